@@ -1,0 +1,1 @@
+"""What every package shares: errors, progress, method tables and safe writes."""

@@ -1,0 +1,9 @@
+"""Short names for array types."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+Bools = NDArray[np.bool_]
+Pixels = NDArray[np.uint8]

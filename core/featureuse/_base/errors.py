@@ -1,0 +1,31 @@
+"""The errors that reach users as one line, without a traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """A mistake in the user's files or settings. The message names the cause and the cure."""
+
+
+class AuditWarning(UserWarning):
+    """Something about the table that can make verdicts wrong."""
+
+
+class Cancelled(Exception):
+    """The user stopped a running job."""
+
+
+def listing(names: Iterable[object], most: int = 8) -> str:
+    """Quote the first few names, and count the rest."""
+    quoted = [f"'{name}'" for name in names]
+    rest = len(quoted) - most
+    return ", ".join(quoted[:most]) + (f" and {rest:,} more" if rest > 0 else "")
+
+
+def unknown(what: str, name: object, choices: Iterable[object]) -> InputError:
+    """The error for a name that is not among the choices, with the nearest one."""
+    known = {str(choice).casefold(): choice for choice in choices}
+    close = get_close_matches(str(name).casefold(), known, n=1)
+    hint = f" Did you mean '{known[close[0]]}'?" if close else ""
+    return InputError(f"There is no {what} '{name}'.{hint} Choose from {listing(known.values(), 20)}.")

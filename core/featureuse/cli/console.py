@@ -1,0 +1,63 @@
+"""Results go to standard output or a file; progress and remarks go to standard error."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import pandas as pd
+import typer
+
+from featureuse._base.errors import InputError
+from featureuse._base.files import write_bytes
+from featureuse._base.progress import Progress
+from featureuse.data.export import csv_bytes
+
+Out = Annotated[Path | None, typer.Option(metavar="CSV", help="Write here instead of to standard output.")]
+
+
+def say(message: str) -> None:
+    print(" ".join(message.splitlines()), file=sys.stderr)
+
+
+def check_output(out: Path | None, *inputs: Path) -> None:
+    """Before the work, not after it."""
+    if out is not None and out.is_dir():
+        raise InputError(f"'{out}' is a folder. Give --out the name of a CSV file.")
+    if out is not None and out.resolve() in [path.resolve() for path in inputs]:
+        raise InputError(f"'{out}' is one of the inputs, and would be overwritten. Give --out another name.")
+
+
+def write(frame: pd.DataFrame, out: Path | None) -> None:
+    if out is None:
+        typer.echo(csv_bytes(frame), nl=False)
+    elif out.exists() and not out.is_file():  # a pipe or a device cannot be replaced
+        out.write_bytes(csv_bytes(frame))
+    else:
+        write_bytes(out, csv_bytes(frame))
+        say(f"Wrote {len(frame):,} rows to {out}")
+
+
+@contextmanager
+def progress_bar() -> Iterator[Progress]:
+    from rich import progress as rich
+    from rich.console import Console
+
+    columns = rich.TextColumn("{task.description}", markup=False), rich.BarColumn(), rich.MofNCompleteColumn()
+    console = Console(stderr=True)
+    with rich.Progress(
+        *columns, rich.TimeRemainingColumn(), console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task, current = bar.add_task("Starting", total=None), ""
+
+        def report(step: str, done: int, total: int) -> None:
+            nonlocal current
+            if step != current:
+                current = step
+                bar.reset(task, description=step)
+                if not console.is_terminal:
+                    say(f"{step}...")
+            bar.update(task, completed=done, total=total)
+
+        yield report

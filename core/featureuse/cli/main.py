@@ -1,0 +1,44 @@
+"""The commands, and how their errors become exit codes."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import featureuse
+from featureuse._base.errors import Cancelled, InputError
+from featureuse.cli import audit, dashboard, images, studies
+from featureuse.cli.console import say
+
+FAILED, USERS_MISTAKE = 1, 2
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for command in (dashboard.dashboard, studies.example, studies.run, audit.audit, images.score, images.predict):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(featureuse.__version__)
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    """Does this model use this feature? Start with: featureuse dashboard"""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="featureuse")
+    except InputError as error:
+        say(f"Error: {error}")
+        sys.exit(USERS_MISTAKE)
+    except Cancelled:
+        say("Cancelled. What was finished is kept.")
+        sys.exit(FAILED)
+    except OSError as error:
+        say(f"Error: {error}. Check the path, its permissions and the free space.")
+        sys.exit(FAILED)

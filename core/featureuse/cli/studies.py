@@ -1,0 +1,69 @@
+"""`featureuse run` and `featureuse example`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from featureuse._base.errors import InputError
+from featureuse._base.progress import Progress
+from featureuse.cli.console import progress_bar, say
+from featureuse.examples import EXAMPLES
+from featureuse.study import library
+from featureuse.study.folder import Study
+from featureuse.study.jobs import Job
+from featureuse.usage import random_check
+from featureuse.usage.verdicts import USED
+
+
+def run(study: Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.")]) -> None:
+    """Compute all that a study lacks, and write its tables into STUDY/results."""
+    opened = Study.open(study)
+    with progress_bar() as bar, Job(opened.folder).working(bar) as progress:
+        lines = _run(opened, progress)
+    typer.echo("\n".join(lines))
+
+
+def example(
+    name: Annotated[str | None, typer.Argument(help=f"{', '.join(EXAMPLES)}. Without one, lists them.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The new study's folder. [./NAME-example]")] = None,
+) -> None:
+    """Generate an example study and audit it. Nothing is downloaded."""
+    if name is None:
+        typer.echo("\n".join(f"{one.name}: {one.description}" for one in EXAMPLES.values()))
+        return
+    chosen = EXAMPLES.pick(name)
+    folder = (out or library.unused_folder(f"{name}-example", Path.cwd())).expanduser().resolve()
+    if folder.is_file() or Study(folder).exists() or (folder / "files").exists():
+        raise InputError(f"'{folder}' is already in use. Give --out a new folder, or recompute a study with 'run'.")
+    with progress_bar() as bar, Job(folder).working(bar) as progress:
+        lines = _run(chosen.load()(folder, progress), progress)
+    typer.echo("\n".join(lines))
+    say(f"To explore it, run 'featureuse dashboard' with the folder {folder}")
+
+
+def _run(study: Study, progress: Progress) -> list[str]:
+    """The findings. The verdicts that can be reached are saved before any part's error is raised."""
+    from featureuse.study.run import run as compute
+    from featureuse.study.snapshot import snapshot
+
+    results = compute(study, progress)
+    state = snapshot(study)
+    lines = ["The scores are up to date. There is nothing to test until the study has a model and a feature."]
+    if results:
+        verdicts = results.audit.verdicts
+        used = verdicts[verdicts["verdict"] == USED].sort_values("strength", ascending=False)
+        lines = [*used["finding"], f"{len(used)} of {len(verdicts)} cells are used.", *verdicts["trained_on"].unique()]
+        if (check := results.table("random-check")) is not None:
+            lines.append(random_check.summary(check, results.rules.alpha))
+        lines.append(f"The tables are in {study.folder / 'results'}")
+        for message in results.audit.warnings:
+            say(f"Warning: {message}")
+    for name, performance in state.performance.items():
+        for message in [] if isinstance(performance, str) else performance.warnings:
+            say(f"Warning: '{name}': {message}")
+    if len(state.problems):
+        say(f"{state.problems['id'].nunique():,} sample(s) lack a value. See results/problems.csv.")
+    if state.errors:
+        raise InputError(" ".join(f"'{name}' was left out: {message}" for name, message in state.errors.items()))
+    return lines

@@ -1,0 +1,1 @@
+"""Tables, images and masks, as users save them."""

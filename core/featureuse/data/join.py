@@ -1,0 +1,135 @@
+"""Joining tables on an id, and saying what did not fit."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from featureuse._base.errors import InputError, listing, unknown
+from featureuse.data.cells import as_text
+from featureuse.data.ids import match_ids, require_unique
+from featureuse.data.tables import Table
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """A column name under which tables disagree. Each table's version is kept as TABLE:COLUMN."""
+
+    tables: list[str]
+    rows: int
+    example: list[str]
+
+
+@dataclass(frozen=True)
+class Joined:
+    frame: pd.DataFrame
+    ids: pd.Series
+    present: pd.DataFrame  # whether each table has each row
+    conflicts: dict[str, Conflict] = field(default_factory=dict)
+    aliases: dict[str, str] = field(default_factory=dict)
+
+    def resolve(self, name: str) -> str:
+        """The column that a user means, in whichever letter case."""
+        if name in self.frame:
+            return name
+        known = {**self.aliases, **{column: column for column in [*self.conflicts, *self.frame.columns]}}
+        matches = {column for alias, column in known.items() if alias.casefold() == name.casefold()}
+        if len(matches) != 1:
+            raise unknown("column", name, self.frame.columns)
+        column = matches.pop()
+        if column not in self.frame:
+            conflict = self.conflicts[column]
+            choices = " or ".join(f"'{table}:{column}'" for table in conflict.tables)
+            raise InputError(f"The tables disagree on '{column}' in {conflict.rows:,} rows. Choose {choices}.")
+        return column
+
+    def unmatched(self, labels: pd.Series) -> pd.DataFrame:
+        """For each label, its rows and how many of them each table lacks."""
+        return unmatched(self.present, labels)
+
+
+def unmatched(present: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
+    lacking = (~present).add_prefix("not in ").assign(rows=True)
+    counts = lacking.groupby(labels.fillna("(no label)").rename("label")).sum()
+    return counts[["rows", *counts.columns[:-1]]].reset_index()
+
+
+def join(tables: Sequence[Table], ids: Sequence[str | None], prefer: Mapping[str, str] | None = None) -> Joined:
+    """Keep every row of every table. `prefer` names the table to believe for a column in conflict."""
+    keys = [_key(table, name, alone=len(tables) == 1) for table, name in zip(tables, ids, strict=True)]
+    everyone = as_text(keys[0])
+    positions = [np.arange(len(everyone))]
+    for table, key in zip(tables[1:], keys[1:], strict=True):
+        found = match_ids(everyone, key)
+        if (found < 0).all():
+            raise InputError(
+                f"No id of '{table.name}' ({key.name}: {listing(as_text(key.dropna().head(2)))}) matches one of "
+                f"'{tables[0].name}' ({keys[0].name}: {listing(everyone.dropna().head(2))}). "
+                "Choose id columns that name the same samples."
+            )
+        extra = np.setdiff1d(np.arange(len(key)), found)
+        positions.append(np.r_[found, extra])
+        everyone = pd.concat([everyone, as_text(key).iloc[extra]], ignore_index=True)
+
+    versions: dict[str, dict[str, pd.Series]] = defaultdict(dict)
+    present = {}
+    for index, (table, key, rows) in enumerate(zip(tables, keys, positions, strict=True)):
+        rows = np.pad(rows, (0, len(everyone) - len(rows)), constant_values=-1)
+        present[table.name] = rows >= 0
+        aligned = table.frame.reindex(rows).reset_index(drop=True)
+        for column in aligned.columns:
+            if not (index and column == key.name):
+                versions[column][table.name] = everyone if column == key.name and len(tables) > 1 else aligned[column]
+
+    columns, conflicts, aliases = {}, {}, {}
+    for column, by_table in versions.items():
+        merged, conflict = _merge(by_table)
+        if conflict is None:
+            columns[column] = merged
+            aliases |= {f"{table}:{column}": column for table in by_table}
+            continue
+        conflicts[column] = conflict
+        if (chosen := (prefer or {}).get(column)) in by_table:
+            columns[column] = by_table[chosen]
+        columns |= {f"{table}:{column}": values for table, values in by_table.items()}
+    return Joined(pd.DataFrame(columns), everyone, pd.DataFrame(present), conflicts, aliases)
+
+
+def _key(table: Table, name: str | None, alone: bool) -> pd.Series:
+    if name is None:
+        if not alone:
+            raise InputError(f"'{table.name}' needs an id column to be joined. Name the column that its rows share.")
+        return pd.Series(np.arange(1, len(table.frame) + 1), name="(row)")
+    matches = [column for column in table.frame if column.casefold() == name.casefold()]
+    if name not in table.frame and len(matches) != 1:
+        raise unknown(f"id column in '{table.name}' named", name, table.frame.columns)
+    key = table.frame[name if name in table.frame else matches[0]]
+    require_unique(key, table.name)
+    return key
+
+
+def _merge(by_table: dict[str, pd.Series]) -> tuple[pd.Series, Conflict | None]:
+    merged, *others = by_table.values()
+    differs = pd.Series(False, index=merged.index)
+    for other in others:
+        both = merged.notna() & other.notna()
+        if pd.api.types.is_float_dtype(merged) and pd.api.types.is_float_dtype(other):
+            differs |= both & ~np.isclose(merged, other, rtol=1e-9, atol=0)
+        else:
+            merged, other = (merged, other) if merged.dtype == other.dtype else (as_text(merged), as_text(other))
+            differs |= both & (as_text(merged).str.casefold() != as_text(other).str.casefold())
+            # One spelling for each level, also in the rows that only the other table has.
+            spelling = dict(zip(other[both & ~differs], merged[both & ~differs], strict=True))
+            other = other.map(spelling).where(other.isin(spelling), other)
+        merged = merged.where(merged.notna(), other)
+    if not differs.any():
+        return merged, None
+    example = [str(as_text(values[differs].head(1)).iloc[0]) for values in by_table.values()]
+    return merged, Conflict(list(by_table), int(differs.sum()), example)
+
+
+def table_names(stems: Sequence[str]) -> list[str]:
+    """The stems, numbered where two files share one."""
+    return [stem if stems[:index].count(stem) == 0 else f"{stem}-{index + 1}" for index, stem in enumerate(stems)]

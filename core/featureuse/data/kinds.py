@@ -1,0 +1,103 @@
+"""A column's kind, and its values as numbers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from featureuse._base.arrays import Floats
+from featureuse._base.errors import InputError
+from featureuse.data.cells import NO_NUMBER, as_text, is_number, parse_column, spell
+
+KINDS = ("numeric", "ordinal", "category", "angle")
+MOST_ORDINAL_LEVELS = 12
+# What a built-in scorer's name implies, where its values alone would suggest another kind.
+SCORER_KINDS = {"orientation": "angle:180"}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: str
+    values: Floats  # NaN where missing; a category's values index its levels
+    levels: tuple[str, ...] = ()
+    period: float = 360.0
+
+    def spell(self, value: float) -> str:
+        return self.levels[int(value)] if self.levels else spell(float(f"{value:.4g}") if abs(value) < 1e4 else value)
+
+
+def infer_kind(values: pd.Series) -> str:
+    if isinstance(values.dtype, pd.CategoricalDtype):
+        return "ordinal" if values.dtype.ordered else "category"
+    if pd.api.types.is_datetime64_any_dtype(values):
+        return "numeric"
+    values = values.dropna().infer_objects()
+    if not pd.api.types.is_numeric_dtype(values):
+        distinct = pd.Series(values.unique())
+        many_numbers = len(distinct) > MOST_ORDINAL_LEVELS and _mostly_numbers(as_text(distinct.head(200)))
+        return "numeric" if many_numbers else "category"
+    numbers = values.to_numpy(float)
+    implied = SCORER_KINDS.get(str(values.name))
+    if implied and len(numbers) and np.ptp(numbers) <= split_kind(implied)[1]:
+        return implied
+    whole = bool((numbers == numbers.round()).all())
+    return "ordinal" if whole and len(pd.unique(numbers)) <= MOST_ORDINAL_LEVELS else "numeric"
+
+
+def _mostly_numbers(words: pd.Series) -> bool:
+    return bool((is_number(words) & ~words.str.match(r"0\d")).mean() > 0.6)
+
+
+def split_kind(kind: str) -> tuple[str, float]:
+    """'angle:180' is an angle that repeats after 180."""
+    name, _, period = str(kind).partition(":")
+    if name in KINDS and not period:
+        return name, 360.0
+    length = pd.to_numeric(period, errors="coerce")
+    if name == "angle" and 0 < length < np.inf:
+        return name, float(length)
+    raise InputError(f"'{kind}' is not a kind. Use numeric, ordinal, category, angle (in degrees) or angle:PERIOD.")
+
+
+def read_column(values: pd.Series, kind: str | None = None) -> Column:
+    name = str(values.name)
+    kind, period = split_kind(kind or infer_kind(values))
+    if kind == "category":
+        codes, levels = pd.factorize(as_text(values), sort=True)
+        return Column(name, kind, np.where(codes < 0, np.nan, codes), tuple(levels))
+    if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.ordered:
+        codes = values.cat.codes.to_numpy()
+        return Column(name, kind, np.where(codes < 0, np.nan, codes), tuple(map(spell, values.cat.categories)))
+    return Column(name, kind, numbers_of(values), period=period)
+
+
+def numbers_of(values: pd.Series) -> Floats:
+    """The column as finite floats, NaN where missing. An infinite value lies just beyond all others."""
+    name = values.name
+    if pd.api.types.is_datetime64_any_dtype(values):
+        values = (values - values.min()).dt.total_seconds() / 86400
+    if not pd.api.types.is_numeric_dtype(values):
+        words = as_text(values)
+        values, _ = parse_column(words, decimal=None)
+        if not pd.api.types.is_numeric_dtype(values):
+            raise _not_numbers(name, words)
+    numbers = values.to_numpy(float, na_value=np.nan)
+    if np.isinf(numbers).any():
+        finite = np.r_[numbers[np.isfinite(numbers)], 0]
+        numbers = numbers.clip(finite.min() - 1, finite.max() + 1)
+    return numbers
+
+
+def _not_numbers(name: object, words: pd.Series) -> InputError:
+    words = words.dropna().str.strip()
+    odd = words[~is_number(words) & ~words.str.lower().isin({*NO_NUMBER, ""})]
+    if odd.empty:
+        return InputError(
+            f"'{name}' holds numbers such as '{words.iloc[0]}' that can be read in more than one way. "
+            "Write them with a decimal point and without thousands separators or leading zeros."
+        )
+    return InputError(
+        f"'{name}' should hold numbers, but {len(odd):,} of its cells do not, such as '{odd.iloc[0]}'. "
+        "Correct or empty those cells, or make its kind 'category'."
+    )

@@ -1,0 +1,56 @@
+"""The true label, from one column or several."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from featureuse._base.arrays import Ints
+from featureuse.data.kinds import Column, read_column
+
+
+@dataclass(frozen=True)
+class Labels:
+    codes: Ints  # the class or pattern of findings; -1 where missing
+    names: tuple[str, ...]
+    discrete: tuple[Column, ...]
+    continuous: tuple[Column, ...]
+
+    def text(self) -> pd.Series:
+        return pd.Series(pd.array(self.names, dtype="str").take(self.codes, allow_fill=True))
+
+
+def read_labels(table: pd.DataFrame, names: Sequence[str], kinds: Mapping[str, str] | None = None) -> Labels:
+    discrete, continuous = [], []
+    missing = np.zeros(len(table), bool)
+    for name in names:
+        kind = (kinds or {}).get(name)
+        column = read_column(table[name], kind)
+        missing |= np.isnan(column.values)
+        is_class = column.kind in ("category", "ordinal") or (kind is None and _repeats(column))
+        (discrete if is_class else continuous).append(column)
+    codes = np.zeros(len(table), np.intp)
+    for column in discrete:
+        own, levels = pd.factorize(column.values[~missing], sort=True)
+        codes[~missing] = pd.factorize(codes[~missing] * len(levels) + own, sort=True)[0]
+    codes[missing] = -1
+    example = np.empty(codes.max(initial=-1) + 1, np.intp)
+    example[codes[~missing]] = np.flatnonzero(~missing)
+    return Labels(codes, tuple(_pattern_names(discrete, example)), tuple(discrete), tuple(continuous))
+
+
+def _repeats(column: Column) -> bool:
+    """Comparing only rows with equal numbers is valid whether they code classes or measure something.
+
+    A curve through codes is not, so numbers are a continuous target only where too few rows have an equal.
+    """
+    known = pd.Series(column.values).dropna()
+    whole = (known == known.round()).all()
+    return bool(known.duplicated(keep=False).mean() >= (0.3 if whole else 0.95))
+
+
+def _pattern_names(columns: Sequence[Column], rows: Ints) -> list[str]:
+    if len(columns) > 1 and all(not column.levels and np.isin(column.values[rows], [0, 1]).all() for column in columns):
+        return [" + ".join(column.name for column in columns if column.values[row]) or "none" for row in rows]
+    return [", ".join(column.spell(column.values[row]) for column in columns) or "all" for row in rows]

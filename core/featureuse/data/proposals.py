@@ -1,0 +1,128 @@
+"""Guesses at which column is the id, the label, the group or a score. Users see and can change each of them."""
+
+import re
+from collections.abc import Collection, Sequence
+
+import numpy as np
+import pandas as pd
+
+from featureuse._base.arrays import Ints
+from featureuse.data.ids import loosest
+
+ID_WORDS = ("id", "image", "img", "file", "filename", "path", "name", "sample")
+GROUP_WORDS = ("patient", "subject", "participant", "person", "case", "lesion", "group", "pid", "id")
+LABEL_WORDS = ("dx", "diagnosis", "label", "class", "target", "truth", "y", "species", "category", "outcome")
+
+
+def _words(name: object) -> list[str]:
+    return re.findall(r"[a-z]+", re.sub(r"([a-z])([A-Z])", r"\1 \2", str(name)).lower())
+
+
+def _hint(name: object, hints: Sequence[str]) -> int:
+    """Higher for a name with an earlier hint in it; 0 for none."""
+    return max((len(hints) - hints.index(word) for word in _words(name) if word in hints), default=0)
+
+
+def is_discrete(values: pd.Series) -> bool:
+    if not pd.api.types.is_float_dtype(values):
+        return not pd.api.types.is_datetime64_any_dtype(values)
+    sample = values.iloc[:2000].dropna()
+    return bool((sample == sample.round()).all())
+
+
+def id_columns(frame: pd.DataFrame) -> list[str]:
+    """Columns that could name the rows, likeliest first. A few repeats pass, so that they can be reported."""
+    names = [name for name in frame if is_discrete(frame[name]) and frame[name].nunique() >= 0.9 * len(frame)]
+    return sorted(
+        names,
+        key=lambda name: (
+            not frame[name].dropna().is_unique,
+            pd.api.types.is_numeric_dtype(frame[name]) and not _hint(name, ID_WORDS),
+            not _hint(name, ID_WORDS),
+        ),
+    )
+
+
+def propose_id(frame: pd.DataFrame, known: pd.Series | None = None) -> tuple[str | None, int]:
+    """The id column that shares most values with `known`, and how many."""
+    candidates = id_columns(frame)
+    if known is None or not candidates:
+        return next(iter(candidates), None), 0
+    keys = loosest(known).dropna()
+    # Row counters overlap in any two tables, and say nothing.
+    named = [name for name in candidates if _hint(name, ID_WORDS) or not _counts_rows(frame[name])]
+    shared = {name: int(loosest(frame[name]).isin(keys).sum()) for name in named}
+    best = max(shared, key=shared.__getitem__, default=None)
+    return best, shared[best] if best else 0
+
+
+def propose_ids(frames: Sequence[pd.DataFrame]) -> list[str | None]:
+    first = frames[0]
+    options = []
+    for name in id_columns(first):
+        if len(frames) == 1 or _hint(name, ID_WORDS) or not _counts_rows(first[name]):
+            others = [propose_id(frame, first[name]) for frame in frames[1:]]
+            options.append((sum(count for _, count in others), [name, *(column for column, _ in others)]))
+    return max(options, key=lambda option: option[0])[1] if options else [None] * len(frames)
+
+
+def _counts_rows(values: pd.Series) -> bool:
+    return pd.api.types.is_numeric_dtype(values) and bool((values.diff().iloc[1:] == 1).all())
+
+
+def propose_label(frame: pd.DataFrame) -> list[str]:
+    """One column of classes, or several one-hot columns."""
+    counts = {name: frame[name].nunique() for name in frame if is_discrete(frame[name])}
+    classes = [name for name, count in counts.items() if 2 <= count <= max(2, len(frame) / 4)]
+    named = [name for name in classes if _hint(name, LABEL_WORDS)]
+    if named:
+        return [max(named, key=lambda name: (_hint(name, LABEL_WORDS), -len(_words(name.rpartition(":")[2]))))]
+    flags = [name for name in classes if set(frame[name].dropna().unique()) == {0, 1}]
+    one_hot: list[str] = []
+    for name in flags:
+        run = [other for other in flags[flags.index(name) :]]
+        while len(run) > len(one_hot) and frame[run].sum(axis=1).max() > 1:
+            run.pop()
+        one_hot = max(one_hot, run, key=len)
+    return one_hot if len(one_hot) > 1 else []
+
+
+def group_columns(frame: pd.DataFrame, labels: Ints, skip: Collection[str] = ()) -> list[str]:
+    """Columns that look like the id of a lesion or patient, the one with the fewest values first."""
+    found = {}
+    for name in frame.columns:
+        if name in skip or not is_discrete(frame[name]):
+            continue
+        codes, levels = pd.factorize(frame[name])
+        known = codes >= 0
+        rows, count = int(known.sum()), len(levels)
+        if count < 10 or count == rows:
+            continue
+        many = count >= max(30, rows / 50)
+        if pd.api.types.is_numeric_dtype(frame[name]):
+            many = many and _pure(codes[known], labels[known])
+        if many or (_hint(name, GROUP_WORDS) and _words(name)[-1] in (*GROUP_WORDS, "no", "nr", "number")):
+            found[name] = count
+    return sorted(found, key=found.__getitem__)
+
+
+def _pure(codes: Ints, labels: Ints) -> bool:
+    """Whether rows with one value nearly always share their label, which a measurement's rows would not."""
+    order = codes.argsort(kind="stable")
+    same_value = np.diff(codes[order]) == 0
+    by_chance = 1 - (np.square(np.bincount(labels + 1) / len(labels))).sum()
+    return same_value.sum() >= 20 and (np.diff(labels[order])[same_value] != 0).mean() < 0.1 * by_chance
+
+
+def score_columns(frame: pd.DataFrame, labels: Collection[str]) -> list[str]:
+    """Columns that look like a model's scores: those named after labels, else fractions between 0 and 1."""
+    numeric = [name for name in frame if pd.api.types.is_float_dtype(frame[name]) and not is_discrete(frame[name])]
+    named = [name for name in numeric if matching_label(name, labels)]
+    return named or [name for name in numeric if frame[name].dropna().between(0, 1).all()]
+
+
+def matching_label(name: str, labels: Collection[str]) -> str | None:
+    """The label that a score named 'mel', 'net:mel' or 'prob_MEL' is for."""
+    folded = name.casefold()
+    matches = [label for label in labels if re.search(rf"(^|[:_ .]){re.escape(label.casefold())}$", folded)]
+    return max(matches, key=len, default=None)

@@ -1,0 +1,91 @@
+"""One image as scorers see it. Everything is decoded or derived on first use, and once."""
+
+from collections.abc import Callable
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+from featureuse._base.arrays import Pixels
+from featureuse.data.images import read_image, read_mask
+
+SMALLEST_LESION = 16  # pixels
+
+
+class Missing(Exception):
+    """This sample has no value for a scorer. The message says why."""
+
+
+class Sample:
+    def __init__(self, id: str, image_path: str | None, mask_path: str | None = None) -> None:
+        self.id, self.image_path, self.mask_path = id, image_path, mask_path
+
+    @cached_property
+    def image(self) -> Pixels:
+        """(H, W, 3), RGB."""
+        if self.image_path is None:
+            raise Missing("No image has this id. Add it to the image folder.")
+        return np.asarray(read_image(self.image_path))
+
+    @cached_property
+    def drawn_mask(self) -> Pixels:
+        if self.mask_path is None:
+            raise Missing("No mask has this id. Add it to the mask folder.")
+        return read_mask(self.mask_path).view(np.uint8)
+
+    @cached_property
+    def outlines(self) -> list[np.ndarray]:
+        """The outer contour of each part of the mask as (points, 1, 2), largest first."""
+        mask = self.drawn_mask
+        area = cv2.countNonZero(mask)
+        if area < SMALLEST_LESION:
+            raise Missing("The mask is empty, or only a few pixels. Draw the lesion in white on black.")
+        frame = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
+        if frame.all() and area < 0.99 * mask.size:
+            raise Missing("The mask looks inverted. Draw the lesion in white on black.")
+        contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+        return sorted(contours, key=cv2.contourArea, reverse=True)
+
+    @cached_property
+    def mask(self) -> Pixels:
+        """The lesion as 0 and 1, holes filled, on the mask's own pixels."""
+        return cv2.drawContours(self.drawn_mask.copy(), self.outlines, -1, 1, cv2.FILLED)
+
+    @cached_property
+    def shape(self) -> Pixels:
+        """The mask, where it has an outline to measure."""
+        if cv2.countNonZero(self.mask) > 0.99 * self.mask.size:
+            raise Missing("The mask fills the frame, so the lesion has no outline to measure.")
+        return self.mask
+
+    @cached_property
+    def moments(self) -> dict[str, float]:
+        return cv2.moments(self.shape, binaryImage=True)
+
+    @cached_property
+    def centroid(self) -> tuple[float, float]:
+        return self.moments["m10"] / self.moments["m00"], self.moments["m01"] / self.moments["m00"]
+
+    @cached_property
+    def image_mask(self) -> Pixels:
+        """The mask on the image's pixels."""
+        height, width = self.image.shape[:2]
+        if self.mask.shape == (height, width):
+            return self.mask
+        return (cv2.resize(self.mask * 255, (width, height), interpolation=cv2.INTER_AREA) > 127).view(np.uint8)
+
+    @cached_property
+    def lesion_rgb(self) -> Pixels:
+        """(1, pixels, 3)."""
+        pixels = self.image.reshape(-1, 3).compress(self.image_mask.ravel().view(bool), axis=0)
+        if not len(pixels):
+            raise Missing("The mask covers no whole pixel of the image. Use a larger image.")
+        return pixels[None]
+
+    @cached_property
+    def lesion_hsv(self) -> np.ndarray:
+        """(1, pixels, 3): hue in degrees, saturation and value from 0 to 1."""
+        return cv2.cvtColor(self.lesion_rgb * np.float32(1 / 255), cv2.COLOR_RGB2HSV)
+
+
+Measure = Callable[[Sample], float | str]

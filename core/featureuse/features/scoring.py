@@ -1,0 +1,56 @@
+"""Running scorers over many samples, on every core."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+from joblib import Parallel, delayed
+
+from featureuse.data.images import Unreadable
+from featureuse.features.sample import Missing, Sample
+from featureuse.features.scorers import Scorer
+
+CHUNK = 32
+
+
+@dataclass(frozen=True)
+class Task:
+    id: str
+    image: str | None
+    mask: str | None
+    scorers: tuple[Scorer, ...]
+
+
+@dataclass(frozen=True)
+class Measured:
+    value: float | str | None
+    problem: str = ""
+
+
+def tasks(files: pd.DataFrame, scorers: Sequence[tuple[Scorer, ...]]) -> list[Task]:
+    """From the columns `id`, `image` and `mask`, and the scorers that each row needs."""
+    rows = files[["id", "image", "mask"]].astype(object).where(files.notna(), None).itertuples(index=False)
+    return [Task(*row, own) for row, own in zip(rows, scorers, strict=True)]
+
+
+def score(work: Sequence[Task]) -> Iterator[dict[str, Measured]]:
+    """Each task's values by scorer, in order."""
+    chunks = (work[start : start + CHUNK] for start in range(0, len(work), CHUNK))
+    with Parallel(n_jobs=-1, prefer="threads", return_as="generator") as parallel:
+        for results in parallel(delayed(_score_chunk)(chunk) for chunk in chunks):
+            yield from results
+
+
+def _score_chunk(chunk: Sequence[Task]) -> list[dict[str, Measured]]:
+    results = []
+    for task in chunk:
+        sample = Sample(task.id, task.image, task.mask)
+        results.append({scorer.name: _measure(scorer, sample) for scorer in task.scorers})
+    return results
+
+
+def _measure(scorer: Scorer, sample: Sample) -> Measured:
+    try:
+        return Measured(scorer.load()(sample))
+    except (Missing, Unreadable) as error:
+        return Measured(None, str(error))

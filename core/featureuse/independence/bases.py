@@ -1,0 +1,228 @@
+"""Columns as a few basis functions each, which turns a whole matrix of tests into matrix products."""
+
+from functools import cached_property
+
+import numpy as np
+
+from featureuse._base.arrays import Floats
+from featureuse.independence.clusters import Packed
+from featureuse.independence.design import Design
+from featureuse.independence.ranks import Ranks
+from featureuse.independence.tails import ratio
+from featureuse.independence.variable import Variable
+
+FEATURE_WAVES = 5
+SCORE_WAVES = 2
+ANGLE_WAVES = 4
+FIRST_WAVE = 2  # an ordered basis is: line, parabola, then cosine and sine of each frequency, then two tail steps
+TAIL = 1.645  # the normal score that cuts off 5%
+
+
+class Basis:
+    """Centred functions of S columns, as (S, K, n), and what the tests need to know of them."""
+
+    def __init__(self, design: Design, functions: Floats, row_variance: Floats | None = None) -> None:
+        self.design = design
+        self.functions = functions
+        self.flat = functions.reshape(-1, design.n)
+        # Each row's variance, where it differs within a label. (S K, n), or (S, n) as a share of the label's.
+        self.row_variance = row_variance
+
+    @cached_property
+    def squares(self) -> Floats:
+        return np.square(self.flat)
+
+    @cached_property
+    def power_sums(self) -> Floats:
+        """(3, L, S K): the sums of squares, cubes and fourth powers."""
+        result = np.empty((3, len(self.design.spans), len(self.flat)))
+        for label, span in enumerate(self.design.spans):
+            values = self.flat[:, span]
+            squares = np.square(values) if self.design.exchangeable else self.squares[:, span]
+            result[:, label] = np.vecdot(values, values), np.vecdot(squares, values), np.vecdot(squares, squares)
+        return result
+
+    @cached_property
+    def shape_terms(self) -> Floats:
+        """(4, L, S K): this side's factors of a shuffled product's second, third and fourth cumulant, and its step."""
+        n = self.design.sizes[:, None].astype(float)
+        s2, s3, s4 = self.power_sums
+        third = s3 * np.sqrt(ratio(n, (n - 1) * (n - 2)))
+        fourth = (n * (n + 1) * s4 - 3 * (n - 1) * s2**2) * np.sqrt(
+            ratio(np.ones(1), (n + 1) * n * (n - 1) * (n - 2) * (n - 3))
+        )
+        # Kurtosis equals squared skew plus one only where there are just two values.
+        skew_squared = ratio(n * s3**2, s2**3)
+        two_valued = ratio(n * s4, s2**2) - skew_squared < 1 + 1e-6
+        gap = np.where(two_valued, np.sqrt(s2 / n * (skew_squared + 4)), 0)
+        return np.stack([s2 * np.sqrt(ratio(np.ones(1), self.design.freedom[:, None])), third, fourth, gap])
+
+    @cached_property
+    def grams(self) -> Floats:
+        """(L, S, K, K): the sums of products of one column's functions."""
+        return _grams(self.functions, self.design.spans)
+
+    @cached_property
+    def cluster_grams(self) -> Floats:
+        """The same for the sums over each group, in which the functions can be more alike than in single rows."""
+        if self.design.groups is None:
+            return self.grams
+        clusters = self.design.label_clusters
+        return _grams(np.ascontiguousarray(clusters.sums(self.functions)), clusters.spans)
+
+    @cached_property
+    def packed_by_label(self) -> Packed:
+        return self.design.label_clusters.pack(self.flat)
+
+    @cached_property
+    def packed(self) -> Packed:
+        return self.design.clusters.pack(self.flat)
+
+
+class Ordered:
+    """Columns whose values have an order, as (S, n)."""
+
+    def __init__(self, design: Design, values: Floats) -> None:
+        self.design = design
+        self.values = values
+        self.ranks = Ranks(values, design.spans)
+        self.levels = self.ranks.distinct.max(axis=1)
+
+    @cached_property
+    def uniform(self) -> Floats:
+        return self.design.centre(self.ranks.uniform.copy())
+
+    @cached_property
+    def line(self) -> Floats:
+        return self.design.centre(self.ranks.normal.copy())
+
+    @cached_property
+    def argument(self) -> Floats:
+        """The normal scores that the curved functions are taken of."""
+        if not self.design.covariates:
+            return self.ranks.normal
+        # What the covariates leave of a tied column is a jagged function of them, which no spline would remove.
+        smooth = (self.ranks.tied_share < 0.02) & self.line.any(axis=1)
+        return np.where(smooth[:, None], Ranks(self.line.round(9), self.design.spans).normal, self.ranks.normal)
+
+    def functions(self, waves: int, tails: bool) -> Floats:
+        t = self.argument
+        result = np.empty((len(t), FIRST_WAVE + 2 * waves + 2 * tails, self.design.n))
+        result[:, 0] = self.ranks.normal
+        np.square(t, out=result[:, 1])
+        _fill_waves(result[:, FIRST_WAVE : FIRST_WAVE + 2 * waves], t)
+        if tails:
+            result[:, -2], result[:, -1] = t > TAIL, t < -TAIL
+        return self.design.centre(result)
+
+    @cached_property
+    def normal_to_rank(self) -> Floats:
+        """(S,): the correlation of ranks with normal scores, which converts a correlation from one to the other."""
+        line, uniform = self.line, self.uniform
+        return ratio(np.vecdot(line, uniform), np.sqrt(np.vecdot(line, line) * np.vecdot(uniform, uniform)))
+
+
+class Scores(Ordered):
+    """Several predictions, prepared once for all features."""
+
+    @cached_property
+    def row_weights(self) -> Floats | None:
+        """(S, n). A group's rows count for less the more their scores resemble each other."""
+        if self.design.groups is None:
+            return None
+        clusters = self.design.clusters
+        likeness = ratio(clusters.pack(self.line).pair_mean[0], np.vecdot(self.line, self.line) / self.design.n)
+        return 1 / (1 + np.clip(likeness, 0, 1)[:, None] * (clusters.sizes[clusters.codes] - 1))
+
+    def weighted(self, functions: Floats) -> Basis:
+        """The basis that is tested, from centred functions of these scores, which it overwrites."""
+        design, weights = self.design, self.row_weights
+        row_variance = None
+        if design.covariates:
+            squares = np.square(functions)
+            row_variance = squares - design.centre(squares.copy())
+            row_variance *= ratio(design.sizes, design.freedom)[design.labels]
+            if weights is not None:
+                row_variance *= np.square(weights)[:, None]
+            row_variance = row_variance.reshape(-1, design.n)
+        elif weights is not None:
+            row_variance = np.square(weights)
+            row_variance /= (design.totals(row_variance) / design.sizes[:, None]).T[:, design.labels]
+        if weights is not None:
+            functions *= weights[:, None]
+            design.centre(functions)
+        return Basis(design, functions, row_variance)
+
+    @cached_property
+    def basis(self) -> Basis:
+        return self.weighted(self.functions(SCORE_WAVES, tails=False))
+
+    @cached_property
+    def contrasts(self) -> "Contrasts":
+        return Contrasts(self.design, self.line, self.values)
+
+
+class Feature:
+    """One feature, on whichever scale it has."""
+
+    def __init__(self, design: Design, variable: Variable) -> None:
+        self.design = design
+        self.variable = variable
+        self.ordered = Ordered(design, variable.values[None]) if variable.scale == "ordered" else None
+
+    @cached_property
+    def angle(self) -> Floats:
+        """Measured from the mean direction, so that no result depends on where zero lies."""
+        values = self.variable.values
+        return values - np.arctan2(np.sin(values).sum(), np.cos(values).sum())
+
+    @cached_property
+    def basis(self) -> Basis:
+        values = self.variable.values
+        if self.ordered:
+            return Basis(self.design, self.ordered.functions(FEATURE_WAVES, tails=True))
+        if self.variable.scale == "angle":
+            functions = np.empty((1, 2 * ANGLE_WAVES, len(values)))
+            _fill_waves(functions, self.angle[None])
+            functions = functions.round(12)
+        else:
+            functions = (np.unique(values)[:, None] == values).astype(float)[None]
+        return Basis(self.design, self.design.centre(functions))
+
+    @cached_property
+    def linear(self) -> slice:
+        """The functions that a linear test looks at: the line, one cosine and sine, or every category."""
+        return {"ordered": slice(0, 1), "angle": slice(0, 2), "category": slice(None)}[self.variable.scale]
+
+    @cached_property
+    def contrasts(self) -> "Contrasts":
+        return Contrasts(self.design, self.basis.flat, self.variable.values[None])
+
+
+class Contrasts:
+    """Functions as they vary within groups."""
+
+    def __init__(self, design: Design, functions: Floats, values: Floats) -> None:
+        within = design.within
+        assert within is not None
+        # Ranks within labels differ between a patient's labels even where the value does not.
+        shared, codes = values.take(within.rows, axis=1), within.clusters.codes
+        representative = np.empty(len(within.clusters.sizes), np.intp)
+        representative[codes] = np.arange(len(codes))
+        varies = (shared != shared.take(representative[codes], axis=1)).any(axis=1)
+        self.values = within.contrasts(functions) * varies[:, None]
+        self.squares = np.square(self.values)
+        self.total = self.squares.sum(axis=1)
+        self.packed = within.clusters.pack(self.values)
+
+
+def _fill_waves(out: Floats, phase: Floats) -> None:
+    """Write cos t, sin t, cos 2t, ... into (S, 2 waves, n)."""
+    cos, sin = np.cos(phase, out=out[:, 0]), np.sin(phase, out=out[:, 1])
+    for index in range(2, out.shape[1], 2):
+        out[:, index] = out[:, index - 2] * cos - out[:, index - 1] * sin
+        out[:, index + 1] = out[:, index - 1] * cos + out[:, index - 2] * sin
+
+
+def _grams(functions: Floats, spans: list[slice]) -> Floats:
+    return np.stack([functions[..., span] @ functions[..., span].transpose(0, 2, 1) for span in spans])

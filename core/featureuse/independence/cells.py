@@ -1,0 +1,84 @@
+"""One feature against several scores: what every test is given, and what it returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from featureuse._base.arrays import Floats
+from featureuse.independence.bases import Feature, Scores
+from featureuse.independence.products import Products
+from featureuse.independence.tails import ratio
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A test's result for each of S scores.
+
+    Where its power has a formula, a rank correlation r makes the statistic behave like a chi-square with `freedom`
+    degrees of freedom and non-centrality (r / noise)².
+    """
+
+    statistic: Floats
+    p_value: Floats
+    noise: Floats | None = None
+    freedom: Floats | None = None
+
+
+@dataclass(frozen=True)
+class View:
+    """Deviates of the feature's functions against each score's line, as (S, J), from one way to weigh the rows."""
+
+    z: Floats
+    response: Floats  # the deviate that a slope of 1 would give
+    share: float  # of the error rate
+
+
+class Cells:
+    def __init__(self, feature: Feature, scores: Scores, seed: int = 0) -> None:
+        self.design = feature.design
+        self.feature, self.scores, self.seed = feature, scores, seed
+
+    @cached_property
+    def products(self) -> Products:
+        return Products(self.feature.basis, self.scores.basis)
+
+    @cached_property
+    def views(self) -> list[View]:
+        """All rows; and with groups, the contrasts within them and the best blend of the two.
+
+        An effect among a patient's own images drowns in the differences between patients unless it is tested apart.
+        """
+        basis, weights = self.feature.basis, self.scores.row_weights
+        variance = self.products.expected_variance[..., 0]
+        signal = basis.power_sums[0].sum(axis=0) if weights is None else weights @ basis.squares.T
+        whole = View(self.products.pooled[..., 0], ratio(signal, np.sqrt(variance)), 0.4)
+        within = self.design.within
+        if within is None or weights is None or not self.feature.contrasts.total.any():
+            return [whole]
+        a, b = self.feature.contrasts, self.scores.contrasts
+        expected = np.outer(b.total, a.total) / within.freedom
+        observed = b.squares @ a.squares.T + within.clusters.excess(a.packed, b.packed)[0].T
+        z = ratio(b.values @ a.values.T, np.sqrt(np.maximum(observed, expected)))
+        inner = View(z, ratio(a.total, np.sqrt(expected)), 0.15)
+        mean_weight = ratio(weights.take(within.rows, axis=1) @ a.squares.T, a.total)
+        overlap = np.minimum(mean_weight * np.sqrt(ratio(expected, variance)), 0.98)
+        first = np.maximum(whole.response - overlap * inner.response, 0)
+        second = np.maximum(inner.response - overlap * whole.response, 0)
+        norm = np.sqrt(first**2 + second**2 + 2 * overlap * first * second)
+        blend = View(
+            ratio(first * whole.z + second * inner.z, norm),
+            ratio(first * whole.response + second * inner.response, norm),
+            0.45,
+        )
+        return [whole, inner, blend]
+
+    @cached_property
+    def rank_scale(self) -> Floats:
+        """(S,): a correlation of ranks, as a multiple of the same effect's correlation of normal scores."""
+        ordered = self.feature.ordered
+        return self.scores.normal_to_rank * (ordered.normal_to_rank if ordered else 1)
+
+
+Test = Callable[[Cells], Outcome]

@@ -1,0 +1,145 @@
+"""What a test conditions on: labels, covariates, and which rows belong together."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from featureuse._base.arrays import Floats, Ints
+from featureuse.independence.clusters import Clusters
+from featureuse.independence.covariates import indicators, regressors
+from featureuse.independence.variable import Variable
+
+MOST_WITHIN_REGRESSORS = 2000  # past this, inverting their Gram matrix would dominate the audit
+
+
+class Design:
+    """Rows sorted by label. `groups` is None where no group has two rows."""
+
+    def __init__(self, labels: Ints, groups: Ints | None = None, covariates: Sequence[Variable] = ()) -> None:
+        self.n = len(labels)
+        self.starts = np.flatnonzero(np.r_[True, labels[1:] != labels[:-1]])
+        self.sizes = np.diff(np.r_[self.starts, self.n])
+        self.spans = [slice(start, start + size) for start, size in zip(self.starts, self.sizes, strict=True)]
+        self.labels = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        self.groups: Ints | None = None
+        self.group_count = self.n
+        if groups is not None:
+            names, codes = np.unique(groups, return_inverse=True)
+            if len(names) < self.n:
+                self.groups, self.group_count = codes, len(names)
+        self.covariates = covariates
+        self.freedom = self.sizes - 1
+        self._fits: list[tuple[sparse.csr_array, Floats]] = []
+        if covariates:
+            for label, span in enumerate(self.spans):
+                own = [Variable(covariate.values[span], covariate.scale) for covariate in covariates]
+                matrix = regressors(own, self.sizes[label])
+                whitener = _whitener((matrix.T @ matrix).toarray())
+                self._fits.append((matrix, whitener))
+                self.freedom[label] = self.sizes[label] - whitener.shape[1]
+
+    @property
+    def exchangeable(self) -> bool:
+        """Whether shuffling single rows within labels gives the null distribution."""
+        return self.groups is None and not self.covariates
+
+    def totals(self, values: Floats) -> Floats:
+        """(..., n) to (L, ...): the sum in each label."""
+        return np.moveaxis(np.add.reduceat(values, self.starts, axis=-1), -1, 0)
+
+    def products(self, a: Floats, b: Floats) -> Floats:
+        """(J, n) and (K, n) to (L, J, K): the sums of products in each label."""
+        return np.stack([a[:, span] @ b[:, span].T for span in self.spans])
+
+    def centre(self, values: Floats) -> Floats:
+        """Remove, in place, what the label and the covariates predict."""
+        for label, span in enumerate(self.spans):
+            part = values[..., span]
+            part -= part[..., :1].copy()  # a constant then becomes exactly zero
+            part -= part.mean(axis=-1, keepdims=True)
+            if self._fits:
+                matrix, whitener = self._fits[label]
+                flat = part.reshape(-1, part.shape[-1])
+                before = np.einsum("jn,jn->j", flat, flat)
+                residual = flat - (matrix @ (whitener @ (whitener.T @ (matrix.T @ flat.T)))).T
+                part[...] = _without_rounding(residual, before).reshape(part.shape)
+        return values
+
+    @cached_property
+    def label_clusters(self) -> Clusters:
+        """A cluster for each group in each label."""
+        assert self.groups is not None
+        return Clusters(self.groups, self.spans)
+
+    @cached_property
+    def clusters(self) -> Clusters:
+        """A cluster for each group."""
+        assert self.groups is not None
+        return Clusters(self.groups, [slice(0, self.n)])
+
+    @cached_property
+    def groups_span_labels(self) -> bool:
+        return self.groups is not None and len(self.label_clusters.sizes) > self.group_count
+
+    @cached_property
+    def label_overlap(self) -> Floats:
+        """(L, L): the number of pairs of rows that share a group, by their two labels."""
+        parts = self.label_clusters
+        counts = sparse.csr_array((parts.sizes.astype(float), (parts.group, parts.label)))
+        return (counts.T @ counts).toarray()
+
+    @cached_property
+    def within(self) -> "WithinGroups | None":
+        if self.groups is None or self.n - self.freedom.sum() > MOST_WITHIN_REGRESSORS:
+            return None
+        nuisance = None
+        if self._fits:
+            nuisance = sparse.block_diag([matrix @ whitener for matrix, whitener in self._fits], format="csr")
+        elif self.groups_span_labels:
+            nuisance = indicators(self.labels)
+        within = WithinGroups(self.groups, nuisance)
+        return within if within.freedom >= 10 else None
+
+
+class WithinGroups:
+    """Contrasts between the rows of one group, free of labels and covariates."""
+
+    def __init__(self, groups: Ints, nuisance: sparse.csr_array | None) -> None:
+        self.rows = np.flatnonzero(np.bincount(groups)[groups] > 1)
+        self.clusters = Clusters(groups[self.rows], [slice(0, len(self.rows))])
+        self.freedom = len(self.rows) - len(self.clusters.sizes)
+        self._fit = None
+        if nuisance is not None:
+            matrix = nuisance[self.rows]
+            sums = indicators(self.clusters.codes).T @ matrix
+            gram = (matrix.T @ matrix).toarray()
+            between = (sums.T @ sums.multiply(1 / self.clusters.sizes[:, None])).toarray()
+            self._fit = matrix, _whitener(gram - between, scale=gram.max())
+            self.freedom -= self._fit[1].shape[1]
+
+    def contrasts(self, values: Floats) -> Floats:
+        """(J, n) to (J, rows that share a group)."""
+        shared = values.take(self.rows, axis=1)
+        result = self._less_group_means(shared)
+        if self._fit is not None:
+            matrix, whitener = self._fit
+            result -= self._less_group_means((matrix @ (whitener @ (whitener.T @ (matrix.T @ result.T)))).T)
+        return _without_rounding(result, np.einsum("jn,jn->j", shared, shared))
+
+    def _less_group_means(self, values: Floats) -> Floats:
+        return values - (self.clusters.sums(values) / self.clusters.sizes).take(self.clusters.codes, axis=1)
+
+
+def _whitener(gram: Floats, scale: float | None = None) -> Floats:
+    """W such that X W has orthonormal columns, given X'X."""
+    values, vectors = np.linalg.eigh(gram)
+    kept = values > 1e-10 * (values[-1] if scale is None else scale)
+    return vectors[:, kept] / np.sqrt(values[kept])
+
+
+def _without_rounding(residuals: Floats, squares_before: Floats) -> Floats:
+    """Zero the residuals of a perfect fit, whose rounding errors would otherwise be tested as data."""
+    residuals[np.einsum("jn,jn->j", residuals, residuals) < 1e-10 * squares_before] = 0
+    return residuals

@@ -1,0 +1,44 @@
+"""Maximum partial correlation, over a dictionary of functions of the feature and of the score."""
+
+import numpy as np
+
+from featureuse._base.arrays import Floats
+from featureuse.independence.cells import Cells, Outcome
+from featureuse.independence.tails import ratio, simes, two_sided
+
+# Shares of the error rate, in the order of the basis. Simple shapes get the most.
+ORDERED = np.array([2, 4, 1.5, 0.5, 1, 1, 0.8, 0.8, 0.6, 0.6, 0.4, 0.4, 1, 1])
+ANGLE = np.array([1, 1, 1, 1, 0.5, 0.5, 0.3, 0.3])
+SCORE = np.array([1, 0.1, 0.03, 0.03, 0.015, 0.015])
+CHANGING_SPREAD = 3  # the feature's line against the score's parabola
+
+
+def test(cells: Cells) -> Outcome:
+    products = cells.products
+    weights = _shares(cells) * (products.expected_variance > 0)
+    z = products.pooled
+    if len(cells.views) > 1:
+        blend = cells.views[-1]
+        weights[..., 0] /= 2
+        weights = np.concatenate([weights, weights[..., :1]], axis=-1)
+        z = np.concatenate([z, blend.z[..., None]], axis=-1)
+    count = len(z)
+    p = simes(two_sided(z).reshape(count, -1), weights.reshape(count, -1))
+    feature_squares = products.feature.power_sums[0].sum(axis=0)[:, None]
+    score_squares = products.scores.power_sums[0].sum(axis=0).reshape(count, 1, -1)
+    correlations = ratio(np.abs(products.sums.sum(axis=0)), np.sqrt(feature_squares * score_squares))
+    return Outcome(correlations.max(axis=(1, 2)), p)
+
+
+def _shares(cells: Cells) -> Floats:
+    """(S, J, K). A column with m values has only m - 1 functions that differ."""
+    feature = cells.feature
+    score = SCORE * (np.arange(len(SCORE)) < cells.scores.levels[:, None] - 1)
+    if feature.ordered:
+        shares = np.outer(ORDERED * (np.arange(len(ORDERED)) < 2 * (feature.ordered.levels[0] - 2) + 1), np.ones(1))
+        shares = shares * score[:, None]
+        shares[:, 0, 1] = CHANGING_SPREAD * (score[:, 1] > 0)
+        return shares
+    own = ANGLE if feature.variable.scale == "angle" else np.ones(len(feature.basis.flat))
+    score[:, 1] *= 4
+    return own[:, None] * score[:, None]

@@ -1,0 +1,120 @@
+"""Sums of products of a feature's and the scores' basis functions, as calibrated normal deviates."""
+
+from functools import cached_property
+
+import numpy as np
+
+from featureuse._base.arrays import Floats
+from featureuse.independence.bases import Basis
+from featureuse.independence.tails import calibrated, ratio
+
+
+class Products:
+    """Results are (S, J, K) when pooled over labels, and (L, S, J, K) by label.
+
+    The variance and the shape of each sum are those of shuffling within labels, which have closed forms. Groups
+    multiply the variance by a design effect, and leave the shape of a sum over that many times fewer rows.
+    """
+
+    def __init__(self, feature: Basis, scores: Basis) -> None:
+        self.design = design = feature.design
+        self.feature, self.scores = feature, scores
+        self.sums = self._by_score(design.products(feature.flat, scores.flat))
+        count, width = scores.functions.shape[:2]
+        self._a = feature.shape_terms[:, :, None, :, None]
+        self._b = scores.shape_terms.reshape(4, -1, count, 1, width)
+        self.shuffle_variance = self._a[0] * self._b[0]
+        self._row_variance = self.shuffle_variance
+        if scores.row_variance is not None:
+            uneven = design.products(feature.squares, scores.row_variance)
+            if design.covariates:
+                uneven = self._by_score(uneven)
+            else:
+                score_variance = ratio(scores.power_sums[0], design.freedom[:, None]).reshape(-1, count, 1, width)
+                uneven = uneven.transpose(0, 2, 1)[..., None] * score_variance
+            self._row_variance = np.maximum(self.shuffle_variance, uneven)
+
+    def _by_score(self, products: Floats) -> Floats:
+        labels, functions = products.shape[:2]
+        return products.reshape(labels, functions, *self.scores.functions.shape[:2]).transpose(0, 2, 1, 3)
+
+    @cached_property
+    def _own_squares(self) -> Floats:
+        return self._by_score(self.design.products(self.feature.squares, self.scores.squares))
+
+    @cached_property
+    def _label_excess(self) -> tuple[Floats, Floats]:
+        """What pairs of rows add to the variance: as observed, and as each side's own likeness predicts.
+
+        The observed excess needs no model, but is too small by chance where few groups carry the signal.
+        """
+        a, b = self.feature.packed_by_label, self.scores.packed_by_label
+        observed = self.design.label_clusters.excess(a, b)
+        return self._by_score(observed), self._by_score(a.pair_mean[:, :, None] * b.pair_sum[:, None])
+
+    @cached_property
+    def _pooled_effects(self) -> tuple[Floats, Floats]:
+        """The design effects, as tested and as predicted."""
+        if self.design.groups is None:
+            return np.ones(self.sums.shape[1:]), np.ones(self.sums.shape[1:])
+        observed, predicted = (excess.sum(axis=0) for excess in self._label_excess)
+        if self.design.groups_span_labels:
+            a, b = self.feature.packed, self.scores.packed
+            observed = self._by_score(self.design.clusters.excess(a, b))[0]
+            predicted = np.maximum(predicted, self._by_score(a.pair_mean[:, :, None] * b.pair_sum[:, None])[0])
+        expected = 1 + np.maximum(ratio(predicted, self._row_variance.sum(axis=0)), 0)
+        effect = np.maximum(1 + ratio(observed, self._own_squares.sum(axis=0)), expected)
+        lost = 1 - self.design.freedom.sum() / self.design.n
+        return _with_lost_freedom(effect, lost), _with_lost_freedom(expected, lost)
+
+    @property
+    def design_effect(self) -> Floats:
+        return self._pooled_effects[0]
+
+    @cached_property
+    def expected_variance(self) -> Floats:
+        """The pooled variance, without a look at how the feature and the score line up."""
+        return self._row_variance.sum(axis=0) * self._pooled_effects[1]
+
+    @cached_property
+    def pooled(self) -> Floats:
+        a, b = self._a[..., 0, :, 0], self._b[..., 0, :]
+        second = self.shuffle_variance.sum(axis=0)
+
+        def total(left: Floats, right: Floats) -> Floats:
+            return np.tensordot(right, left, (0, 0)).transpose(0, 2, 1)
+
+        bounded = 6 / (self.design.sizes[:, None] + 1)
+        fourth = total(a[2], b[2]) - total(bounded * a[0] ** 2, b[0] ** 2)
+        step = ratio(total(a[0] * a[3], b[0] * b[3]), second)
+        variance = self._row_variance.sum(axis=0)
+        return _deviates(self.sums.sum(axis=0), variance, self.design_effect, second, total(a[1], b[1]), fourth, step)
+
+    def by_label(self, functions: slice, score_functions: slice) -> Floats:
+        part = np.s_[:, :, functions, score_functions]
+        a, b = self._a[:, :, :, functions], self._b[..., score_functions]
+        sizes = self.design.sizes[:, None, None, None]
+        second, variance = self.shuffle_variance[part], self._row_variance[part]
+        effect = np.ones(second.shape)
+        if self.design.groups is not None:
+            observed, predicted = (excess[part] for excess in self._label_excess)
+            excess = np.maximum(ratio(observed, self._own_squares[part]), ratio(predicted, variance))
+            effect = _with_lost_freedom(1 + np.maximum(excess, 0), 1 - self.design.freedom[:, None, None, None] / sizes)
+        fourth = a[2] * b[2] - 6 * second**2 / (sizes + 1)
+        return _deviates(self.sums[part], variance, effect, second, a[1] * b[1], fourth, a[3] * b[3])
+
+
+def _with_lost_freedom(effect: Floats, lost: Floats | float) -> Floats:
+    """Centring costs a whole group's worth of freedom, not a row's. `lost` is the share of rows that it costs."""
+    return effect * np.clip((1 - lost) / np.maximum(1 - lost * effect, 1e-9), 1, 2)
+
+
+def _deviates(
+    sums: Floats, variance: Floats, effect: Floats, second: Floats, third: Floats, fourth: Floats, step: Floats
+) -> Floats:
+    scale = ratio(np.sqrt(effect), np.sqrt(second))
+    per_variance = ratio(scale, second)
+    z = ratio(sums, np.sqrt(variance * effect))
+    return calibrated(
+        z, third * per_variance, fourth * per_variance * ratio(np.sqrt(effect), second**0.5), step * scale
+    )

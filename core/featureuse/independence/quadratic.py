@@ -1,0 +1,76 @@
+"""Weighted sums of squared deviates, and their null distributions."""
+
+import numpy as np
+
+from featureuse._base.arrays import Floats
+from featureuse.independence.bases import Basis
+from featureuse.independence.products import Products
+from featureuse.independence.tails import ratio, traces
+
+HALF_WEIGHT_ROWS = 50  # a label of this size counts half as much as a huge one
+
+
+def label_weights(freedom: Floats) -> Floats:
+    """Nearly equal, so that use in one small label shows beside a large one; tiny labels would add only noise."""
+    return freedom / (freedom + HALF_WEIGHT_ROWS)
+
+
+def correlations(grams: Floats) -> Floats:
+    spread = np.sqrt(np.maximum(np.einsum("...jj->...j", grams), 0))
+    result = ratio(grams, spread[..., :, None] * spread[..., None, :])
+    np.einsum("...jj->...j", result)[...] = 1
+    return result
+
+
+def spectrum(grams: Floats, weights: Floats) -> Floats:
+    """(4, ...): the power sums of the null's eigenvalues, for deviates that correlate as `grams` and have `weights`."""
+    root = np.sqrt(weights)
+    return traces(correlations(grams) * root[..., :, None] * root[..., None, :])
+
+
+def variances(basis: Basis, part: slice) -> Floats:
+    """(L, S, K): each function's variance in each label."""
+    sums = basis.power_sums[0].reshape(-1, *basis.functions.shape[:2])[..., part]
+    return ratio(sums, basis.design.freedom[:, None, None])
+
+
+def summed_over_labels(
+    products: Products, functions: slice, weights: Floats, score_functions: slice, score_weights: Floats
+) -> tuple[Floats, Floats]:
+    """The statistic (S,) and its null's power sums (4, S). The weights are (L, 1, J) and (L, S, K)."""
+    z = products.by_label(functions, score_functions)
+    statistic = np.einsum("lsjk,lj,lsk->s", z**2, weights[:, 0], score_weights)
+    powers = spectrum(products.feature.cluster_grams[..., functions, functions], weights) * spectrum(
+        products.scores.cluster_grams[..., score_functions, score_functions], score_weights
+    )
+    total = powers.sum(axis=1)
+    if products.design.groups_span_labels:
+        effect = products.design_effect[:, functions, score_functions].max(axis=(1, 2))
+        total *= _inflation(products, effect, powers[1].T ** 0.5)
+    return statistic, total
+
+
+def _inflation(products: Products, effect: Floats, label_weight: Floats) -> Floats:
+    """(4, S): a patient in two labels makes their deviates correlate, which widens the null of their sum."""
+    design = products.design
+    overlap = design.label_overlap
+    likeness = np.clip((effect - 1) / (_mean_group_size(products) - 1), 0, 1)[:, None, None]
+    covariance = likeness * overlap + (1 - likeness) * np.diag(design.sizes)
+    apart = np.stack([(label_weight**power).sum(axis=1) for power in range(1, 5)])
+    return ratio(spectrum(covariance, label_weight), apart)
+
+
+def _mean_group_size(products: Products) -> float:
+    # Per group and not per row: large groups are weighted down, and the smaller mean errs on the safe side.
+    return products.design.n / products.design.group_count
+
+
+def pooled(z: Floats, weights: Floats, grams: Floats) -> tuple[Floats, Floats]:
+    """The same for deviates (S, J) that are already pooled over labels."""
+    return np.vecdot(z**2, weights), spectrum(grams, weights)
+
+
+def pooled_grams(products: Products, functions: slice) -> Floats:
+    """(S, J, J): how the feature's pooled deviates covary. Labels count as far as the score varies in them."""
+    spread = variances(products.scores, slice(0, 1))[..., 0]
+    return np.tensordot(spread, products.feature.cluster_grams[:, 0, functions, functions], (0, 0))

@@ -1,0 +1,73 @@
+"""Tail probabilities without shuffling."""
+
+import numpy as np
+from scipy.special import chdtrc, ndtr
+
+from featureuse._base.arrays import Floats
+
+
+def ratio(top: Floats, bottom: Floats) -> Floats:
+    """top / bottom, and 0 where there is nothing to divide by."""
+    return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
+
+
+def two_sided(z: Floats) -> Floats:
+    return 2 * ndtr(-np.abs(z))
+
+
+def calibrated(z: Floats, skew: Floats, kurtosis: Floats, step: Floats) -> Floats:
+    """Shrink a standardised sum to the normal deviate with the same tail probability.
+
+    A sum over sparse data moves in a few large jumps, and a normal tail is then far too thin. It is modelled as the
+    difference of two Poisson counts with the given skew and excess kurtosis, whose saddlepoint has a closed form.
+    `step` is the spacing of the sum's possible values, where that is known. No tail is taken to be thinner than normal.
+    """
+    lean = np.maximum(skew * np.sign(z), 0)
+    jump = np.maximum(np.sqrt(np.maximum(kurtosis, 0)), lean)
+    size = np.abs(z)
+    # Fade the half-step correction in, so that ordinary values keep their variance.
+    size = size - np.minimum(np.maximum(step, jump) / 2, np.maximum(size - 1, 0))
+    far = (size > 1) & (jump > 0.01)
+    x, h = size[far], jump[far]
+    up = (1 + lean[far] / h) / 2
+    down = 1 - up
+    level = x * h + up - down
+    growth = (level + np.sqrt(level**2 + 4 * up * down)) / (2 * up)
+    tilt = np.log(growth)
+    cumulant = (up * (growth - 1 - tilt) + down * (1 / growth - 1 + tilt)) / h**2
+    root = np.sqrt(2 * (tilt * x / h - cumulant))
+    wald = tilt / h * np.sqrt(up * growth + down / growth)
+    size[far] = np.clip(root + np.log(wald / root) / root, 0, x)
+    return np.copysign(size, z)
+
+
+def traces(matrices: Floats) -> Floats:
+    """(..., J, J) to (4, ...): the traces of the first four powers of symmetric matrices."""
+    square = matrices @ matrices
+    pairs = [(matrices, matrices), (square, matrices), (square, square)]
+    return np.stack([np.einsum("...jj->...", matrices), *(np.einsum("...jk,...jk->...", a, b) for a, b in pairs)])
+
+
+def chi_square_fit(powers: Floats) -> tuple[Floats, Floats]:
+    """The scale and degrees of freedom that stand in for a weighted sum of squared normals.
+
+    `powers` holds the sums of the weights' first four powers. The largest weights decide the far tail, so the scale
+    follows them; matching the skew instead would give too thin a tail.
+    """
+    scale = ratio(powers[3], powers[2])
+    return scale, np.maximum(ratio(powers[1], scale**2), 1e-3)
+
+
+def quadratic_tail(statistic: Floats, powers: Floats) -> Floats:
+    scale, freedom = chi_square_fit(powers)
+    p = chdtrc(freedom, np.maximum(ratio(statistic - powers[0], scale) + freedom, 0))
+    return np.where(scale > 0, p, 1.0)
+
+
+def simes(p: Floats, weights: Floats) -> Floats:
+    """Combine p-values along the last axis. Unlike Bonferroni's rule, it charges little for tests that agree."""
+    shares = np.broadcast_to(ratio(weights, weights.sum(axis=-1, keepdims=True)), p.shape)
+    order = p.argsort(axis=-1)
+    spent = np.take_along_axis(shares, order, -1).cumsum(axis=-1)
+    bounds = np.divide(np.take_along_axis(p, order, -1), spent, out=np.ones(p.shape), where=spent > 0)
+    return np.minimum(bounds.min(axis=-1), 1)

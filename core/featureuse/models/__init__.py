@@ -1,0 +1,1 @@
+"""Networks: their weights, their preprocessing, their predictions and how good these are."""

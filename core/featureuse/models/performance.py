@@ -1,0 +1,93 @@
+"""How well scores match the labels, which shows at once whether a model was set up correctly."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from featureuse._base.errors import listing
+from featureuse.data.proposals import matching_label
+
+NEAR_CHANCE_AUC = 0.6
+OTHER = "(another label)"
+
+
+@dataclass(frozen=True)
+class Performance:
+    n: int
+    accuracy: float
+    balanced_accuracy: float
+    auc: float  # the mean over classes, each against the rest
+    confusion: pd.DataFrame  # true labels by predicted ones
+    warnings: list[str]
+    better_order: list[str] | None = None  # class names that fit the labels far better
+
+
+def evaluate(scores: pd.DataFrame, labels: pd.Series) -> Performance | str:
+    """`scores` has a column per class. Returns the reason where they cannot be compared with the labels."""
+    known = scores.notna().all(axis=1) & labels.notna()
+    if not known.any():
+        return "No row has both a label and a score. Check the ids, and which rows the model was trained on."
+    names = sorted(labels.dropna().unique())
+    scores, labels = scores[known], labels[known]
+    targets = {column: matching_label(column, names) for column in scores}
+    if names == ["0", "1"] and list(targets.values()) == [None]:
+        targets = dict.fromkeys(targets, "1")
+    matched = {column: label for column, label in targets.items() if label}
+    if not matched:
+        return (
+            f"Accuracy cannot be shown, because no class ({listing(scores.columns, 4)}) is named like a label "
+            f"({listing(names, 4)}). Name the classes as the labels are named."
+        )
+    values = scores.to_numpy()
+    classes = np.array([label or column for column, label in targets.items()], object)
+    predicted = classes[values.argmax(axis=1)]
+    if rest := [name for name in names if name not in matched.values()]:
+        # The scores do not cover every label: a sample that none of them claims belongs to the rest.
+        is_probability = values.min() >= 0 and values.max() <= 1
+        if not (is_probability and np.allclose(values.sum(axis=1), 1, atol=0.02)):
+            other = rest[0] if len(rest) == 1 else OTHER
+            predicted = np.where(values.max(axis=1) >= (0.5 if is_probability else 0), predicted, other)
+    truth = labels.to_numpy(object)
+    correct = pd.Series((predicted == truth) | ((predicted == OTHER) & np.isin(truth, rest)))
+    order = list(dict.fromkeys([*names, *predicted]))
+    confusion = pd.crosstab(truth, predicted, rownames=["true"], colnames=["predicted"])
+    confusion = confusion.reindex(
+        index=[name for name in order if name in confusion.index], columns=order, fill_value=0
+    )
+
+    aucs = _aucs(scores, labels, list(matched.values()))
+    own = np.array([aucs[list(scores).index(column), index] for index, column in enumerate(matched)])
+    auc = float(own[~np.isnan(own)].mean()) if not np.isnan(own).all() else np.nan
+    better = _better_order(list(matched), aucs[scores.columns.isin(matched)]) if len(matched) == len(targets) else None
+    warnings = []
+    if better:
+        warnings.append(f"The class order looks wrong: the scores fit the labels far better as {', '.join(better)}.")
+    if auc < NEAR_CHANCE_AUC:
+        level = "is near chance" if auc > 1 - NEAR_CHANCE_AUC else "is worse than chance"
+        warnings.append(
+            f"The model {level} (AUC {auc:.2f}). Check the class names and their order and, for a network, its "
+            "input size and normalisation, before you trust any verdict."
+        )
+    balanced = float(correct.groupby(truth).mean().mean())
+    return Performance(len(truth), float(correct.mean()), balanced, auc, confusion, warnings, better)
+
+
+def _aucs(scores: pd.DataFrame, labels: pd.Series, names: list[str]) -> np.ndarray:
+    """(scores, names): each score's AUC for each label against the rest."""
+    members = (labels.to_numpy(object)[:, None] == np.array(names, object)).astype(float)
+    positives = members.sum(axis=0)
+    pairs = positives * (len(labels) - positives)
+    wins = scores.rank().to_numpy().T @ members - positives * (positives + 1) / 2
+    return wins / np.where(pairs > 0, pairs, np.nan)
+
+
+def _better_order(classes: list[str], aucs: np.ndarray) -> list[str] | None:
+    from scipy.optimize import linear_sum_assignment
+
+    aucs = np.nan_to_num(aucs, nan=0.5)
+    rows, columns = linear_sum_assignment(aucs, maximize=True)
+    moved = rows != columns
+    if moved.any() and (aucs[rows, columns] - np.diag(aucs))[moved].mean() > 0.1 and aucs[rows, columns].mean() > 0.65:
+        return [classes[column] for column in columns]
+    return None

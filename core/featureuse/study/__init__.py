@@ -1,0 +1,1 @@
+"""The study folder: its settings, its cache of computed columns, and its jobs."""

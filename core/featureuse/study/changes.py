@@ -1,0 +1,125 @@
+"""Changes to a study that come with proposals: adding a table, images, a model or a feature."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from featureuse._base.errors import InputError
+from featureuse.data import folders, proposals
+from featureuse.data.tables import Table
+from featureuse.features.scorers import SCORERS
+from featureuse.models.spec import Activation, Preprocessing, class_names
+from featureuse.study.dataset import Dataset, load_dataset, table_of
+from featureuse.study.folder import Study
+from featureuse.study.settings import Data, Feature, Model, NetworkFile, Settings, TableFile
+
+
+def add_table(study: Study, path: Path, header: bool | None = None) -> None:
+    """Propose its id and, while there are none, the label and the group."""
+    new = TableFile(path=study.stored(path), header=header)
+    frame = table_of(study, new).frame
+    with study.editing() as settings:
+        data = settings.data
+        if any(file.path == new.path for file in data.tables):
+            raise InputError(f"'{path.name}' is already one of the tables.")
+        data.tables = [*data.tables, new]
+        if len(data.tables) <= 2:
+            proposed = proposals.propose_ids([table_of(study, file).frame for file in data.tables])
+            for file, name in zip(data.tables, proposed, strict=True):
+                file.id = name or file.id
+        else:
+            new.id = proposals.propose_id(frame, table_of(study, data.tables[0]).frame.get(data.tables[0].id))[0]
+        with suppress(InputError):  # the page shows why the tables do not join
+            _propose_columns(load_dataset(study, data), data)
+
+
+def _propose_columns(dataset: Dataset, data: Data) -> None:
+    had_label = bool(data.label)
+    data.label = data.label or proposals.propose_label(dataset.frame)
+    if data.label and not had_label:
+        data.group = data.group or next(iter(group_candidates(load_dataset(dataset.study, data))), None)
+
+
+def group_candidates(dataset: Dataset) -> list[str]:
+    return proposals.group_columns(dataset.frame, dataset.labels.codes, dataset.data.label)
+
+
+def remove_table(study: Study, index: int) -> None:
+    """What was chosen from its columns goes with it."""
+    with study.editing() as settings:
+        data = settings.data
+        data.tables = [file for position, file in enumerate(data.tables) if position != index]
+        try:
+            columns = {name for file in data.tables for name in table_of(study, file).frame}
+        except InputError:
+            return
+        data.label = [name for name in data.label if name in columns]
+        data.group = data.group if data.group in columns else None
+        keep_features(settings, [one for one in settings.features if one.scorer or one.name in columns])
+        settings.audit.filters = [one for one in settings.audit.filters if one.column in columns]
+
+
+def set_images(study: Study, folder: Path) -> None:
+    """With one table, its id becomes the column that names these images."""
+    found = folders.find_images(folder)
+    with study.editing() as settings:
+        data = settings.data
+        data.images = study.stored(folder)
+        if len(data.tables) == 1:
+            name, shared = proposals.propose_id(table_of(study, data.tables[0]).frame, found["id"])
+            data.tables[0].id = name if shared else data.tables[0].id
+
+
+def network_file(
+    study: Study,
+    weights: Path,
+    architecture: str | None,
+    classes: list[str],
+    preprocessing: Preprocessing,
+    activation: Activation,
+) -> NetworkFile:
+    """Loads the network once, so that weights that do not fit are refused now."""
+    from featureuse.models.network import Network
+
+    network = Network(weights, architecture, preprocessing)
+    return NetworkFile(
+        weights=study.stored(weights),
+        architecture=network.architecture,
+        classes=class_names(classes, network.outputs),
+        preprocessing=preprocessing,
+        activation=activation,
+    )
+
+
+def architecture_names() -> list[str]:
+    from featureuse.models.architectures import names
+
+    return names()
+
+
+def put_model(study: Study, model: Model, replacing: str | None = None) -> None:
+    with study.editing() as settings:
+        if model.name != replacing and any(one.name == model.name for one in settings.models):
+            raise InputError(f"There is already a model named '{model.name}'. Give this one another name.")
+        others = [model if one.name == replacing else one for one in settings.models]
+        settings.models = others if replacing else [*others, model]
+
+
+def propose_scores(dataset: Dataset, table: Table | None) -> tuple[str | None, list[str]]:
+    """The id and the score columns of a model's own table, or the score columns of the data."""
+    frame = dataset.frame if table is None else table.frame
+    name = None if table is None else proposals.propose_id(frame, dataset.joined.ids)[0]
+    return name, proposals.score_columns(frame, dataset.labels.names)
+
+
+def scorer_feature(dataset: Dataset, scorer: str) -> Feature:
+    name = f"{scorer}_measured" if scorer in dataset.frame else scorer
+    return Feature(name=name, scorer=scorer, role=SCORERS[scorer].role)
+
+
+def keep_features(settings: Settings, features: list[Feature]) -> None:
+    """A feature that is dropped is no longer adjusted for or filtered on, unless it is a column of the data."""
+    dropped = {one.name for one in settings.features} - {one.name for one in features}
+    computed = {one.name for one in settings.features if one.scorer}
+    settings.features = features
+    settings.audit.adjust_for = [name for name in settings.audit.adjust_for if name not in dropped]
+    settings.audit.filters = [one for one in settings.audit.filters if one.column not in dropped & computed]

@@ -1,0 +1,140 @@
+"""The columns that models and scorers add to a study: what is cached of them, and what is still to compute."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from featureuse._base.arrays import Bools
+from featureuse._base.errors import InputError, listing, unknown
+from featureuse._base.files import value_hash
+from featureuse.data.cells import as_text
+from featureuse.data.filters import Filter
+from featureuse.data.ids import match_ids, require_unique
+from featureuse.data.kinds import numbers_of
+from featureuse.features.scorers import Scorer
+from featureuse.models.spec import activate, class_names
+from featureuse.study import hashes
+from featureuse.study.cache import Store
+from featureuse.study.dataset import FILE_KINDS, Dataset, table_of
+from featureuse.study.settings import Model, NetworkFile, ScoreColumns
+
+PREDICTION_VERSION = 1
+NO_FILE = "none"
+
+
+@dataclass(frozen=True)
+class Computed:
+    values: pd.DataFrame
+    problems: pd.Series  # by row: why a value is missing
+    pending: Bools  # the rows still to compute
+    store: Store | None = None
+    keys: pd.Series | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def complete(cls, values: pd.DataFrame, notes: list[str] | None = None) -> "Computed":
+        return cls(values, pd.Series(dtype="str"), np.zeros(len(values), bool), notes=notes or [])
+
+
+def file_keys(dataset: Dataset) -> pd.DataFrame:
+    """The hash of each row's files; missing where a file has not been hashed yet."""
+    files = dataset.files
+    return pd.DataFrame(
+        {
+            kind: hashes.known(dataset.study.folder, files[f"{kind}_stamp"]).where(files[kind].notna(), NO_FILE)
+            for kind in FILE_KINDS
+        }
+    )
+
+
+def training_rows(dataset: Dataset, model: Model) -> Bools:
+    training = model.trained_on
+    if training.rows != "column" or training.column is None:
+        return np.zeros(len(dataset.frame), bool)
+    return Filter(column=dataset.joined.resolve(training.column), values=training.values).rows(dataset.frame)
+
+
+def _cached(store: Store, keys: pd.Series, wanted: Bools) -> tuple[pd.DataFrame, pd.Series, Bools]:
+    rows, found = store.look_up(keys.where(wanted))
+    problems = rows.reindex(columns=["problem"])["problem"].fillna("")
+    return rows, problems[problems != ""], wanted & ~found.to_numpy()
+
+
+def scorer_column(
+    dataset: Dataset, hashed: pd.DataFrame, name: str, scorer: Scorer, wanted: Bools, seed: int
+) -> Computed:
+    if not scorer.needs:
+        return Computed.complete(pd.DataFrame({name: scorer.load()(dataset.joined.ids, dataset.groups, seed)}))
+    for kind in scorer.needs:
+        if kind not in dataset.listings:
+            raise InputError(
+                f"'{scorer.title}' needs a folder of {FILE_KINDS[kind]}. Choose one, or drop this feature."
+            )
+    keys = hashed[scorer.needs[0]]
+    for kind in scorer.needs[1:]:
+        keys = keys + hashed[kind]
+    store = Store(dataset.study.folder, value_hash("scorer", scorer.name, scorer.version))
+    rows, problems, pending = _cached(store, keys, wanted)
+    values = rows.reindex(columns=["value"]).set_axis([name], axis=1)
+    return Computed(values if scorer.kind == "category" else values.astype(float), problems, pending, store, keys)
+
+
+def network_columns(
+    dataset: Dataset, hashed: pd.DataFrame, model: Model, network: NetworkFile, wanted: Bools
+) -> Computed:
+    study = dataset.study
+    if "image" not in dataset.listings:
+        raise InputError(f"The model '{model.name}' needs images. Choose their folder.")
+    if not (weights := hashes.stamp(study.path(network.weights))):
+        raise InputError(
+            f"The weights of '{model.name}' are not at '{study.path(network.weights)}'. Add the model again."
+        )
+    weights_hash = hashes.known(study.folder, pd.Series([weights])).fillna("").iloc[0]
+    # Class names and the activation are not part of the recipe: correcting them recomputes nothing.
+    recipe = weights_hash, network.architecture, network.preprocessing.model_dump()
+    store = Store(study.folder, value_hash("network", PREDICTION_VERSION, *recipe))
+    has_image = dataset.files["image"].notna().to_numpy()
+    rows, problems, pending = _cached(store, hashed["image"], wanted & has_image)
+    outputs = rows.drop(columns="problem", errors="ignore").to_numpy(float)
+    if outputs.shape[1]:
+        class_names(network.classes, outputs.shape[1])
+    scores = activate(outputs, network.activation) if outputs.shape[1] else np.nan
+    return Computed(pd.DataFrame(scores, rows.index, model.columns), problems, pending, store, hashed["image"])
+
+
+def score_columns(dataset: Dataset, model: Model, source: ScoreColumns) -> Computed:
+    notes = []
+    if source.table is None:
+        columns = [dataset.column(name) for name in source.columns.values()]
+    else:
+        table = table_of(dataset.study, source.table)
+        for name in [source.table.id, *source.columns.values()]:
+            if name not in table.frame:
+                raise unknown(f"column in '{table.name}' named", name, table.frame.columns)
+        ids = table.frame[source.table.id]
+        require_unique(ids, table.name)
+        found = match_ids(dataset.joined.ids, ids)
+        if (found < 0).all():
+            raise InputError(
+                f"No id of '{table.name}' ({listing(as_text(ids.head(2)))}) matches one of the data "
+                f"({listing(dataset.joined.ids.head(2))}). Choose the id column that names the same samples."
+            )
+        aligned = table.frame.reindex(found).reset_index(drop=True)
+        columns = [aligned[name] for name in source.columns.values()]
+        notes = _label_disagreements(dataset, aligned, table.name)
+    values = {name: numbers_of(column) for name, column in zip(model.columns, columns, strict=True)}
+    return Computed.complete(pd.DataFrame(values), notes)
+
+
+def _label_disagreements(dataset: Dataset, aligned: pd.DataFrame, table: str) -> list[str]:
+    notes = []
+    for name in dataset.data.label:
+        if name in aligned:
+            ours, theirs = (as_text(values).str.casefold() for values in (dataset.column(name), aligned[name]))
+            if count := int((ours.notna() & theirs.notna() & (ours != theirs)).sum()):
+                notes.append(
+                    f"'{table}' has its own '{name}', which differs from the study's label in {count:,} rows. The "
+                    "study's label is used. To use the other one, add this file as a table of the data too."
+                )
+    return notes

@@ -1,0 +1,101 @@
+"""Computing whatever a study lacks."""
+
+from contextlib import ExitStack
+
+import numpy as np
+import pandas as pd
+
+from featureuse._base.arrays import Bools
+from featureuse._base.errors import InputError
+from featureuse._base.progress import Progress
+from featureuse.features import scoring
+from featureuse.features.scorers import SCORERS
+from featureuse.models.spec import class_names
+from featureuse.study import hashes
+from featureuse.study.cache import Writer
+from featureuse.study.columns import Computed
+from featureuse.study.dataset import FILE_KINDS
+from featureuse.study.folder import Study
+from featureuse.study.snapshot import Snapshot, snapshot
+
+
+def compute_columns(study: Study, progress: Progress) -> Snapshot:
+    """Settings and files may change meanwhile, so this goes on until nothing is missing."""
+    state = snapshot(study)
+    state.dataset.labels  # noqa: B018  (a mistake in the data is reported as such, not once per model)
+    while state.pending:
+        _hash_files(state, progress)
+        _predict(snapshot(study), progress)
+        _score(snapshot(study), progress)
+        before, state = state, snapshot(study)
+        if state is before:
+            raise InputError(f"Nothing could be saved in '{study.folder / 'cache'}'. Check that it can be written to.")
+    return state
+
+
+def _hash_files(state: Snapshot, progress: Progress) -> None:
+    files = state.dataset.files[state.rows]
+    paths = [state.study.path(model.network.weights) for model in state.settings.models if model.network]
+    weights = pd.DataFrame([(str(path), hashes.stamp(path)) for path in paths], columns=["path", "stamp"])
+    images = [files[[kind, f"{kind}_stamp"]].set_axis(weights.columns, axis=1) for kind in FILE_KINDS]
+    hashes.learn(state.study.folder, pd.concat([weights, *images]), progress)
+
+
+def _open(stack: ExitStack, parts: list[Computed]) -> tuple[list[tuple[Writer, list[str]]], np.ndarray, Bools]:
+    """Each part's writer and keys, the rows that any of them lacks, and which lacks which."""
+    pending = np.array([part.pending & part.keys.notna().to_numpy() for part in parts if part.keys is not None])
+    rows = np.flatnonzero(pending.any(axis=0))
+    writers = [
+        (stack.enter_context(part.store.adding()), part.keys.iloc[rows].to_list())
+        for part in parts
+        if part.store and part.keys is not None
+    ]
+    return writers, rows, pending[:, rows]
+
+
+def _unfinished(part: Computed | InputError) -> bool:
+    return isinstance(part, Computed) and bool(part.pending.any())
+
+
+def _predict(state: Snapshot, progress: Progress) -> None:
+    models = [model for model in state.settings.models if _unfinished(state.models[model.name])]
+    if not models:
+        return
+    progress("Loading the models", 0, 1)
+    from featureuse.models.network import Network
+    from featureuse.models.predict import predict
+
+    networks = []
+    for model in models:
+        assert model.network
+        try:
+            weights = state.study.path(model.network.weights)
+            networks.append(Network(weights, model.network.architecture, model.network.preprocessing))
+            class_names(model.classes, networks[-1].outputs)
+        except InputError as error:
+            raise InputError(f"Model '{model.name}': {error}") from error
+    with ExitStack() as stack:
+        parts = [part for model in models if isinstance(part := state.models[model.name], Computed)]
+        writers, rows, pending = _open(stack, parts)
+        for batch in predict(networks, state.dataset.files["image"].iloc[rows].to_list(), pending):
+            for (writer, keys), outputs, own in zip(writers, batch.outputs, pending, strict=True):
+                for row, values, problem in zip(batch.rows, outputs, batch.problems, strict=True):
+                    if own[row]:
+                        writer.add(keys[row], problem=problem, **{str(index): v for index, v in enumerate(values)})
+            progress("Running the models", batch.rows.stop, len(rows))
+
+
+def _score(state: Snapshot, progress: Progress) -> None:
+    features = [feature for feature in state.settings.features if _unfinished(state.features[feature.name])]
+    if not features:
+        return
+    scorers = [SCORERS[feature.scorer] for feature in features if feature.scorer]
+    with ExitStack() as stack:
+        parts = [part for feature in features if isinstance(part := state.features[feature.name], Computed)]
+        writers, rows, pending = _open(stack, parts)
+        needed = [tuple(scorer for scorer, lacks in zip(scorers, own, strict=True) if lacks) for own in pending.T]
+        for row, values in enumerate(scoring.score(scoring.tasks(state.dataset.files.iloc[rows], needed))):
+            for scorer, (writer, keys) in zip(scorers, writers, strict=True):
+                if measured := values.get(scorer.name):
+                    writer.add(keys[row], value=measured.value, problem=measured.problem)
+            progress("Measuring features", row + 1, len(rows))

@@ -1,0 +1,129 @@
+"""A study's data: its tables joined, and each row's label and files."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import pandas as pd
+
+from featureuse._base.errors import InputError, listing
+from featureuse._base.files import value_hash
+from featureuse.data import folders
+from featureuse.data.cells import as_text
+from featureuse.data.join import Joined, join, table_names, unmatched
+from featureuse.data.labels import Labels, read_labels
+from featureuse.data.tables import Table, read_table
+from featureuse.study.folder import Study
+from featureuse.study.hashes import stamp
+from featureuse.study.settings import Data, TableFile
+
+FILE_KINDS = {"image": "images", "mask": "masks"}  # what scorers call a file: the key of its folder
+
+
+def table_of(study: Study, file: TableFile) -> Table:
+    path = study.path(file.path)
+    return _table(path, file.header, stamp(path))
+
+
+@lru_cache(maxsize=16)
+def _table(path: Path, header: bool | None, stamp: str) -> Table:
+    return read_table(path, header=header)
+
+
+def names_of(data: Data) -> list[str]:
+    return table_names([Path(file.path).stem for file in data.tables])
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Each part is worked out when it is first needed, so that a mistake in one does not hide the others."""
+
+    study: Study
+    data: Data
+    listings: dict[str, pd.DataFrame | InputError]
+
+    @cached_property
+    def joined(self) -> Joined:
+        if not self.data.tables:
+            raise InputError("The study has no table yet. Add one with a row per sample and its true label.")
+        tables = [
+            Table(name, table_of(self.study, file).frame)
+            for name, file in zip(names_of(self.data), self.data.tables, strict=True)
+        ]
+        return join(tables, [file.id for file in self.data.tables], self.data.prefer)
+
+    @property
+    def frame(self) -> pd.DataFrame:
+        return self.joined.frame
+
+    def column(self, name: str) -> pd.Series:
+        return self.frame[self.joined.resolve(name)]
+
+    @cached_property
+    def labels(self) -> Labels:
+        if not self.data.label:
+            raise InputError("No label is chosen. Choose the column that holds the true class.")
+        return read_labels(self.frame, [self.joined.resolve(name) for name in self.data.label])
+
+    @cached_property
+    def label_text(self) -> pd.Series:
+        return self.labels.text()
+
+    @cached_property
+    def groups(self) -> pd.Series:
+        return as_text(self.column(self.data.group)) if self.data.group else self.joined.ids
+
+    @cached_property
+    def files(self) -> pd.DataFrame:
+        """`id`, and for each kind of file its path (`image`) and stamp (`image_stamp`)."""
+        ids = self.joined.ids
+        files = pd.DataFrame({"id": ids})
+        images = pd.DataFrame({"id": ids, "path": None})
+        for kind, key in FILE_KINDS.items():
+            picked = pd.DataFrame(index=ids.index, columns=["path", "stamp"], dtype="str")
+            found = self.listings.get(kind)
+            if isinstance(found, InputError):
+                raise found
+            if found is not None and kind == "image":
+                picked = self._images(folders.without_masks(found))
+                images = picked.assign(id=picked["id"].fillna(ids))
+            elif found is not None:
+                picked = folders.masks_of(images, found, self.study.path(getattr(self.data, key)))
+            files[kind], files[f"{kind}_stamp"] = picked["path"], f"{kind}|" + picked["stamp"]
+        return files
+
+    def _images(self, found: pd.DataFrame) -> pd.DataFrame:
+        picked = folders.pick(found, self.joined.ids)
+        if picked["path"].isna().all():
+            raise InputError(
+                f"No image ({listing(found['id'].head(2))}) is named after an id of the table "
+                f"({listing(self.joined.ids.head(2))}). Choose the id column that holds the images' names."
+            )
+        return picked
+
+    def unmatched(self) -> pd.DataFrame:
+        """For each label, its rows and how many of them each table and folder lacks."""
+        present = self.joined.present.assign(**{FILE_KINDS[kind]: self.files[kind].notna() for kind in self.listings})
+        return unmatched(present, self.label_text)
+
+
+_loaded: dict[str, Dataset] = {}
+
+
+def load_dataset(study: Study, data: Data) -> Dataset:
+    """The same object as before while no setting and no file has changed."""
+    listings: dict[str, pd.DataFrame | InputError] = {}
+    stamps = [stamp(study.path(file.path)) for file in data.tables]
+    for kind, key in FILE_KINDS.items():
+        if stored := getattr(data, key):
+            try:
+                listings[kind] = found = folders.find_images(study.path(stored), key)
+                stamps.append("".join(found["stamp"].to_list()))
+            except InputError as error:
+                listings[kind] = error
+    key = value_hash(str(study.folder), data.model_dump(), stamps)
+    dataset = _loaded.get(key) or Dataset(study, data.model_copy(deep=True), listings)
+    _loaded[key] = dataset
+    for old in list(_loaded)[:-4]:
+        _loaded.pop(old, None)
+    return dataset

@@ -1,0 +1,125 @@
+"""Opening, creating and editing a study's folder."""
+
+import os
+import tomllib
+from collections.abc import Iterator, MutableMapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from filelock import FileLock
+from pydantic import ValidationError
+
+from featureuse._base.errors import InputError
+from featureuse._base.files import write_bytes
+from featureuse.study.settings import FORMAT, Settings
+
+SETTINGS_FILE = "study.toml"
+
+
+@dataclass(frozen=True)
+class Study:
+    folder: Path
+
+    @classmethod
+    def open(cls, path: Path) -> "Study":
+        path = path.expanduser().resolve()
+        study = cls(path.parent if path.name == SETTINGS_FILE else path)
+        study.settings()
+        return study
+
+    @classmethod
+    def create(cls, folder: Path, settings: Settings) -> "Study":
+        study = cls(folder.expanduser().resolve())
+        if study.exists():
+            raise InputError(f"'{folder}' already holds a study. Open it, or choose another folder.")
+        write_bytes(study.folder / SETTINGS_FILE, tomlkit.dumps(_plain(settings)).encode())
+        return study
+
+    def exists(self) -> bool:
+        return (self.folder / SETTINGS_FILE).is_file()
+
+    def settings(self) -> Settings:
+        return self._parse(self._text())
+
+    @contextmanager
+    def editing(self) -> Iterator[Settings]:
+        """Change the settings as they are on disk now. Comments and untouched keys stay as their author wrote them."""
+        (self.folder / "jobs").mkdir(exist_ok=True)
+        with FileLock(self.folder / "jobs" / "settings.lock"):
+            text = self._text()
+            settings = self._parse(text)
+            before = _plain(settings)
+            yield settings
+            if (after := _plain(settings)) != before:
+                document = tomlkit.parse(text)
+                _update(document, before, after)
+                text = tomlkit.dumps(document)
+                self._parse(text)
+                write_bytes(self.folder / SETTINGS_FILE, text.encode())
+
+    def path(self, stored: str) -> Path:
+        return Path(os.path.normpath(self.folder / stored))
+
+    def stored(self, path: Path) -> str:
+        """Relative to the study, so that the two can move together."""
+        path = path.expanduser().resolve()
+        return (Path(os.path.relpath(path, self.folder)) if path.drive == self.folder.drive else path).as_posix()
+
+    def keep(self, name: str, content: bytes) -> Path:
+        """Save an upload, beside any other file of that name."""
+        own = Path(Path(name.replace("\\", "/")).name)
+        path, copy = self.folder / "files" / own, 1
+        while path.exists() and path.read_bytes() != content:
+            copy += 1
+            path = path.with_name(f"{own.stem}-{copy}{own.suffix}")
+        if not path.exists():
+            write_bytes(path, content)
+        return path
+
+    def _text(self) -> str:
+        if not self.exists():
+            raise InputError(f"'{self.folder}' is not a study: it has no {SETTINGS_FILE}. Choose a study's folder.")
+        return (self.folder / SETTINGS_FILE).read_text(encoding="utf-8-sig", errors="replace")
+
+    def _parse(self, text: str) -> Settings:
+        file = self.folder / SETTINGS_FILE
+        try:
+            content = tomllib.loads(text)
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"'{file}' is not valid TOML: {error}. Correct that line.") from None
+        if isinstance(content.get("format"), int) and content["format"] > FORMAT:
+            raise InputError(
+                f"This study has format {content['format']}, and this FeatureUse reads up to {FORMAT}. "
+                "Update FeatureUse to open it."
+            )
+        try:
+            return Settings.model_validate(content)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"])) or "the settings"
+            raise InputError(f"In '{file}', {where}: {first['msg']}. Correct or remove that key.") from None
+
+
+def _plain(settings: Settings) -> dict[str, Any]:
+    return _without_empty(settings.model_dump(mode="json", exclude_none=True))
+
+
+def _without_empty(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_empty(item) for key, item in value.items() if item not in ([], {})}
+    return [_without_empty(item) for item in value] if isinstance(value, list) else value
+
+
+def _update(document: MutableMapping[str, Any], before: dict[str, Any], after: dict[str, Any]) -> None:
+    for key in before.keys() - after.keys():
+        document.pop(key, None)
+    for key, value in after.items():
+        if value == before.get(key):
+            continue
+        if isinstance(value, dict) and key in document:
+            _update(document[key], before.get(key, {}), value)
+        else:
+            document[key] = value

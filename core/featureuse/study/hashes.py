@@ -1,0 +1,34 @@
+"""The content hash of each input file, remembered by its name, size and time."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from featureuse._base.files import file_hash
+from featureuse._base.progress import Progress
+from featureuse.study.cache import Store
+
+
+def stamp(path: Path) -> str:
+    """Empty where there is no such file."""
+    stat = path.stat() if path.is_file() else None
+    return f"{path.name}|{stat.st_size}|{stat.st_mtime_ns}" if stat else ""
+
+
+def known(study_folder: Path, stamps: pd.Series) -> pd.Series:
+    """Missing where the file is new or has changed."""
+    rows, _ = Store(study_folder, "hashes").look_up(stamps)
+    return rows.reindex(columns=["hash"])["hash"].astype("str").where(rows.notna().any(axis=1))
+
+
+def learn(study_folder: Path, files: pd.DataFrame, progress: Progress) -> None:
+    """Hash those of the files, given as `path` and `stamp`, that are not known."""
+    files = files.dropna().drop_duplicates("stamp").reset_index(drop=True)
+    new = files[known(study_folder, files["stamp"]).isna()]
+    with Store(study_folder, "hashes").adding() as writer:
+        for done, (path, own_stamp) in enumerate(zip(new["path"], new["stamp"], strict=True)):
+            progress("Looking for new and changed files", done, len(new))
+            try:
+                writer.add(own_stamp, hash=file_hash(Path(path)))
+            except OSError:  # the decoder will say why it cannot be read
+                writer.add(own_stamp, hash=own_stamp)

@@ -1,0 +1,33 @@
+"""Where new studies go, and which ones this user opened last."""
+
+import os
+import re
+from itertools import count
+from pathlib import Path
+
+from featureuse._base.files import write_bytes
+from featureuse.study.folder import Study
+
+REMEMBERED = 8
+
+
+def home() -> Path:
+    return Path(os.environ.get("FEATUREUSE_HOME") or Path.home() / "FeatureUse").expanduser().resolve()
+
+
+def unused_folder(name: str, parent: Path | None = None) -> Path:
+    stem = re.sub(r"[^\w]+", "-", name.lower()).strip("-")[:60] or "study"
+    folders = ((parent or home()) / (stem if number == 1 else f"{stem}-{number}") for number in count(1))
+    return next(folder for folder in folders if not folder.exists())
+
+
+def recent() -> list[Study]:
+    """Newest first."""
+    file = home() / "recent.txt"
+    lines = file.read_text(encoding="utf-8").splitlines() if file.is_file() else []
+    return [study for line in lines if line and (study := Study(Path(line))).folder.is_dir()]
+
+
+def remember(study: Study) -> None:
+    studies = list(dict.fromkeys([study, *recent()]))[:REMEMBERED]
+    write_bytes(home() / "recent.txt", "\n".join(str(one.folder) for one in studies).encode())

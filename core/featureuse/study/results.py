@@ -1,0 +1,200 @@
+"""A study's audit: asking it, keeping it, and finding it again only while it is current."""
+
+import json
+import shutil
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from featureuse._base.errors import InputError
+from featureuse._base.files import replacing, value_hash, write_bytes
+from featureuse._base.progress import Progress
+from featureuse.data.export import csv_bytes
+from featureuse.features.scorers import SCORERS
+from featureuse.independence.methods import TESTS
+from featureuse.study.snapshot import Snapshot
+from featureuse.usage import random_check
+from featureuse.usage.cautions import cautions
+from featureuse.usage.question import Question, Rules
+from featureuse.usage.result import AuditResult, answer, unconditional
+from featureuse.usage.sentences import finding
+
+AUDIT_VERSION = 1  # raise it when verdicts change, so that cached ones are recomputed
+QUICK_VALUES = 2e7  # rows x cells: about a second
+KEPT_AUDITS = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Results:
+    """The verdicts under the study's settings, and the analyses that stand beside them."""
+
+    state: Snapshot
+
+    @cached_property
+    def rules(self) -> Rules:
+        audit = self.state.settings.audit
+        return Rules.checked(audit.tests, audit.rule, audit.alpha, audit.correction, self.state.settings.seed)
+
+    @cached_property
+    def question(self) -> Question:
+        table = self.state.table
+        for condition in self.state.settings.audit.filters:
+            table = table[condition.rows(table)]
+            if table.empty:
+                raise InputError(f"No row is left after the filter {condition}. Widen or remove it.")
+        return self._question(table)
+
+    def _question(self, table: pd.DataFrame) -> Question:
+        settings, resolve = self.state.settings, self.state.dataset.joined.resolve
+        kinds = {
+            feature.name: kind
+            for feature in settings.features
+            if feature.name in table and (kind := feature.kind or (feature.scorer and SCORERS[feature.scorer].kind))
+        }
+        label, group = [resolve(name) for name in settings.data.label], settings.data.group
+        features, adjusted = self.state.feature_names, settings.audit.adjust_for
+        return Question.checked(
+            table, label, self.state.predictions, features, group and resolve(group), kinds, adjusted
+        )
+
+    @cached_property
+    def _variant(self) -> dict[str, object]:
+        """The choices that can change a verdict on a given model and feature."""
+        settings = self.state.settings
+        audit = settings.audit.model_dump(mode="json", exclude={"unconditional", "random_check"})
+        return {"label": settings.data.label, "group": settings.data.group, "seed": settings.seed, **audit}
+
+    @cached_property
+    def _folder(self) -> Path:
+        table, question = self.state.table, self.question
+        content = int(
+            pd.util.hash_pandas_object(
+                table.astype({name: "str" for name in table if table[name].dtype == object})
+            ).sum()
+        )
+        kinds = [(name, column.kind, column.period) for name, column in question.features.items()]
+        key = value_hash(AUDIT_VERSION, content, list(table.columns), list(question.predictions), kinds, self._variant)
+        return self.state.study.folder / "cache" / "audits" / key
+
+    @property
+    def _wanted(self) -> list[str]:
+        audit = self.state.settings.audit
+        extras = {"unfiltered": audit.filters, "unconditional": audit.unconditional, "random-check": audit.random_check}
+        return ["tests", "verdicts", *(name for name, wanted in extras.items() if wanted)]
+
+    @property
+    def missing(self) -> list[str]:
+        return [name for name in self._wanted if self.table(name) is None]
+
+    @property
+    def quick(self) -> bool:
+        """Whether what is missing takes about a second, and needs no worker."""
+        size = len(self.state.table) * len(self.question.predictions) * len(self.question.features)
+        closed_form = all(TESTS[name].closed_form for name in self.rules.tests)
+        return (
+            closed_form and size < QUICK_VALUES and len(self.question.table) > 40 and "random-check" not in self.missing
+        )
+
+    def table(self, name: str) -> pd.DataFrame | None:
+        """One of the tables, if it is wanted and has been computed."""
+        try:
+            return _read(self._folder / f"{name}.parquet") if name in self._wanted else None
+        except (OSError, ValueError):
+            return None
+
+    def compute(self, progress: Progress) -> None:
+        missing = self.missing
+        if "verdicts" in missing or "tests" in missing:
+            result = answer(self.question, self.rules, progress)
+            self._count_variant()
+            self._save("tests", result.tests)
+            self._save("verdicts", result.verdicts)
+        if "unfiltered" in missing:
+            self._save("unfiltered", answer(self._question(self.state.table), self.rules, progress).verdicts)
+        if "unconditional" in missing:
+            self._save("unconditional", unconditional(self.question, self.rules, progress).verdicts)
+        if "random-check" in missing:
+            self._save("random-check", random_check.run(self.question, self.rules, random_check.DRAWS, progress))
+        for old in sorted(self._folder.parent.iterdir(), key=lambda folder: folder.stat().st_mtime)[:-KEPT_AUDITS]:
+            if old != self._folder:
+                shutil.rmtree(old, ignore_errors=True)
+
+    def _save(self, name: str, frame: pd.DataFrame) -> None:
+        with replacing(self._folder / f"{name}.parquet") as temporary:
+            frame.to_parquet(temporary)
+
+    def _count_variant(self) -> None:
+        # A file per variant: two tabs can then never overwrite each other's.
+        file = self.state.study.folder / "results" / "variants" / f"{value_hash(self._variant)}.json"
+        write_bytes(file, json.dumps(self._variant, indent=1).encode())
+
+    @property
+    def variants_tried(self) -> int:
+        return len(list((self.state.study.folder / "results" / "variants").glob("*.json")))
+
+    @cached_property
+    def audit(self) -> AuditResult:
+        """The verdicts, with each feature's title and role, the model's training rows and the finding in words."""
+        verdicts, tests, settings = self.table("verdicts"), self.table("tests"), self.state.settings
+        assert verdicts is not None and tests is not None
+        features = {feature.name: feature for feature in settings.features}
+        titles = {name: SCORERS[one.scorer].title if one.scorer in SCORERS else name for name, one in features.items()}
+        owners = {column: model for model in settings.models for column in model.columns}
+        models = {model.name: model for name, model in owners.items() if name in self.question.predictions}
+        training = {name: self.state.training_note(model) for name, model in models.items()}
+        adjusted = [titles.get(name, name) for name in settings.audit.adjust_for]
+        sentences = [
+            finding(
+                cell,
+                title=titles[cell["feature"]],
+                adjusted=adjusted,
+                indirect=features[cell["feature"]].scorer is None and owners[cell["prediction"]].network is not None,
+            )
+            for cell in verdicts.to_dict("records")
+        ]
+        model = verdicts["prediction"].map({column: model.name for column, model in owners.items()})
+        verdicts = verdicts.assign(
+            model=model,
+            title=verdicts["feature"].map(titles),
+            role=verdicts["feature"].map({name: one.role for name, one in features.items()}),
+            finding=sentences,
+            trained_on=model.map(training),
+            filter="; ".join(map(str, settings.audit.filters)),
+        )
+        return AuditResult(verdicts, tests, [one.message for one in cautions(self.question)], self.question, self.rules)
+
+    @cached_property
+    def related_features(self) -> pd.DataFrame:
+        return self.audit.related_features()
+
+    def samples(self) -> pd.DataFrame:
+        """Every value that was audited, a row per sample."""
+        table = self.question.table
+        if self.state.settings.data.tables[0].id is None:
+            return table.assign(**{"(row)": np.asarray(table.index) + 1})
+        return table
+
+    def export(self) -> Path:
+        """Write the tables as CSV into the study's `results` folder."""
+        folder = self.state.study.folder / "results"
+        tables = {name: self.table(name) for name in ("tests", "unfiltered", "unconditional", "random-check")}
+        tables |= {"verdicts": self.audit.verdicts, "samples": self.samples(), "problems": self.state.problems}
+        for name, frame in tables.items():
+            if frame is None:
+                (folder / f"{name}.csv").unlink(missing_ok=True)
+            else:
+                write_bytes(folder / f"{name}.csv", csv_bytes(frame))
+        return folder
+
+
+@lru_cache(maxsize=16)
+def _read(file: Path) -> pd.DataFrame:
+    return pd.read_parquet(file)
+
+
+@lru_cache(maxsize=4)
+def results_of(state: Snapshot) -> Results:
+    return Results(state)

@@ -1,0 +1,178 @@
+"""A study as it stands: one table with a row per sample, and what is still missing from it."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+import pandas as pd
+
+from featureuse._base.arrays import Bools
+from featureuse._base.errors import InputError
+from featureuse.data.join import unmatched
+from featureuse.features.scorers import SCORERS
+from featureuse.models.performance import Performance, evaluate
+from featureuse.study import cache, columns, hashes
+from featureuse.study.columns import Computed
+from featureuse.study.dataset import Dataset, load_dataset
+from featureuse.study.folder import Study
+from featureuse.study.settings import Model, Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """A model or a feature with a mistake in it holds its error, and does not stop the others."""
+
+    dataset: Dataset
+    settings: Settings
+
+    @property
+    def study(self) -> Study:
+        return self.dataset.study
+
+    @cached_property
+    def _hashed(self) -> pd.DataFrame:
+        return columns.file_keys(self.dataset)
+
+    def held_out(self, model: Model) -> Bools:
+        """The labelled rows that the model was not trained on."""
+        rows = (self.dataset.labels.codes >= 0) & ~columns.training_rows(self.dataset, model)
+        if not rows.any():
+            raise InputError(f"'{model.name}' was trained on every labelled row. Add data that it has not seen.")
+        return rows
+
+    @cached_property
+    def models(self) -> dict[str, Computed | InputError]:
+        result: dict[str, Computed | InputError] = {}
+        for model in self.settings.models:
+            try:
+                wanted = self.held_out(model)
+                if model.network:
+                    result[model.name] = columns.network_columns(
+                        self.dataset, self._hashed, model, model.network, wanted
+                    )
+                elif model.scores:
+                    result[model.name] = computed = columns.score_columns(self.dataset, model, model.scores)
+                    computed.values.loc[~wanted] = np.nan
+            except InputError as error:
+                result[model.name] = error
+        return result
+
+    @cached_property
+    def rows(self) -> Bools:
+        """The rows that some model has, or will have, a score for. Only these need features."""
+        rows = np.zeros(len(self.dataset.frame), bool)
+        for computed in _working(self.models).values():
+            rows |= computed.pending | computed.values.notna().any(axis=1).to_numpy()
+        return rows
+
+    @cached_property
+    def features(self) -> dict[str, Computed | InputError]:
+        result: dict[str, Computed | InputError] = {}
+        for feature in self.settings.features:
+            try:
+                if feature.scorer is None:
+                    result[feature.name] = Computed.complete(self.dataset.column(feature.name).to_frame(feature.name))
+                elif feature.name in self.dataset.frame:
+                    raise InputError(
+                        f"The data has its own column '{feature.name}'. Untick this feature and tick it again."
+                    )
+                else:
+                    scorer, seed = SCORERS.pick(feature.scorer), self.settings.seed
+                    result[feature.name] = columns.scorer_column(
+                        self.dataset, self._hashed, feature.name, scorer, self.rows, seed
+                    )
+            except InputError as error:
+                result[feature.name] = error
+        return result
+
+    @property
+    def errors(self) -> dict[str, str]:
+        parts = [*self.models.items(), *self.features.items()]
+        return {name: str(part) for name, part in parts if isinstance(part, InputError)}
+
+    @cached_property
+    def pending(self) -> bool:
+        return any(computed.pending.any() for _, computed in self._computed)
+
+    @property
+    def _computed(self) -> list[tuple[str, Computed]]:
+        return [*_working(self.models).items(), *_working(self.features).items()]
+
+    @property
+    def predictions(self) -> list[str]:
+        return [name for computed in _working(self.models).values() for name in computed.values]
+
+    @property
+    def feature_names(self) -> list[str]:
+        return list(_working(self.features))
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """The data and every computed column, on the rows that have a score."""
+        added = [computed.values for _, computed in self._computed]
+        table = pd.concat([self.dataset.frame, *added], axis=1)
+        return table.loc[self.rows, ~table.columns.duplicated(keep="last")]
+
+    @cached_property
+    def problems(self) -> pd.DataFrame:
+        """Each sample that lacks a value, and why."""
+        rows = [
+            (self.dataset.joined.ids[row], problem, name)
+            for name, computed in self._computed
+            for row, problem in computed.problems.items()
+        ]
+        frame = pd.DataFrame(rows, columns=["id", "problem", "missing"])
+        return frame.groupby(["id", "problem"], as_index=False)["missing"].agg(", ".join)
+
+    @cached_property
+    def performance(self) -> dict[str, Performance | str]:
+        """Of each model whose scores are complete."""
+        if not self.dataset.labels.discrete:
+            return dict.fromkeys(self.models, "Accuracy needs classes, but the label is a continuous target.")
+        return {
+            model.name: evaluate(computed.values.set_axis(model.classes, axis=1), self.dataset.label_text)
+            for model in self.settings.models
+            if isinstance(computed := self.models[model.name], Computed) and not computed.pending.any()
+        }
+
+    def unscored(self, model: Model, computed: Computed) -> pd.DataFrame:
+        """For each label, the rows that the model should have a score for, and how many lack one."""
+        rows = self.held_out(model)
+        scored = pd.DataFrame({"the scores": computed.values.notna().all(axis=1)})
+        return unmatched(scored[rows], self.dataset.label_text[rows])
+
+    def training_note(self, model: Model) -> str:
+        """The answer to "which rows was it trained on?", to be shown with the results."""
+        training = model.trained_on
+        if training.rows == "none":
+            return f"'{model.name}' was trained on none of these rows."
+        if training.rows == "unknown":
+            return (
+                f"It is unknown which rows '{model.name}' was trained on. A model can behave differently on rows that "
+                "it has seen, so its verdicts may not hold for new data."
+            )
+        trained = columns.training_rows(self.dataset, model)
+        note = f"'{model.name}' was trained on the {trained.sum():,} rows where {training.column} is "
+        note += f"{' or '.join(training.values)}. They are left out."
+        groups = self.dataset.groups
+        if shared := int((groups[~trained].isin(groups[trained].dropna())).sum()):
+            note += f" {shared:,} other rows share a group with one of them, and are kept."
+        return note
+
+
+def _working(parts: dict[str, Computed | InputError]) -> dict[str, Computed]:
+    return {name: part for name, part in parts.items() if isinstance(part, Computed)}
+
+
+def snapshot(study: Study) -> Snapshot:
+    """The same object as before while no setting, file or cached value has changed."""
+    settings = study.settings()
+    files = [model.network.weights for model in settings.models if model.network]
+    files += [model.scores.table.path for model in settings.models if model.scores and model.scores.table]
+    stamps = (*(hashes.stamp(study.path(file)) for file in files), *cache.parts(study.folder))
+    return _snapshot(load_dataset(study, settings.data), settings.model_dump_json(), stamps)
+
+
+@lru_cache(maxsize=4)
+def _snapshot(dataset: Dataset, settings: str, stamps: tuple[str, ...]) -> Snapshot:
+    return Snapshot(dataset, Settings.model_validate_json(settings))

@@ -1,0 +1,1 @@
+"""The audit: a table in; verdicts, effect sizes and warnings out."""

@@ -1,0 +1,91 @@
+"""Warnings about the table as a whole."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from featureuse._base.errors import listing
+from featureuse.data.proposals import group_columns, is_discrete
+from featureuse.usage.question import Question
+
+MOST_LABEL_LEVELS = 300
+
+
+@dataclass(frozen=True)
+class Caution:
+    message: str
+    note: str  # the short form, which travels with every row of the results
+
+
+def cautions(question: Question) -> list[Caution]:
+    found = []
+    if finer := _finer_labels(question):
+        found.append(
+            Caution(
+                f"{listing(finer, 4)} may be a finer label than {listing(question.label_columns, 4)}. Whatever differs "
+                "between its classes can look used. If it is the full diagnosis or class, make it the label.",
+                f"{listing(finer, 2)} may be a finer label.",
+            )
+        )
+    if question.group is None and (ids := id_like(question)):
+        found.append(
+            Caution(
+                f"'{ids[0]}' looks like the id of a lesion or patient with several rows, but no group is set. "
+                "Such rows are not independent, which causes false alarms. Make it the group.",
+                f"No group is set, but '{ids[0]}' looks like one.",
+            )
+        )
+    if len(question.labels.names) == 1 and not question.labels.continuous:
+        found.append(
+            Caution(
+                "Every row has the same label, so nothing is conditioned on. Check the label column.",
+                "Every row has the same label.",
+            )
+        )
+    return found
+
+
+def id_like(question: Question) -> list[str]:
+    return group_columns(_other_columns(question), question.labels.codes)
+
+
+def _other_columns(question: Question) -> pd.DataFrame:
+    table = question.table
+    taken = table.columns.isin([*question.label_columns, *question.predictions])
+    scalar = [
+        dtype != object or not table.iloc[:50, index].map(np.ndim).any() for index, dtype in enumerate(table.dtypes)
+    ]
+    return table.loc[:, ~taken & ~table.columns.duplicated(keep=False) & np.array(scalar)]
+
+
+def _finer_labels(question: Question) -> list[str]:
+    """Columns whose classes each lie within one label, and 0/1 columns that exclude a 0/1 label."""
+    labels = question.labels
+    if len(labels.names) < 2:
+        return []
+    flags = [column.values for column in labels.discrete if np.isin(column.values[labels.codes >= 0], [0, 1]).all()]
+    positive = np.any(np.array(flags) == 1, axis=0) if len(flags) == len(labels.discrete) else None
+    handled = {question.group, *(column.name for column in question.adjusted)}
+    others = _other_columns(question)
+    found = []
+    for name in others.columns:
+        if name in handled or not is_discrete(others[name]):
+            continue
+        codes, levels = pd.factorize(others[name])
+        known = (codes >= 0) & (labels.codes >= 0)
+        if not 2 <= len(levels) <= min(known.sum() / 15, MOST_LABEL_LEVELS):
+            continue
+        counts = np.zeros((len(levels), len(labels.names)))
+        np.add.at(counts, (codes[known], labels.codes[known]), 1)
+        strays = known.sum() - counts.max(axis=1).sum()
+        # A second source of labels may disagree on a few rows.
+        nested = strays <= 0.02 * (known.sum() - counts.sum(axis=0).max())
+        splits = (np.bincount(counts.argmax(axis=1), counts.max(axis=1) >= 5) > 1).any()
+        if nested and splits:
+            found.append(name)
+        elif positive is not None and set(levels) == {0, 1}:
+            own = (codes == list(levels).index(1))[known]
+            if own.mean() * positive[known].sum() >= 8 and not (own & positive[known]).any():
+                found.append(name)
+    return found

@@ -1,0 +1,150 @@
+"""A closer look at one cell: by label, by level, and what it means for the people classified."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from featureuse._base.arrays import Bools, Floats, Ints
+from featureuse._base.errors import InputError, listing, unknown
+from featureuse.data.cells import spell
+from featureuse.data.kinds import Column
+from featureuse.data.proposals import matching_label
+from featureuse.independence import effects
+from featureuse.independence.bases import Feature, Scores
+from featureuse.usage import levels, obstacles
+from featureuse.usage.matrix import MOST_LEVELS
+from featureuse.usage.question import Question, as_variable
+
+SIZES = ["correlation", "correlation_low", "correlation_high", "explained"]
+Z = 1.959964
+MOST_RELATED_ROWS = 20_000
+
+
+def cell(question: Question, prediction: str, feature: str) -> tuple[Floats, Column, Bools]:
+    """The scores, the feature, and the rows that have both."""
+    if prediction not in question.predictions:
+        raise unknown("audited prediction", prediction, question.predictions)
+    if feature not in question.features:
+        raise unknown("audited feature", feature, question.features)
+    scores, column = question.predictions[prediction], question.features[feature]
+    return scores, column, question.usable & ~np.isnan(scores) & ~np.isnan(column.values)
+
+
+def by_label(question: Question, prediction: str, feature: str) -> pd.DataFrame:
+    scores, column, chosen = cell(question, prediction, feature)
+    codes = question.labels.codes
+    rows = [
+        [question.labels.names[code], count, *_sizes(question, scores, column, chosen & (codes == code))]
+        for code, count in zip(*np.unique(codes[chosen], return_counts=True), strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["label", "n", *SIZES])
+
+
+def _sizes(question: Question, scores: Floats, column: Column, chosen: Bools) -> list[float]:
+    prepared = question.design(chosen) if chosen.any() else None
+    if (
+        prepared is None
+        or obstacles.of_design(prepared[0], int(chosen.sum()), None)
+        or len(column.levels) > MOST_LEVELS
+    ):
+        return [np.nan] * 4
+    design, rows = prepared
+    feature, ranked = Feature(design, as_variable(column).take(rows)), Scores(design, scores[rows][None])
+    if not (feature.basis.flat.any() and ranked.line.any()):
+        return [np.nan] * 4
+    interval = effects.RankCorrelation(ranked)(feature.ordered) if feature.ordered else np.full((3, 1), np.nan)
+    return [*(float(value[0]) for value in interval), float(effects.explained(feature, ranked)[0])]
+
+
+def by_level(question: Question, prediction: str, feature: str) -> pd.DataFrame:
+    scores, column, chosen = cell(question, prediction, feature)
+    prepared = question.design(chosen) if chosen.any() else None
+    if prepared is None or len(column.levels) > MOST_LEVELS:
+        return pd.DataFrame(columns=["level", "n", "score"])
+    design, rows = prepared
+    codes, names = levels.levels_or_thirds(column, column.values[rows])
+    means = levels.level_effects(design, codes, scores[rows][None])[0]
+    return pd.DataFrame({"level": names, "n": np.bincount(codes), "score": means})
+
+
+def default_positive(question: Question, prediction: str) -> list[str]:
+    """The labels that a score stands for, where its name or a 0/1 label tells."""
+    names = question.labels.names
+    findings = {finding for name in names for finding in name.split(" + ")}
+    if own := matching_label(str(prediction), findings):
+        return [name for name in names if own in name.split(" + ")]
+    return ["1"] if names == ("0", "1") else []
+
+
+def impact(
+    question: Question, prediction: str, feature: str, threshold: float, positive: str | Sequence[str] | None
+) -> pd.DataFrame:
+    scores, column, chosen = cell(question, prediction, feature)
+    names = question.labels.names
+    if not question.labels.discrete:
+        raise InputError("Sensitivity and specificity need classes, but the label is a continuous target.")
+    wanted = default_positive(question, prediction) if positive is None else np.atleast_1d(positive).tolist()
+    if not wanted:
+        raise InputError(f"Say which label '{prediction}' stands for: one or more of {listing(names)}.")
+    wanted = [spell(int(name) if isinstance(name, bool) else name) for name in wanted]
+    for name in wanted:
+        if name not in names:
+            raise unknown("label", name, names)
+    if not chosen.any():
+        raise InputError(f"No row has both '{prediction}' and '{feature}'.")
+    is_positive = np.isin(question.labels.codes[chosen], [names.index(name) for name in wanted])
+    correct = (scores[chosen] >= threshold) == is_positive
+    groups = np.arange(len(correct)) if question.groups is None else question.groups[chosen]
+    codes, level_names = levels.levels_or_thirds(column, column.values[chosen])
+    rows = []
+    for code, name in enumerate(level_names):
+        sides = [(codes == code) & (is_positive == side) for side in (True, False)]
+        rows.append([name, *(value for side in sides for value in _rate(correct[side], groups[side]))])
+    columns = ["level", "positives", "true_positives", "sensitivity", "sensitivity_low", "sensitivity_high"]
+    columns += ["negatives", "true_negatives", "specificity", "specificity_low", "specificity_high"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def _rate(correct: Bools, groups: Ints) -> tuple[int, int, float, float, float]:
+    """Counts, the rate, and Wilson's interval for as many independent rows as the groups are worth."""
+    n, hits = len(correct), int(correct.sum())
+    if n == 0:
+        return 0, 0, np.nan, np.nan, np.nan
+    rate = hits / n
+    codes = np.unique(groups, return_inverse=True)[1]
+    # With no error at all, nothing tells how alike a group's rows are: take them for copies.
+    residuals = np.ones(n) if hits in (0, n) else correct - rate
+    worth = n / max(1, np.square(np.bincount(codes, residuals)).sum() / np.square(residuals).sum())
+    centre = (rate + Z**2 / (2 * worth)) / (1 + Z**2 / worth)
+    half = Z * np.sqrt(rate * (1 - rate) / worth + Z**2 / (4 * worth**2)) / (1 + Z**2 / worth)
+    return n, hits, rate, max(0, min(rate, centre - half)), min(1, max(rate, centre + half))
+
+
+def related_features(question: Question) -> pd.DataFrame:
+    question = replace(question, adjusted=())
+    usable = question.usable
+    if usable.sum() > MOST_RELATED_ROWS:  # a hint for what to adjust for needs no more
+        usable &= np.random.default_rng(0).random(len(usable)) < MOST_RELATED_ROWS / usable.sum()
+    rows = []
+    for (name, first), (other, second) in combinations(question.features.items(), 2):
+        chosen = usable & ~np.isnan(first.values) & ~np.isnan(second.values)
+        if second.kind in ("category", "angle") and first.kind not in ("category", "angle"):
+            first, second = second, first
+        sizes = np.array([_sizes(question, side, first, chosen) for side in _as_scores(second)])
+        explained = np.fmax.reduce(sizes[:, 3])
+        rows.append((name, other, sizes[0, 0], np.fmax(abs(sizes[0, 0]), np.sqrt(explained))))
+    frame = pd.DataFrame(rows, columns=["feature", "other", "correlation", "strength"])
+    return frame.sort_values("strength", ascending=False, ignore_index=True)
+
+
+def _as_scores(column: Column) -> list[Floats]:
+    """Ordered columns that stand for this one: itself, its cosine and sine, or its commonest categories."""
+    if column.kind == "angle":
+        radians = as_variable(column).values
+        return [np.cos(radians), np.sin(radians)]
+    if column.kind == "category" and column.levels:
+        return [(column.values == code).astype(float) for code in pd.Series(column.values).value_counts().index[:4]]
+    return [column.values]

@@ -1,0 +1,167 @@
+"""The audit's arguments, checked, and its table as arrays."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Integral, Real
+
+import numpy as np
+import pandas as pd
+
+from featureuse._base.arrays import Bools, Floats, Ints
+from featureuse._base.errors import InputError, listing, unknown
+from featureuse.data.cells import as_text
+from featureuse.data.kinds import Column, numbers_of, read_column, split_kind
+from featureuse.data.labels import Labels, read_labels
+from featureuse.independence.design import Design
+from featureuse.independence.methods import TESTS
+from featureuse.independence.variable import Variable
+
+DEFAULT_TESTS = {"combined": ("pc", "pc_by_label", "mpcc", "hsic"), "majority": ("pc", "fcit", "hsic")}
+CORRECTIONS = ("fdr", "holm", "none")
+MOST_COVARIATE_LEVELS = 500
+RARE_PATTERN_ROWS = 3
+
+Names = str | Sequence[str]
+
+
+@dataclass(frozen=True)
+class Rules:
+    """How tests become verdicts."""
+
+    tests: tuple[str, ...]
+    rule: str
+    alpha: float
+    correction: str
+    seed: int
+
+    @classmethod
+    def checked(cls, tests: Names | None, rule: str, alpha: float, correction: str, seed: int) -> "Rules":
+        if rule not in DEFAULT_TESTS:
+            raise unknown("rule", rule, DEFAULT_TESTS)
+        if correction not in CORRECTIONS:
+            raise unknown("correction", correction, CORRECTIONS)
+        if not (isinstance(alpha, Real) and 0 < alpha < 1):
+            raise InputError(f"alpha is {alpha}, but must lie between 0 and 1. The usual value is 0.01.")
+        if not isinstance(seed, Integral) or seed < 0:
+            raise InputError(f"The seed is {seed}, but must be a whole number, 0 or more.")
+        names = DEFAULT_TESTS[rule] if tests is None else _names(tests)
+        if not names:
+            raise InputError(f"No test is chosen. Choose from {listing(TESTS)}.")
+        return cls(tuple(TESTS.pick(name).name for name in names), rule, float(alpha), correction, int(seed))
+
+
+@dataclass(frozen=True)
+class Question:
+    table: pd.DataFrame
+    label_columns: tuple[str, ...]
+    labels: Labels
+    predictions: dict[str, Floats]
+    features: dict[str, Column]
+    group: str | None
+    groups: Ints | None
+    adjusted: tuple[Column, ...]
+    unreadable: dict[str, str] = field(default_factory=dict)  # features that cannot be tested, and why
+
+    @classmethod
+    def checked(
+        cls,
+        table: pd.DataFrame,
+        label: Names,
+        predictions: Names,
+        features: Names,
+        group: str | None,
+        kinds: Mapping[str, str] | None,
+        adjust_for: Names,
+    ) -> "Question":
+        if not isinstance(table, pd.DataFrame):
+            raise InputError(f"The table must be a pandas DataFrame, not {type(table).__name__}.")
+        kinds = dict(kinds or {})
+        roles = {"label": _names(label), "prediction": _names(predictions), "feature": _names(features)}
+        for role, names in roles.items():
+            if not names:
+                raise InputError(f"No {role} column is chosen. Name at least one.")
+        covariates = _names(adjust_for)
+        for name in [*sum(roles.values(), ()), *covariates, *kinds, *([] if group is None else [group])]:
+            if name not in table.columns:
+                raise unknown("column", name, table.columns)
+            if (table.columns == name).sum() > 1:
+                raise InputError(f"The table has several columns named '{name}'. Give each its own name.")
+        for kind in kinds.values():
+            split_kind(kind)
+        if table.empty:
+            raise InputError("The table has no rows. Check the files, and any filter.")
+        labels = read_labels(table, roles["label"], kinds)
+        if not labels.names:
+            raise InputError(f"No row has a label in {listing(roles['label'])}. Choose another label column.")
+
+        columns, unreadable = {}, {}
+        for name in roles["feature"]:
+            try:
+                columns[name] = read_column(table[name], kinds.get(name))
+            except InputError as error:
+                columns[name], unreadable[name] = Column(name, "numeric", np.full(len(table), np.nan)), str(error)
+            if name in covariates:
+                unreadable[name] = "The audit adjusts for this feature, so nothing of it is left to test."
+        adjusted = tuple(read_column(table[name], kinds.get(name)) for name in covariates)
+        for column in adjusted:
+            if len(column.levels) > MOST_COVARIATE_LEVELS:
+                raise InputError(
+                    f"'{column.name}' has {len(column.levels):,} categories, too many to adjust for. "
+                    "If it names patients or lesions, make it the group."
+                )
+        scores = {name: _scores(table[name]) for name in roles["prediction"]}
+        groups = None if group is None else group_codes(table[group])
+        return cls(table, roles["label"], labels, scores, columns, group, groups, adjusted, unreadable)
+
+    @property
+    def usable(self) -> Bools:
+        """The rows that have a label and everything that is adjusted for."""
+        rows = self.labels.codes >= 0
+        for column in self.adjusted:
+            rows &= ~np.isnan(column.values)
+        return rows
+
+    def design(self, chosen: Bools) -> tuple[Design, Ints] | None:
+        """The design for these rows and its order of them. Rows alone in their label say nothing, and drop out."""
+        rows = np.flatnonzero(chosen)
+        codes = self.labels.codes[rows]
+        covariates = [*self.labels.continuous, *self.adjusted]
+        rare = np.bincount(codes)[codes] < RARE_PATTERN_ROWS
+        flags: list[Variable] = []
+        if len(self.labels.discrete) > 1 and rare.sum() > 0.2 * len(rows):
+            # Too many patterns of findings are rare to drop them: they share one label, adjusted for each finding.
+            codes = np.where(rare, len(self.labels.names), codes)
+            pooled = np.zeros(len(chosen), bool)
+            pooled[rows[rare]] = True
+            flags = [Variable(np.where(pooled, column.values, 0), "category") for column in self.labels.discrete]
+        kept = np.bincount(codes)[codes] > 1
+        if not kept.any():
+            return None
+        order = codes[kept].argsort(kind="stable")
+        rows, codes = rows[kept][order], codes[kept][order]
+        variables = [variable.take(rows) for variable in [*map(as_variable, covariates), *flags]]
+        return Design(codes, None if self.groups is None else self.groups[rows], variables), rows
+
+
+def as_variable(column: Column) -> Variable:
+    if column.kind == "angle":
+        return Variable(column.values % column.period * (2 * np.pi / column.period), "angle")
+    return Variable(column.values, "category" if column.kind == "category" else "ordered")
+
+
+def group_codes(ids: pd.Series) -> Ints:
+    """A row without an id is a group of its own."""
+    codes, levels = pd.factorize(ids if pd.api.types.is_numeric_dtype(ids) else as_text(ids), sort=True)
+    return np.where(codes < 0, len(levels) + np.cumsum(codes < 0) - 1, codes)
+
+
+def _scores(values: pd.Series) -> Floats:
+    try:
+        return numbers_of(values)
+    except InputError as error:
+        cause = str(error).partition(". Correct")[0]
+        raise InputError(f"{cause}. A prediction is a column of scores: correct it, or choose another.") from None
+
+
+def _names(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str | int) else tuple(dict.fromkeys(names))

@@ -1,0 +1,49 @@
+"""A verdict in one plain sentence."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from featureuse.usage.verdicts import NO_EVIDENCE, NOT_TESTABLE
+
+STRENGTHS = ((0.5, "very strong"), (0.3, "strong"), (0.1, "moderate"), (0.0, "slight"))
+
+
+def strength_word(strength: float) -> str:
+    return next(word for least, word in STRENGTHS if strength >= least)
+
+
+def score_name(cell: Mapping[str, Any]) -> str:
+    model, _, target = cell["prediction"].rpartition(":")
+    return f"the “{target}” score" + (f" of model “{model}”" if model else "")
+
+
+def finding(cell: Mapping[str, Any], *, title: str, adjusted: list[str], indirect: bool = False) -> str:
+    """`cell` is a row of the verdicts. `indirect` marks metadata, which an image model never received."""
+    score, feature = score_name(cell), f"“{title}”"
+    if cell["verdict"] == NOT_TESTABLE:
+        return f"Whether {score} depends on {feature} cannot be tested. {cell['note']}"
+    measured = " and ".join(adjusted)
+    if cell["verdict"] == NO_EVIDENCE:
+        text = f"There is no evidence that {score} depends on {feature}"
+        text += f", after adjusting for measured {measured}." if adjusted else "."
+        if cell["detectable"] < 1:
+            text += (
+                f" A correlation of {cell['detectable']:.2f} or more would probably have shown; a weaker one may not."
+            )
+        return text
+    size = f"a {strength_word(cell['strength'])} link"
+    if cell["direction"] == "by level" and cell["highest"]:
+        link = f"{score} is highest where {feature} is “{cell['highest']}” and lowest where it is “{cell['lowest']}”"
+        size = f"{cell['gap']:.2g} apart, {size}"
+    elif cell["direction"] in ("positive", "negative"):
+        link = f"{score} is {'higher' if cell['direction'] == 'positive' else 'lower'} where {feature} is higher"
+        if cell["highest"]:
+            size += f"; {cell['gap']:.2g} higher at “{cell['highest']}” than at “{cell['lowest']}”"
+    else:
+        link = f"{score} changes with {feature}, though not in one steady direction"
+    text = f"Among samples with the same true label, {link} ({size})."
+    if adjusted:
+        text += f" This remains after adjusting for measured {measured}."
+    if indirect:
+        text += f" The model never received {feature}: its score tracks it through something in the image."
+    return text

@@ -1,0 +1,1 @@
+"""The dashboard: pages and widgets. No statistics and no file formats live here."""

@@ -1,0 +1,33 @@
+"""The dashboard's frame: its pages, the open study, and the running job."""
+
+import streamlit as st
+
+from featureuse_ui import session
+from featureuse_ui.panels import job
+from featureuse_ui.views import data, features, guide, results, start
+from featureuse_ui.widgets import explained_errors, plain
+
+
+def main() -> None:
+    st.set_page_config(
+        page_title="FeatureUse", page_icon=":material/fact_check:", layout="wide", initial_sidebar_state=230
+    )
+    pages = {
+        "start": st.Page(start.show, title="Start", icon=":material/home:", default=True),
+        "data": st.Page(data.show, title="Data and models", icon=":material/table:", url_path="data"),
+        "features": st.Page(features.show, title="Features", icon=":material/checklist:", url_path="features"),
+        "results": st.Page(results.show, title="Results", icon=":material/grid_view:", url_path="results"),
+        "guide": st.Page(guide.show, title="Reading a verdict", icon=":material/help:", url_path="guide"),
+    }
+    st.session_state["pages"] = pages
+    page = st.navigation(list(pages.values()))
+    with explained_errors():
+        study = session.current()
+        with st.container():
+            if study:
+                job.show(study)
+        if study and study.exists():
+            with st.sidebar, explained_errors():
+                st.caption("Open study. Every change is saved.")
+                st.markdown(f"**{plain(study.settings().name)}**")
+        page.run()

@@ -1,0 +1,47 @@
+"""What the audit found, in sentences, and what the reader must know to trust it."""
+
+import streamlit as st
+
+from featureuse.study.results import Results
+from featureuse.usage.verdicts import NOT_TESTABLE, USED
+from featureuse_ui.widgets import plain, warning
+
+HEADINGS = {
+    "unwanted": ":orange[:material/warning:] **Used, but should not be**",
+    "control": ":orange[:material/warning:] **A control is flagged.** Check the group, and for a feature that moves with it.",
+    "wanted": ":blue[:material/check_circle:] **Used, as expected**",
+}
+SHOWN = 3
+
+
+def show(results: Results) -> None:
+    state, verdicts = results.state, results.audit.verdicts
+    for message in results.audit.warnings:
+        warning(message)
+    for name, performance in state.performance.items():
+        for message in [] if isinstance(performance, str) else performance.warnings:
+            warning(f"Model '{name}': {message}")
+    # One sentence for each model and feature: that of its strongest score.
+    used = verdicts[verdicts["verdict"] == USED].round({"strength": 6})
+    used = used.sort_values(["strength", "direction"], ascending=False).drop_duplicates(["model", "feature"])
+    if (verdicts["verdict"] == NOT_TESTABLE).all():
+        warning(f"Nothing could be tested. {verdicts['note'].iloc[0]}")
+    elif used.empty:
+        st.info(
+            "There is no evidence that any of these features is used. A weak reliance can go unseen: each cell says how weak."
+        )
+    for role, heading in HEADINGS.items():
+        sentences = [f"- {plain(text)}" for text in used.loc[used["role"] == role, "finding"]]
+        if not sentences:
+            continue
+        shown = SHOWN if role != "wanted" else 1
+        st.markdown("\n".join([heading, *sentences[:shown]]))
+        if sentences[shown:]:
+            st.expander(f"{len(sentences) - shown} more", type="compact").markdown("\n".join(sentences[shown:]))
+    notes = list(verdicts["trained_on"].unique())
+    audit = state.settings.audit
+    if audit.filters:
+        notes.append(f"Only rows with {' and '.join(map(str, audit.filters))} are tested.")
+    if results.variants_tried > 1:
+        notes.append(f"{results.variants_tried} variants of the analysis have been tried in this study.")
+    st.caption(plain(" ".join(notes)))

@@ -1,0 +1,40 @@
+"""Choosing the folders of images and masks."""
+
+import streamlit as st
+
+from featureuse.data.folders import find_images
+from featureuse.study import changes
+from featureuse.study.dataset import Dataset
+from featureuse_ui.picker import path_field
+from featureuse_ui.widgets import explained_errors, gallery
+
+FIELDS = {
+    "images": ("Image folder", "Each image is named after its row's id. Subfolders are searched too."),
+    "masks": ("Mask folder", "White lesion on black, named ID.png or ID_segmentation.png."),
+}
+SHOWN = 6
+
+
+def folders(dataset: Dataset) -> None:
+    study = dataset.study
+    for column, (key, (label, help)) in zip(st.columns(2), FIELDS.items(), strict=True):
+        stored = getattr(dataset.data, key)
+        with column, explained_errors():
+            path = path_field(label, f"{key} {stored}", current=study.path(stored) if stored else None, help=help)
+            if (path and study.stored(path)) == (stored and study.stored(study.path(stored))):
+                continue
+            if path and key == "images":
+                changes.set_images(study, path)
+            else:
+                if path:
+                    find_images(path, key)
+                with study.editing() as settings:
+                    setattr(settings.data, key, path and study.stored(path))
+            st.rerun()
+
+
+def preview(dataset: Dataset) -> None:
+    files = dataset.files.dropna(subset="image")
+    if len(files):
+        files = files.sample(min(SHOWN, len(files)), random_state=0)
+        gallery(files, files["id"].to_list(), across=SHOWN, outline=True)

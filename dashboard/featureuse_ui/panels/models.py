@@ -1,0 +1,98 @@
+"""The study's models, each with how well it does."""
+
+import streamlit as st
+
+from featureuse._base.errors import InputError
+from featureuse.figures.performance import confusion
+from featureuse.models.performance import Performance
+from featureuse.study import changes
+from featureuse.study.columns import Computed
+from featureuse.study.settings import Model
+from featureuse.study.snapshot import Snapshot
+from featureuse_ui import session
+from featureuse_ui.panels import job, model_form
+from featureuse_ui.widgets import chart, download, error, plain, show_table, warning
+
+
+def show(state: Snapshot) -> None:
+    models = state.settings.models
+    saved = st.session_state.get("models saved", 0)
+    for model in models:
+        with st.container(border=True):
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.markdown(f"**{plain(model.name)}**", width="stretch")
+                editing = st.toggle("Change", key=f"change {model.name} {saved}")
+                if st.button("Remove", key=f"remove model {model.name}", type="tertiary", icon=":material/close:"):
+                    with session.changing(state.study) as settings:
+                        settings.models = [one for one in settings.models if one.name != model.name]
+            if editing:
+                model_form.show(state.dataset, f"model {model.name} {saved}", model, None)
+            else:
+                _summary(state, model)
+    with (
+        st.expander("Add another model", icon=":material/add:", key=f"add model {saved}")
+        if models
+        else st.container(border=True)
+    ):
+        model_form.show(state.dataset, f"new model {saved}", None, models[-1] if models else None)
+
+
+def _summary(state: Snapshot, model: Model) -> None:
+    computed = state.models[model.name]
+    if isinstance(computed, InputError):
+        error(computed)
+        return
+    about = ""
+    if network := model.network:
+        about = f"{network.architecture} at {' x '.join(map(str, network.preprocessing.size))}. "
+    st.caption(plain(about + state.training_note(model)))
+    if computed.pending.any():
+        if job.active(state.study):
+            st.info("Its accuracy will show here once it has run. You can go on meanwhile.")
+        elif st.button(f"Run it on {computed.pending.sum():,} images", key=f"run {model.name}"):
+            session.compute(state.study)
+            st.rerun()
+        return
+    for note in computed.notes:
+        warning(note)
+    performance = state.performance[model.name]
+    if isinstance(performance, str):
+        warning(performance)
+    else:
+        _performance(state, model, performance)
+    _unscored(state, model, computed)
+
+
+def _performance(state: Snapshot, model: Model, performance: Performance) -> None:
+    for message in performance.warnings:
+        warning(message)
+    if performance.better_order and st.button("Use that order", key=f"reorder {model.name}"):
+        changes.put_model(state.study, model.with_classes(performance.better_order), model.name)
+        st.rerun()
+    numbers, picture = st.columns([2, 3])
+    with numbers:
+        with st.container(horizontal=True):
+            st.metric("Accuracy", f"{performance.accuracy:.1%}")
+            st.metric("AUC", f"{performance.auc:.3f}", help="Averaged over the classes. 0.5 is chance, 1 is perfect.")
+        with st.container(horizontal=True):
+            st.metric("Balanced accuracy", f"{performance.balanced_accuracy:.1%}", help="Every label counts equally.")
+            st.metric("Samples", f"{performance.n:,}")
+        download(
+            "Confusion matrix",
+            performance.confusion.reset_index(),
+            "confusion",
+            type="tertiary",
+            key=f"counts {model.name}",
+        )
+    with picture:
+        chart(confusion(performance.confusion), key=f"confusion {model.name}", alt="Confusion matrix")
+
+
+def _unscored(state: Snapshot, model: Model, computed: Computed) -> None:
+    counts = state.unscored(model, computed)
+    if total := counts.iloc[:, -1].sum():
+        with st.expander(f"{total:,} rows have no score", icon=":material/warning:"):
+            show_table(counts, f"unscored-{model.name}")
+            if len(computed.problems):
+                problems = computed.problems.to_frame("problem").assign(id=state.dataset.joined.ids)
+                show_table(problems[["id", "problem"]], f"problems-{model.name}")

@@ -1,0 +1,126 @@
+"""Choosing the tables, their ids, the label and the group."""
+
+from pathlib import Path
+
+import streamlit as st
+
+from featureuse.data.proposals import id_columns
+from featureuse.data.tables import TABLE_SUFFIXES, NoHeader
+from featureuse.study import changes
+from featureuse.study.dataset import Dataset, names_of, table_of
+from featureuse.study.folder import Study
+from featureuse.study.settings import TableFile
+from featureuse_ui.picker import file_field
+from featureuse_ui.session import changing
+from featureuse_ui.widgets import choose, choose_many, explained_errors, plain, show_table, warning
+
+PREVIEW_ROWS = 5
+
+
+def files(dataset: Dataset) -> None:
+    study, data = dataset.study, dataset.data
+    for index, (name, file) in enumerate(zip(names_of(data), data.tables, strict=True)):
+        with st.container(border=True):
+            about, key, remove = st.columns([5, 3, 1.3], vertical_alignment="center")
+            about.markdown(f"**{plain(name)}**")
+            if remove.button("Remove", key=f"remove table {index}", type="tertiary", icon=":material/close:"):
+                changes.remove_table(study, index)
+                st.rerun()
+            with explained_errors():
+                table = table_of(study, file)
+                about.caption(
+                    plain(" ".join([f"{len(table.frame):,} rows, {table.frame.shape[1]} columns.", *table.notes]))
+                )
+                with key:
+                    options = list(dict.fromkeys([*id_columns(table.frame), *table.frame.columns]))
+                    chosen = choose(
+                        f"Id column of {plain(name)}", options, file.id, help="It joins tables and finds images."
+                    )
+                if chosen != file.id:
+                    with changing(study) as settings:
+                        settings.data.tables[index].id = chosen
+    with st.expander("Add another table", icon=":material/add:") if data.tables else st.container():
+        _add(study, len(data.tables))
+
+
+def _add(study: Study, count: int) -> None:
+    added = st.session_state.get("tables added", 0)
+    path = file_field(study, "Table (CSV, Excel or Parquet)", f"table {count} {added}", TABLE_SUFFIXES)
+    with explained_errors():
+        if path and (file := with_header_settled(study, path)):
+            changes.add_table(study, path, file.header)
+            st.session_state["tables added"] = added + 1
+            st.rerun()
+
+
+def with_header_settled(study: Study, path: Path) -> TableFile | None:
+    """Asks whether the first row holds names, where it does not look so."""
+    file = TableFile(path=study.stored(path))
+    try:
+        table_of(study, file)
+    except NoHeader as doubt:
+        warning(str(doubt).partition(" Add a header")[0])
+        answers = {False: "Data: the table has no header", True: "The column names"}
+        file.header = st.radio("What is in the first row?", answers, None, answers.__getitem__, key=f"header {path}")
+        return None if file.header is None else file
+    return file
+
+
+def conflicts(dataset: Dataset) -> None:
+    for column, conflict in dataset.joined.conflicts.items():
+        current = dataset.data.prefer.get(column)
+        example = " against ".join(f"'{value}'" for value in conflict.example)
+        question = f"The tables disagree on '{column}' in {conflict.rows:,} rows, for example {example}."
+        with st.container(border=True):
+            if current not in conflict.tables:
+                warning(question)
+            else:
+                st.caption(plain(question))
+            index = conflict.tables.index(current) if current in conflict.tables else None
+            chosen = st.radio(
+                f"Which table's {plain(column)} is right?", conflict.tables, index, plain, horizontal=True
+            )
+        if chosen and chosen != current:
+            with changing(dataset.study) as settings:
+                settings.data.prefer = {**settings.data.prefer, column: chosen}
+
+
+def label_and_group(dataset: Dataset) -> None:
+    data, columns = dataset.data, list(dataset.frame.columns)
+    left, right = st.columns(2)
+    with left:
+        label = choose_many(
+            "True label",
+            columns,
+            data.label,
+            help="The full diagnosis, not just 'melanoma or not'. Choose several columns if there is one per class.",
+        )
+    with right:
+        group = choose(
+            "Lesion or patient id",
+            [None, *columns],
+            data.group,
+            format_func=lambda name: name or "None: every row is a different one",
+            help="Several images of one lesion or patient are not independent. Ignoring that causes false alarms.",
+        )
+    if (label, group) != (data.label, data.group):
+        with changing(dataset.study) as settings:
+            settings.data.label, settings.data.group = label, group
+    st.dataframe(dataset.frame.head(PREVIEW_ROWS), hide_index=True, placeholder="", alt="The first rows of the data")
+    if data.label and group is None and (candidates := changes.group_candidates(dataset)):
+        warning(
+            f"'{candidates[0]}' looks like the id of a lesion or patient with several rows. If it is, choose it above."
+        )
+
+
+def matches(dataset: Dataset) -> None:
+    counts = dataset.unmatched()
+    lacking = counts.iloc[:, 2:].sum()
+    summary = f"{len(dataset.frame):,} rows with {len(dataset.labels.names):,} label(s)."
+    if lacking.any():
+        missing = ", ".join(f"{count:,} {where}" for where, count in lacking.items() if count)
+        warning(f"{summary} Some found no match: {missing}. If one label loses far more than others, find out why.")
+    else:
+        st.success(summary + (" Every row found its match." if len(lacking) > 1 else ""), icon=":material/check:")
+    with st.expander("Rows of each label", expanded=bool(lacking.any())):
+        show_table(counts, "rows-by-label")

@@ -1,0 +1,38 @@
+"""Data and models."""
+
+import streamlit as st
+
+from featureuse._base.errors import InputError
+from featureuse_ui import session
+from featureuse_ui.panels import images, models, tables
+from featureuse_ui.widgets import error, explained_errors
+
+
+def show() -> None:
+    st.title("Data and models")
+    state = session.required()
+    dataset = state.dataset
+    st.header("1. Tables", anchor=False)
+    st.caption("A row per image, with its true label and whatever else you know: age, sex, the training split.")
+    tables.files(dataset)
+    if not dataset.data.tables:
+        return
+    try:
+        tables.conflicts(dataset)
+    except InputError as mistake:
+        error(mistake)
+        return
+    with explained_errors():
+        tables.label_and_group(dataset)
+    st.header("2. Images", anchor=False)
+    st.caption("Optional if you have a table of scores. Masks let FeatureUse measure each lesion's shape and colours.")
+    images.folders(dataset)
+    if not dataset.data.label:
+        st.info("Choose the true label above to go on.")
+        return
+    images.preview(dataset)
+    tables.matches(dataset)
+    st.header("3. Models", anchor=False)
+    models.show(state)
+    if state.settings.models and st.button("Next: choose features", type="primary", icon=":material/arrow_forward:"):
+        session.go("features")

@@ -1,0 +1,64 @@
+"""The first screen: the example, a new study, or an earlier one."""
+
+import streamlit as st
+
+from featureuse._base.errors import InputError
+from featureuse.examples import EXAMPLES
+from featureuse.study import library
+from featureuse.study.folder import Study
+from featureuse.study.jobs import Job
+from featureuse.study.settings import Settings
+from featureuse_ui import session
+from featureuse_ui.picker import path_field
+from featureuse_ui.widgets import explained_errors, plain
+
+
+def show() -> None:
+    st.title("Does this model use this feature?")
+    st.markdown(
+        "FeatureUse compares samples that have the same true diagnosis. If a model's score still changes with a "
+        "feature, such as the lesion's border, the patient's age or a coloured patch, the model uses it. "
+        "Your data stays on this computer."
+    )
+    example, new = st.columns(2, border=True)
+    with example:
+        st.subheader("See an example", anchor=False)
+        for one in EXAMPLES.values():
+            st.markdown(f"{one.description} Ready in under a minute, with no download.")
+            if st.button("Run the example", type="primary", icon=":material/play_arrow:", key=f"example {one.name}"):
+                folder = library.unused_folder(f"{one.name}-example")
+                Job(folder).start("example", one.name, f"--out={folder}")
+                session.open_study(Study(folder), "results")
+    with new:
+        st.subheader("Audit your own model", anchor=False)
+        st.markdown(
+            "You need a table of true labels, and either the model's weights with images or a table of its scores."
+        )
+        with st.form("new study", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+            name = st.text_input("Name of the study", placeholder="My study").strip() or "My study"
+            if st.form_submit_button("Start a study", icon=":material/add:"):
+                session.open_study(Study.create(library.unused_folder(name), Settings(name=name)), "data")
+
+    st.subheader("Continue a study", anchor=False)
+    for study in library.recent():
+        if study.exists():
+            _recent(study)
+    with explained_errors():
+        if folder := path_field("Open another study's folder", "open"):
+            study = Study.open(folder)
+            session.open_study(study, _next_page(study.settings()))
+
+
+def _recent(study: Study) -> None:
+    try:
+        settings = study.settings()
+    except InputError:  # opening it says what is wrong
+        settings = Settings(name=study.folder.name)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        if st.button(plain(settings.name), icon=":material/folder_open:", key=f"open {study.folder}"):
+            session.open_study(study, _next_page(settings))
+        st.caption(plain(study.folder))
+
+
+def _next_page(settings: Settings) -> str:
+    return "data" if not settings.models else "features" if not settings.features else "results"

@@ -1,0 +1,85 @@
+"""Small pieces that every page uses."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
+import plotly.graph_objects as go
+import streamlit as st
+
+from featureuse._base.errors import InputError
+from featureuse.data.export import csv_bytes
+from featureuse.data.images import Unreadable
+from featureuse.figures.pictures import with_outline
+from featureuse.figures.style import CONFIG
+
+
+def plain(text: object) -> str:
+    """Users' text, with nothing left for Markdown to act on."""
+    # Links, emoji and icons are found after escapes are undone, so an invisible word joiner breaks them up.
+    text = re.sub(r"([:@](?=\S)|www(?=\.))", "\\1\u2060", " ".join(str(text).splitlines()), flags=re.IGNORECASE)
+    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
+
+
+def error(message: object) -> None:
+    st.error(plain(message), icon=":material/error:")
+
+
+def warning(message: object) -> None:
+    st.warning(plain(message), icon=":material/warning:")
+
+
+@contextmanager
+def explained_errors() -> Iterator[None]:
+    """Show a mistake in the input in place of the rest of the block."""
+    try:
+        yield
+    except InputError as mistake:
+        error(mistake)
+    except OSError as failure:
+        error(f"{failure}. Check the path, its permissions and the free space.")
+
+
+def choose(label: str, options: Sequence[Any], current: Any, **kwargs: Any) -> Any:
+    """A select box that starts at `current`, even where that is no longer among the options."""
+    options = [*options] if current is None or current in options else [current, *options]
+    return st.selectbox(label, options, index=options.index(current) if current in options else None, **kwargs)
+
+
+def choose_many(label: str, options: Sequence[str], current: Sequence[str], **kwargs: Any) -> list[str]:
+    return st.multiselect(label, list(dict.fromkeys([*options, *current])), default=current, **kwargs)
+
+
+def download(label: str, table: pd.DataFrame | Callable[[], pd.DataFrame], name: str, **kwargs: Any) -> None:
+    def content() -> bytes:
+        return csv_bytes(table() if callable(table) else table)
+
+    st.download_button(
+        label, content, f"{name}.csv", "text/csv", on_click="ignore", icon=":material/download:", **kwargs
+    )
+
+
+def show_table(table: pd.DataFrame, name: str, shown: pd.DataFrame | None = None, **kwargs: Any) -> None:
+    """A table, or its friendlier form `shown`, with a button that downloads it."""
+    st.dataframe(table if shown is None else shown, hide_index=True, placeholder="", **kwargs)
+    download("CSV", table, name, type="tertiary", key=f"download {name}")
+
+
+def chart(figure: go.Figure, **kwargs: Any) -> Any:
+    return st.plotly_chart(figure, config=CONFIG, **kwargs)
+
+
+def gallery(files: pd.DataFrame, captions: Sequence[str], *, across: int = 6, outline: bool = False) -> None:
+    """`files` has the columns `image` and `mask`."""
+    for start in range(0, len(files), across):
+        rows = zip(
+            st.columns(across), files["image"].iloc[start:], files["mask"].iloc[start:], captions[start:], strict=False
+        )
+        for column, image, mask, caption in rows:
+            try:
+                picture = with_outline(image, mask if outline and pd.notna(mask) else None)
+                column.image(picture, caption=plain(caption), width="stretch", alt=caption)
+            except Unreadable as problem:
+                column.caption(plain(problem))
