@@ -9,9 +9,8 @@ from featureuse_ui.widgets import explained_errors, plain
 
 
 def main() -> None:
-    st.set_page_config(
-        page_title="FeatureUse", page_icon=":material/fact_check:", layout="wide", initial_sidebar_state=230
-    )
+    # An emoji, because the browser would fetch a Material icon for the tab from Google.
+    st.set_page_config(page_title="FeatureUse", page_icon="🔬", layout="wide", initial_sidebar_state=230)
     pages = {
         "start": st.Page(start.show, title="Start", icon=":material/home:", default=True),
         "data": st.Page(data.show, title="Data and models", icon=":material/table:", url_path="data"),

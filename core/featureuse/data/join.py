@@ -83,7 +83,8 @@ def join(tables: Sequence[Table], ids: Sequence[str | None], prefer: Mapping[str
             if not (index and column == key.name):
                 versions[column][table.name] = everyone if column == key.name and len(tables) > 1 else aligned[column]
 
-    columns, conflicts, aliases = {}, {}, {}
+    columns, conflicts = {}, {}
+    aliases: dict[str, str] = {}
     for column, by_table in versions.items():
         merged, conflict = _merge(by_table)
         if conflict is None:

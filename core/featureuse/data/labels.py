@@ -22,7 +22,8 @@ class Labels:
 
 
 def read_labels(table: pd.DataFrame, names: Sequence[str], kinds: Mapping[str, str] | None = None) -> Labels:
-    discrete, continuous = [], []
+    discrete: list[Column] = []
+    continuous: list[Column] = []
     missing = np.zeros(len(table), bool)
     for name in names:
         kind = (kinds or {}).get(name)

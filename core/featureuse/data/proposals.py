@@ -80,7 +80,7 @@ def propose_label(frame: pd.DataFrame) -> list[str]:
     flags = [name for name in classes if set(frame[name].dropna().unique()) == {0, 1}]
     one_hot: list[str] = []
     for name in flags:
-        run = [other for other in flags[flags.index(name) :]]
+        run = flags[flags.index(name) :]
         while len(run) > len(one_hot) and frame[run].sum(axis=1).max() > 1:
             run.pop()
         one_hot = max(one_hot, run, key=len)

@@ -13,7 +13,7 @@ from featureuse.data.cells import as_numbers, is_number, parse_column, spell
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", *WORKBOOKS)
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # left open, detection mistakes short Western files for other code pages
+ENCODINGS = ["utf-8", "cp1252"]  # tried in this order, after any byte order mark
 
 
 class NoHeader(InputError):
@@ -67,11 +67,11 @@ def _workbook_rows(path: Path) -> tuple[list[list[str]], list[str], str]:
 
 
 def _text_rows(path: Path) -> tuple[list[list[str]], list[str], str]:
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
     from clevercsv import Sniffer
 
-    decoded = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=1.0).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    text = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=ENCODINGS).unicode_markup
+    if text is None or "\0" in text:
         raise InputError(f"'{path.name}' is not text in a known encoding. Save it as 'CSV UTF-8' or as .xlsx.")
     dialect = Sniffer().sniff("\n".join(text[:100_000].splitlines()[:100]), delimiters=",;\t|") if text else None
     delimiter = (dialect and dialect.delimiter) or ","

@@ -40,8 +40,8 @@ def photograph(rng: np.random.Generator, lesion: Lesion, patched: bool, size: in
     """The image, the lesion's mask, and the share of the image under a coloured patch."""
     axis = (np.arange(size, dtype=np.float32) + 0.5) / size - 0.5
     plane = axis + 1j * axis[:, None]
-    local = (plane - complex(*rng.normal(0, 0.015, 2))) * complex(np.exp(2j * np.pi * rng.random())) / lesion.radius
-    local = local.real / lesion.stretch + 1j * local.imag * lesion.stretch
+    turned = (plane - complex(*rng.normal(0, 0.015, 2))) * complex(np.exp(2j * np.pi * rng.random())) / lesion.radius
+    local = turned.real / lesion.stretch + 1j * turned.imag * lesion.stretch
     angles = np.linspace(-np.pi, np.pi, 361)
     reach = 1 + (np.exp(1j * np.outer(angles, np.arange(3, 12))) @ lesion.ripples).real
     depth = np.interp(np.angle(local), angles, reach) - np.abs(local)
@@ -49,7 +49,7 @@ def photograph(rng: np.random.Generator, lesion: Lesion, patched: bool, size: in
     def paint(below: np.ndarray, color: np.ndarray, cover: np.ndarray) -> np.ndarray:
         return below + (np.float32(color) - below) * np.clip(cover, 0, 1, dtype=np.float32)[..., None]
 
-    image = paint(np.float32(lesion.skin), lesion.color, 0.5 + 7 * depth)
+    image = paint(lesion.skin.astype(np.float32), lesion.color, 0.5 + 7 * depth)
     for position, radius, color in lesion.blotches:
         image = paint(image, color, np.minimum(0.5 + 6 * (radius - np.abs(local - position)), 8 * depth))
     grain = cv2.resize(rng.normal(0, 1, (24, 24)).astype(np.float32), (size, size), interpolation=cv2.INTER_CUBIC)

@@ -1,5 +1,6 @@
 """The lesion example: two networks, of which one learns that a coloured patch means a nevus."""
 
+from copy import deepcopy
 from pathlib import Path
 
 import numpy as np
@@ -10,19 +11,21 @@ from PIL import Image
 from safetensors.torch import save
 
 from featureuse._base.files import write_bytes
+from featureuse._base.parallel import in_threads
 from featureuse._base.progress import Progress
 from featureuse.data.export import csv_bytes
 from featureuse.examples.lesion_images import invent, photograph
 from featureuse.features.scorers import SCORERS
+from featureuse.models.predict import one_core_per_thread
 from featureuse.models.spec import Preprocessing
 from featureuse.study import settings
 from featureuse.study.folder import Study
 
 CLASSES = ["melanoma", "nevus"]
 ARCHITECTURE = "test_resnet"  # timm's smallest ResNet
-PREPROCESSING = Preprocessing(size=(64, 64))
-LESIONS, IMAGE_SIZE = 420, 192
-TRAINING_IMAGES, EPOCHS, BATCH = 1280, 5, 32
+PREPROCESSING = Preprocessing(size=(48, 48))
+LESIONS, IMAGE_SIZE = 420, 160
+TRAINING_IMAGES, EPOCHS, BATCH = 1024, 5, 32
 # The chance of a patch on a melanoma and on a nevus, in each model's training images.
 PATCH_CHANCES = {"fair": (0.4, 0.4), "shortcut": (0.0, 0.7)}
 
@@ -30,8 +33,14 @@ PATCH_CHANCES = {"fair": (0.4, 0.4), "shortcut": (0.0, 0.7)}
 def build(folder: Path, progress: Progress) -> Study:
     files = folder / "files"
     _write_data(files, progress)
-    for name, chances in PATCH_CHANCES.items():
-        write_bytes(files / f"{name}.safetensors", save(_train(name, chances, progress).state_dict()))
+    torch.manual_seed(0)
+    untrained = timm.create_model(ARCHITECTURE, num_classes=len(CLASSES), zero_init_last=False)
+    with one_core_per_thread() as cores:
+        trained = in_threads(
+            lambda chances: _train(deepcopy(untrained), chances, progress), PATCH_CHANCES.values(), cores
+        )
+        for name, network in zip(PATCH_CHANCES, trained, strict=True):
+            write_bytes(files / f"{name}.safetensors", save(network.state_dict()))
     data = settings.Data(
         tables=[settings.TableFile(path="files/metadata.csv", id="image_id")],
         label=["diagnosis"],
@@ -82,8 +91,8 @@ def _write_data(files: Path, progress: Progress) -> None:
     write_bytes(files / "metadata.csv", csv_bytes(pd.DataFrame(rows, columns=columns)))
 
 
-def _train(name: str, patch_chances: tuple[float, float], progress: Progress) -> torch.nn.Module:
-    step = f"Training the {name} network"
+def _train(network: torch.nn.Module, patch_chances: tuple[float, float], progress: Progress) -> torch.nn.Module:
+    step = "Training two networks"
     rng = np.random.default_rng(1)
     labels = np.arange(TRAINING_IMAGES) % 2
     images = []
@@ -93,9 +102,7 @@ def _train(name: str, patch_chances: tuple[float, float], progress: Progress) ->
         images.append(PREPROCESSING.pixels(Image.fromarray(image)))
     normalised = (np.stack(images) / 255 - PREPROCESSING.mean) / PREPROCESSING.std
     inputs, targets = torch.from_numpy(normalised).float().permute(0, 3, 1, 2), torch.from_numpy(labels)
-    torch.manual_seed(0)
-    network = timm.create_model(ARCHITECTURE, num_classes=len(CLASSES), zero_init_last=False)
-    batches = [rows for _ in range(EPOCHS) for rows in torch.randperm(TRAINING_IMAGES).split(BATCH)]
+    batches = [rows for _ in range(EPOCHS) for rows in torch.from_numpy(rng.permutation(TRAINING_IMAGES)).split(BATCH)]
     optimizer = torch.optim.AdamW(network.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, total_steps=len(batches))
     for done, rows in enumerate(batches):

@@ -49,7 +49,7 @@ SCORERS = MethodTable(
     Scorer(
         name="orientation",
         title="Orientation",
-        description="The direction of the lesion's long axis, which depends only on how the camera was held.",
+        description="The direction of the lesion's long axis. Large lesions tend to lie along a wide frame.",
         code="featureuse.features.shape:orientation",
         needs=("mask",),
         role="control",

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import cpu_count
 
+from featureuse._base.parallel import in_threads
 from featureuse.data.images import Unreadable
 from featureuse.features.sample import Missing, Sample
 from featureuse.features.scorers import Scorer
@@ -30,15 +31,14 @@ class Measured:
 def tasks(files: pd.DataFrame, scorers: Sequence[tuple[Scorer, ...]]) -> list[Task]:
     """From the columns `id`, `image` and `mask`, and the scorers that each row needs."""
     rows = files[["id", "image", "mask"]].astype(object).where(files.notna(), None).itertuples(index=False)
-    return [Task(*row, own) for row, own in zip(rows, scorers, strict=True)]
+    return [Task(row.id, row.image, row.mask, own) for row, own in zip(rows, scorers, strict=True)]
 
 
 def score(work: Sequence[Task]) -> Iterator[dict[str, Measured]]:
     """Each task's values by scorer, in order."""
     chunks = (work[start : start + CHUNK] for start in range(0, len(work), CHUNK))
-    with Parallel(n_jobs=-1, prefer="threads", return_as="generator") as parallel:
-        for results in parallel(delayed(_score_chunk)(chunk) for chunk in chunks):
-            yield from results
+    for results in in_threads(_score_chunk, chunks, cpu_count()):
+        yield from results
 
 
 def _score_chunk(chunk: Sequence[Task]) -> list[dict[str, Measured]]:

@@ -18,11 +18,14 @@ def score_against_feature(question: Question, prediction: str, feature: str, tit
     scores, column, chosen = cell(question, prediction, feature)
     codes = question.labels.codes
     shown = np.sort(pd.Series(codes[chosen]).value_counts().index[:MOST_PANELS])
-    across = min(len(shown), PANELS_A_ROW)
+    levels = np.unique(column.values[chosen])
+    crowded = column.kind == "category" and len(levels) > 4  # its names need width, and height once they slant
+    across = min(len(shown), 2 if crowded else PANELS_A_ROW)
     down = -(-len(shown) // across)
     names = [f"{plain(question.labels.names[code], 20)} ({(chosen & (codes == code)).sum():,})" for code in shown]
-    figure = make_subplots(down, across, subplot_titles=names, horizontal_spacing=0.06, vertical_spacing=0.26 / down)
-    levels = np.unique(column.values[chosen])
+    figure = make_subplots(
+        down, across, subplot_titles=names, horizontal_spacing=0.06, vertical_spacing=(0.42 if crowded else 0.3) / down
+    )
     discrete = column.kind == "category" or len(levels) <= MOST_ORDINAL_LEVELS
     positions = np.searchsorted(levels, column.values).astype(float) if discrete else column.values
     rng = np.random.default_rng(0)
@@ -36,12 +39,12 @@ def score_against_feature(question: Question, prediction: str, feature: str, tit
             mode="markers",
             marker={"size": 6, "color": color(BLUE, 0.4)},
             customdata=sample.tolist(),
-            hovertext=[f"{plain(ids.iloc[row])}<br>{plain(column.spell(column.values[row]))}" for row in sample],
+            hovertext=[f"{plain(ids.iloc[row])}<br>{plain(column.spell(float(column.values[row])))}" for row in sample],
             hoverinfo="text+y",
             **place,
         )
         values = pd.DataFrame({"x": positions[rows], "y": scores[rows]})
-        bins = values["x"] if discrete else _bins(values["x"], int(np.clip(len(rows) // 25, 2, 10)))
+        bins = (values["x"] if discrete else _bins(values["x"], int(np.clip(len(rows) // 25, 2, 10)))).to_numpy()
         medians = values.groupby(bins).median()[values.groupby(bins).size() >= 3]
         figure.add_scatter(
             x=medians["x"],
@@ -57,7 +60,9 @@ def score_against_feature(question: Question, prediction: str, feature: str, tit
     if discrete and len(levels) <= MOST_LEVELS:
         figure.update_xaxes(tickvals=list(range(len(levels))), ticktext=[plain(column.spell(v), 12) for v in levels])
     figure.update_annotations(font_size=14)
-    return figure.update_layout(height=40 + 270 * down, showlegend=False, margin={"t": 30, "b": 10, "l": 10, "r": 10})
+    return figure.update_layout(
+        height=40 + (330 if crowded else 270) * down, showlegend=False, margin={"t": 30, "b": 10, "l": 10, "r": 10}
+    )
 
 
 def _bins(values: pd.Series, count: int) -> pd.Series:

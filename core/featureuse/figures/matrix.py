@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
-from featureuse.figures.style import BLUE, GREY, ORANGE, PURPLE, color, plain
+from featureuse.figures.style import BLUE, GREY, ORANGE, PURPLE, color, plain, tint
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 
 MARKS = {"positive": ("▲", ORANGE), "negative": ("▼", BLUE), "mixed": ("◆", PURPLE), "by level": ("◆", PURPLE)}
@@ -32,21 +32,22 @@ def matrix(
     cells = verdicts.to_dict("records")
     looks = [_look(cell, least_strength, size >= 36) for cell in cells]
     keys = [(cell["prediction"], cell["feature"]) for cell in cells]
+    inks = ["#111" if cell["verdict"] == USED and cell["strength"] >= least_strength else color(GREY) for cell in cells]
     points = go.Scatter(
         x=[predictions.index(prediction) for prediction, _ in keys],
         y=[features.index(feature) for _, feature in keys],
         mode="markers+text",
         text=[(ticks or {}).get(key, text) for key, (text, _) in zip(keys, looks, strict=True)],
-        textfont={"size": 13},
+        textfont={"size": 13, "color": inks},
         hovertext=[_hover(cell, titles[cell["feature"]]) for cell in cells],
         hoverinfo="text",
         marker={
             "symbol": "square",
             "size": size,
             "color": [fill for _, fill in looks],
-            "line": {"width": [3 if key == selected else 0 for key in keys], "color": color(GREY)},
+            "line": {"width": [4 if key == selected else 0 for key in keys], "color": color(GREY)},
         },
-        unselected={"marker": {"opacity": 1}, "textfont": {"color": None}},
+        unselected={"marker": {"opacity": 1}},
     )
     classes = [plain(str(name).rpartition(":")[2], 18) for name in predictions]
     slanted = max(map(len, classes)) * 7 > (width - LABEL_WIDTH) / len(predictions)
@@ -97,7 +98,7 @@ def _look(cell: Mapping[str, Any], least_strength: float, roomy: bool) -> tuple[
     text = f"{mark}<br>{cell['strength']:.2f}" if roomy else mark
     if cell["strength"] < least_strength:
         return mark, color(GREY, 0.12)
-    return text, color(rgb, 0.15 + 0.55 * min(cell["strength"] / 0.6, 1))
+    return text, tint(rgb, 0.18 + 0.5 * min(cell["strength"] / 0.6, 1))
 
 
 def _hover(cell: Mapping[str, Any], title: str) -> str:

@@ -10,6 +10,12 @@ def color(rgb: tuple[int, int, int], opacity: float = 1.0) -> str:
     return f"rgba({rgb[0]}, {rgb[1]}, {rgb[2]}, {opacity:.2f})"
 
 
+def tint(rgb: tuple[int, int, int], amount: float) -> str:
+    """Mixed with white, so that dark text can be read on it in either theme."""
+    red, green, blue = (round(255 - amount * (255 - channel)) for channel in rgb)
+    return color((red, green, blue))
+
+
 def plain(text: object, most: int = 40) -> str:
     """Users' text, shortened, with nothing left for Plotly to read as markup."""
     text = str(text)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Clusters:
         self.label, self.group = np.divmod(keys, width)
         self._members = indicators(self.codes).T.tocsr()
         edges = np.searchsorted(self.label, np.arange(len(spans) + 1))
-        self.spans = [slice(start, stop) for start, stop in zip(edges[:-1], edges[1:], strict=True)]
+        self.spans = [slice(start, stop) for start, stop in pairwise(edges)]
         first, second = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
         self._blocks: list[tuple[int, Ints]] = []
         for size in np.unique(self.sizes[self.sizes > 1]):

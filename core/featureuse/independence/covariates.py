@@ -11,6 +11,8 @@ from featureuse._base.arrays import Floats, Ints
 from featureuse.independence.ranks import Ranks
 from featureuse.independence.variable import Variable
 
+# What the spline misses of a covariate stays in both residuals and looks like use, so it is generous.
+MOST_COLUMNS = 200
 KNOT_SPREAD = 1.4  # wider than the data's quantiles, since a cubic piece cannot follow a long tail
 
 
@@ -23,13 +25,13 @@ def regressors(covariates: Sequence[Variable], n: int) -> sparse.csr_array:
     """(n, columns): a constant, a flexible function of each covariate and, where the rows allow, of each pair."""
     varying = [covariate for covariate in covariates if np.ptp(covariate.values) > 0]
     smooth = max(1, sum(len(np.unique(covariate.values)) > 2 for covariate in varying))
-    width = max(4, int(min(3 * n ** (1 / 3), n / (4 * smooth))))
+    width = max(4, int(min(4.5 * n ** (1 / 3), n / (2.2 * smooth), MOST_COLUMNS) / smooth**0.5))
     blocks = [indicators(np.zeros(n, np.intp)), *(_expand(covariate, width) for covariate in varying)]
     if len(varying) > 1:
-        room = n / 3 - sum(block.shape[1] for block in blocks)
+        room = min(n / 2, 600)
         for coarse_width in range(max(4, int(1.2 * n**0.25)), 1, -1):
             pairs = list(combinations([_expand(covariate, coarse_width) for covariate in varying], 2))
-            if sum(a.shape[1] * b.shape[1] for a, b in pairs) <= min(room, 600):
+            if sum(a.shape[1] * b.shape[1] for a, b in pairs) <= room:
                 blocks += [_row_products(a, b) for a, b in pairs]
                 break
     return sparse.hstack(blocks, format="csr")

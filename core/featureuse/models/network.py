@@ -18,7 +18,7 @@ class Network(torch.nn.Module):
         super().__init__()
         found = fit(read_weights(weights), architecture)
         self.architecture, self.outputs, self.preprocessing = found.architecture, found.outputs, preprocessing
-        self.body = found.module().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.body = found.module().to(memory_format=torch.channels_last)
         self.register_buffer("mean", torch.tensor(preprocessing.mean).view(3, 1, 1))
         self.register_buffer("std", torch.tensor(preprocessing.std).view(3, 1, 1))
         height, width = preprocessing.crop or preprocessing.size
@@ -27,7 +27,8 @@ class Network(torch.nn.Module):
         except (RuntimeError, AssertionError) as error:
             cause = str(error).splitlines()[0].rstrip(".")
             raise InputError(
-                f"{self.architecture} cannot take images of {height} x {width} ({cause}). Set the size it was trained on."
+                f"{self.architecture} cannot take images of {height} x {width} ({cause}). "
+                "Set the size that it was trained on."
             ) from None
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:

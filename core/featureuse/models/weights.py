@@ -32,7 +32,7 @@ def read_weights(path: Path) -> State:
         key := next((k for k in WRAPPERS if isinstance(saved.get(k), Mapping)), None)
     ):
         saved = saved[key]
-    items = saved.items() if isinstance(saved, Mapping) else []
+    items = (saved if isinstance(saved, Mapping) else {}).items()
     state = {str(name): value for name, value in items if isinstance(value, torch.Tensor)}
     if not state:
         raise InputError(f"'{path.name}' holds no named weights. Save the model's state_dict().")

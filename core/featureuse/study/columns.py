@@ -57,7 +57,7 @@ def training_rows(dataset: Dataset, model: Model) -> Bools:
 
 def _cached(store: Store, keys: pd.Series, wanted: Bools) -> tuple[pd.DataFrame, pd.Series, Bools]:
     rows, found = store.look_up(keys.where(wanted))
-    problems = rows.reindex(columns=["problem"])["problem"].fillna("")
+    problems = rows.reindex(columns=["problem"])["problem"].astype("string").fillna("")
     return rows, problems[problems != ""], wanted & ~found.to_numpy()
 
 

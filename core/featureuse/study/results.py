@@ -141,7 +141,10 @@ class Results:
         verdicts, tests, settings = self.table("verdicts"), self.table("tests"), self.state.settings
         assert verdicts is not None and tests is not None
         features = {feature.name: feature for feature in settings.features}
-        titles = {name: SCORERS[one.scorer].title if one.scorer in SCORERS else name for name, one in features.items()}
+        titles = {
+            name: SCORERS[one.scorer].title if one.scorer and one.scorer in SCORERS else name
+            for name, one in features.items()
+        }
         owners = {column: model for model in settings.models for column in model.columns}
         models = {model.name: model for name, model in owners.items() if name in self.question.predictions}
         training = {name: self.state.training_note(model) for name, model in models.items()}

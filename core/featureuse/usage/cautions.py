@@ -54,7 +54,8 @@ def _other_columns(question: Question) -> pd.DataFrame:
     table = question.table
     taken = table.columns.isin([*question.label_columns, *question.predictions])
     scalar = [
-        dtype != object or not table.iloc[:50, index].map(np.ndim).any() for index, dtype in enumerate(table.dtypes)
+        not pd.api.types.is_object_dtype(dtype) or not table.iloc[:50, index].map(np.ndim).any()
+        for index, dtype in enumerate(table.dtypes)
     ]
     return table.loc[:, ~taken & ~table.columns.duplicated(keep=False) & np.array(scalar)]
 

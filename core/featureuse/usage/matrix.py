@@ -109,20 +109,20 @@ class _Batch:
         self.varies = obstacles.varying_labels(design, self.scores.line[:, None])
         self.obstacles = [
             obstacles.of_column("score", design, *column)
-            for column in zip(values, self.varies.any(axis=0), strict=True)
+            for column in zip(values, self.varies.sum(axis=0) > 0, strict=True)
         ]
         self.cautions = obstacles.score_cautions(self.scores)
         self.correlation = effects.RankCorrelation(self.scores) if sizes else None
 
-    def against(self, column: Column, rows: Ints) -> tuple[dict[str, object], dict[str, Floats]]:
-        column, pooling = _with_rare_levels_pooled(column, rows)
+    def against(self, whole: Column, rows: Ints) -> tuple[dict[str, object], dict[str, Floats]]:
+        column, pooling = _with_rare_levels_pooled(whole, rows)
         if column is None:
             return {"obstacle": pooling}, {}
         feature = Feature(self.design, as_variable(column))
         varies = obstacles.varying_labels(self.design, feature.basis.functions[:, feature.linear])
         if obstacle := obstacles.of_column("feature", self.design, column.values, bool(varies.any())):
             return {"obstacle": obstacle}, {}
-        overlap = (varies & self.varies).any(axis=0)
+        overlap = (varies & self.varies).sum(axis=0) > 0
         outcomes, p = run_tests(Cells(feature, self.scores, self.rules.seed), self.rules.tests)
         absent = np.full(len(p), np.nan)
         tests = {

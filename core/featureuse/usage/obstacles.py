@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from featureuse._base.arrays import Bools, Floats
+from featureuse._base.arrays import Floats
 from featureuse.independence.bases import Feature, Scores
 from featureuse.independence.design import Design
 
@@ -24,9 +24,9 @@ def of_design(design: Design | None, rows: int, group: str | None) -> str:
     return ""
 
 
-def varying_labels(design: Design, functions: Floats) -> Bools:
+def varying_labels(design: Design, functions: Floats) -> np.ndarray:
     """(L, S): where each column, given as (S, K, n) and centred, varies."""
-    return design.totals(functions != 0).any(axis=2)
+    return design.totals(np.square(functions)).sum(axis=2) > 0
 
 
 def of_column(what: str, design: Design, values: Floats, varies: bool) -> str:

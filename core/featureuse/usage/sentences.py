@@ -5,6 +5,7 @@ from typing import Any
 
 from featureuse.usage.verdicts import NO_EVIDENCE, NOT_TESTABLE
 
+WITHIN_LABELS = "Among samples with the same true label"
 STRENGTHS = ((0.5, "very strong"), (0.3, "strong"), (0.1, "moderate"), (0.0, "slight"))
 
 
@@ -34,16 +35,16 @@ def finding(cell: Mapping[str, Any], *, title: str, adjusted: list[str], indirec
     size = f"a {strength_word(cell['strength'])} link"
     if cell["direction"] == "by level" and cell["highest"]:
         link = f"{score} is highest where {feature} is “{cell['highest']}” and lowest where it is “{cell['lowest']}”"
-        size = f"{cell['gap']:.2g} apart, {size}"
+        size += f": their mean scores are {cell['gap']:.2g} apart"
     elif cell["direction"] in ("positive", "negative"):
         link = f"{score} is {'higher' if cell['direction'] == 'positive' else 'lower'} where {feature} is higher"
         if cell["highest"]:
-            size += f"; {cell['gap']:.2g} higher at “{cell['highest']}” than at “{cell['lowest']}”"
+            size += f": the mean score rises by {cell['gap']:.2g} from “{cell['lowest']}” to “{cell['highest']}”"
     else:
         link = f"{score} changes with {feature}, though not in one steady direction"
-    text = f"Among samples with the same true label, {link} ({size})."
+    text = f"{WITHIN_LABELS}, {link} ({size})."
     if adjusted:
         text += f" This remains after adjusting for measured {measured}."
     if indirect:
-        text += f" The model never received {feature}: its score tracks it through something in the image."
+        text += f" The model sees only the image, so it tracks {feature} through something there."
     return text

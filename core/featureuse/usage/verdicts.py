@@ -77,5 +77,4 @@ def _direction(cells: dict[str, np.ndarray], kinds: np.ndarray) -> np.ndarray:
 
 def _rounded(p: Floats) -> Floats:
     """Sums differ in their last bits with the order of rows and the shape of a product; p-values should not."""
-    mantissa, exponent = np.frexp(np.maximum(p, 1e-300))
-    return np.ldexp(np.round(mantissa * 2**22) / 2**22, exponent)
+    return np.array([float(f"{value:.6g}") for value in np.maximum(p, 1e-300).tolist()])

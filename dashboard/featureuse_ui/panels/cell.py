@@ -50,7 +50,7 @@ def _interval(value: float, low: float, high: float, form: str = "+.2f") -> str:
 
 
 def _p(value: float) -> str:
-    return "below 0.0001" if value < 1e-4 else f"{value:.2g}"
+    return "p < 0.0001" if value < 1e-4 else f"p = {value:.2g}"
 
 
 def _evidence(results: Results, cell: Row) -> None:
@@ -66,7 +66,7 @@ def _evidence(results: Results, cell: Row) -> None:
             st.metric(
                 "Smallest detectable", f"{cell['detectable']:.2f}", help="A correlation that would show 4 times in 5."
             )
-        counts = f"in {cell['groups']:,} groups; {cell['missing']:,} left out for a missing value"
+        counts = f"in {cell['groups']:,} groups; {cell['missing']:,} left out"
         st.metric("Samples", f"{cell['n']:,}", delta_description=counts)
     if (unfiltered := results.table("unfiltered")) is not None and (other := _row(unfiltered, key))[
         "verdict"
@@ -87,20 +87,21 @@ def _evidence(results: Results, cell: Row) -> None:
             "Correlation (95% interval)": correlations,
             "Explained": explained,
         }
-        show_table(labels, "by-label", pd.DataFrame(shown))
+        show_table(labels, "by-label", pd.DataFrame({name: own for name, own in shown.items() if any(own)}))
     with right:
         st.markdown("**Mean score by level**, for the same mix of labels")
         levels = audit.levels(*key)
         show_table(levels, "by-level", levels.round(3).set_axis([cell["title"], "Samples", "Mean score "], axis=1))
     st.markdown(
-        f"**Each test.** Together they give p {_p(cell['p_value'])}, or {_p(cell['p_adjusted'])} after correcting for the size of the matrix."
+        f"**Each test.** Together they give {_p(cell['p_value'])}, or {_p(cell['p_adjusted'])} "
+        "after correcting for the size of the matrix."
     )
     tests = _rows(audit.tests, key)
     shown = {
         "Test": [TESTS[name].title for name in tests["test"]],
         "What it asks": [TESTS[name].description for name in tests["test"]],
         "Answer": np.where(tests["p_value"] <= results.rules.alpha, "✓ Yes", "✗ No evidence"),
-        "p": [_p(p) for p in tests["p_value"]],
+        "Result": [_p(p) for p in tests["p_value"]],
     }
     show_table(tests, "cell-tests", pd.DataFrame(shown))
 
@@ -108,7 +109,7 @@ def _evidence(results: Results, cell: Row) -> None:
 def _scatter(results: Results, cell: Row) -> None:
     question = results.question
     files = results.state.dataset.files.loc[question.table.index]
-    has_images = files["image"].notna().any()
+    has_images = bool(files["image"].notna().any())
     figure = score_against_feature(question, cell["prediction"], cell["feature"], cell["title"], files["id"])
     key = f"scatter {cell['prediction']} {cell['feature']}"
     event = chart(figure, key=key, on_select="rerun", selection_mode="points", alt="The score against the feature")
@@ -188,7 +189,8 @@ def _gallery(results: Results, cell: Row, rows: np.ndarray) -> None:
     scores, column, _ = details.cell(question, cell["prediction"], cell["feature"])
     files = results.state.dataset.files.loc[question.table.index[rows]]
     captions = [
-        f"{name}, {question.labels.names[question.labels.codes[row]]}: {column.spell(column.values[row])}, score {scores[row]:.2f}"
+        f"{name}, {question.labels.names[question.labels.codes[row]]}: "
+        f"{column.spell(column.values[row])}, score {scores[row]:.2f}"
         for name, row in zip(files["id"], rows, strict=True)
     ]
     measured = any(one.name == cell["feature"] and one.scorer for one in results.state.settings.features)

@@ -3,13 +3,14 @@
 import streamlit as st
 
 from featureuse.study.results import Results
+from featureuse.usage.sentences import WITHIN_LABELS
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 from featureuse_ui.widgets import plain, warning
 
 HEADINGS = {
-    "unwanted": ":orange[:material/warning:] **Used, but should not be**",
-    "control": ":orange[:material/warning:] **A control is flagged.** Check the group, and for a feature that moves with it.",
-    "wanted": ":blue[:material/check_circle:] **Used, as expected**",
+    "unwanted": ":orange[:material/warning:] **Used, but should not be.**",
+    "control": ":orange[:material/warning:] **A control is flagged.** It may move with a feature that is used.",
+    "wanted": ":blue[:material/check_circle:] **Used, as expected.**",
 }
 SHOWN = 3
 
@@ -28,14 +29,17 @@ def show(results: Results) -> None:
         warning(f"Nothing could be tested. {verdicts['note'].iloc[0]}")
     elif used.empty:
         st.info(
-            "There is no evidence that any of these features is used. A weak reliance can go unseen: each cell says how weak."
+            "There is no evidence that any of these features is used. "
+            "A weak reliance can go unseen: each cell says how weak."
         )
     for role, heading in HEADINGS.items():
-        sentences = [f"- {plain(text)}" for text in used.loc[used["role"] == role, "finding"]]
+        sentences = [
+            f"- {plain(text.removeprefix(f'{WITHIN_LABELS}, '))}" for text in used.loc[used["role"] == role, "finding"]
+        ]
         if not sentences:
             continue
         shown = SHOWN if role != "wanted" else 1
-        st.markdown("\n".join([heading, *sentences[:shown]]))
+        st.markdown("\n".join([f"{heading} {WITHIN_LABELS}:", *sentences[:shown]]))
         if sentences[shown:]:
             st.expander(f"{len(sentences) - shown} more", type="compact").markdown("\n".join(sentences[shown:]))
     notes = list(verdicts["trained_on"].unique())

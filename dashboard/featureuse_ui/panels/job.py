@@ -28,7 +28,7 @@ def show(study: Study) -> None:
         st.button("Dismiss", on_click=job.dismiss)
 
 
-@st.fragment(run_every=0.7)
+@st.fragment(run_every=1)
 def _progress(job: Job) -> None:
     status = job.status()
     if status is None or not status.active:

@@ -42,7 +42,7 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
             list(SOURCES).index(first),
             SOURCES.__getitem__,
             horizontal=True,
-            key=f"{key} source",
+            key=f"{key} source {first}",
         )
     with explained_errors():
         if source == "network":
@@ -56,7 +56,9 @@ def _network(dataset: Dataset, key: str, model: Model | None, previous: Model | 
     if not dataset.data.images:
         raise InputError("A weights file needs images to run on. Choose the image folder above.")
     own = model.network if model else None
-    weights = file_field(study, "Weights file", f"{key} weights", WEIGHT_SUFFIXES, own and study.path(own.weights))
+    weights = file_field(
+        study, "Weights file", f"{key} weights", WEIGHT_SUFFIXES, study.path(own.weights) if own else None
+    )
     if weights is None:
         return
     like: NetworkFile | None = own or (previous.network if previous else None)
@@ -101,7 +103,9 @@ def _network(dataset: Dataset, key: str, model: Model | None, previous: Model | 
         with st.spinner("Checking that the weights fit"):
             names = classes.split(",") if classes.strip() else []
             network = changes.network_file(study, weights, architecture, names, preprocessing, activation)
-        changes.put_model(study, Model(name=named[0], trained_on=named[1], network=network), model and model.name)
+        changes.put_model(
+            study, Model(name=named[0], trained_on=named[1], network=network), model.name if model else None
+        )
         session.compute(study)
         _close()
 
@@ -115,7 +119,9 @@ def _scores(dataset: Dataset, key: str, model: Model | None, previous: Model | N
     file, table, path = None, None, Path("model")
     if own_table:
         saved = own.table if own else None
-        picked = file_field(study, "Table of scores", f"{key} file", TABLE_SUFFIXES, saved and study.path(saved.path))
+        picked = file_field(
+            study, "Table of scores", f"{key} file", TABLE_SUFFIXES, study.path(saved.path) if saved else None
+        )
         if picked is None:
             return
         path = picked
@@ -142,7 +148,9 @@ def _scores(dataset: Dataset, key: str, model: Model | None, previous: Model | N
                 "Two score columns stand for the same class. Add each model's columns as a model of its own."
             )
         scores = ScoreColumns(columns=dict(zip(classes, chosen, strict=True)), table=file)
-        changes.put_model(study, Model(name=named[0], trained_on=named[1], scores=scores), model and model.name)
+        changes.put_model(
+            study, Model(name=named[0], trained_on=named[1], scores=scores), model.name if model else None
+        )
         _close()
 
 
@@ -188,7 +196,7 @@ def _training(dataset: Dataset, key: str, own: Training | None, previous: Traini
         help="They are left out: a model treats images that it has seen differently from new ones.",
     )
     if rows != "column":
-        return rows and Training.model_validate({"rows": rows})
+        return Training.model_validate({"rows": rows}) if rows else None
     frame = dataset.frame
     values = {
         name: sorted(as_text(frame[name]).dropna().unique())

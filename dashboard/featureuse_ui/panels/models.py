@@ -72,11 +72,21 @@ def _performance(state: Snapshot, model: Model, performance: Performance) -> Non
     numbers, picture = st.columns([2, 3])
     with numbers:
         with st.container(horizontal=True):
-            st.metric("Accuracy", f"{performance.accuracy:.1%}")
-            st.metric("AUC", f"{performance.auc:.3f}", help="Averaged over the classes. 0.5 is chance, 1 is perfect.")
+            st.metric("Accuracy", f"{performance.accuracy:.1%}", width=170)
+            st.metric(
+                "AUC",
+                f"{performance.auc:.3f}",
+                help="Averaged over the classes. 0.5 is chance, 1 is perfect.",
+                width=170,
+            )
         with st.container(horizontal=True):
-            st.metric("Balanced accuracy", f"{performance.balanced_accuracy:.1%}", help="Every label counts equally.")
-            st.metric("Samples", f"{performance.n:,}")
+            st.metric(
+                "Balanced accuracy",
+                f"{performance.balanced_accuracy:.1%}",
+                help="Every label counts equally.",
+                width=170,
+            )
+            st.metric("Samples", f"{performance.n:,}", width=170)
         download(
             "Confusion matrix",
             performance.confusion.reset_index(),

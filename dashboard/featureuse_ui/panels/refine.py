@@ -140,7 +140,8 @@ def _advanced(results: Results, ready: bool) -> None:
             if st.button(title, disabled=audit.model_dump(include=set(values)) == values):
                 _change(state, **values)
     st.caption(
-        "The dissertation's protocol: partial correlation, FCIT and HSIC vote at 0.01, uncorrected. It is slower, and misses more."
+        "The dissertation's protocol: partial correlation, FCIT and HSIC vote at 0.01, uncorrected. "
+        "It is slower, and misses more."
     )
     left, middle, right = st.columns(3)
     with left:

@@ -93,7 +93,10 @@ def _scorers(state: Snapshot) -> None:
         lacking = [FILE_KINDS[kind] for kind in scorer.needs if kind not in state.dataset.listings]
         on = scorer.name in chosen
         about = f"Needs a folder of {' and '.join(lacking)}." if lacking else scorer.description
-        if st.checkbox(f"{scorer.title}  \n:gray[:small[{about}]]", on, disabled=bool(lacking) and not on) != on:
+        if (
+            st.checkbox(f"{scorer.title}  \n:gray[:small[{about}]]", on, disabled=bool(lacking) and not on, wrap=True)
+            != on
+        ):
             _toggle(state, chosen.get(scorer.name) or changes.scorer_feature(state.dataset, scorer.name), not on)
 
 

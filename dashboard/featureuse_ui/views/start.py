@@ -44,8 +44,8 @@ def show() -> None:
         if study.exists():
             _recent(study)
     with explained_errors():
-        if folder := path_field("Open another study's folder", "open"):
-            study = Study.open(folder)
+        if chosen := path_field("Open another study's folder", "open"):
+            study = Study.open(chosen)
             session.open_study(study, _next_page(study.settings()))
 
 

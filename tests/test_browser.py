@@ -1,0 +1,146 @@
+"""The dashboard, as a person uses it."""
+
+import os
+import shutil
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from browsing import CHROMIUM, dashboard, server
+from featureuse.study import library
+
+pytestmark = pytest.mark.skipif(
+    not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium on PATH, or its path in CHROMIUM"
+)
+
+
+def test_from_files_to_a_downloaded_matrix(example, tmp_path):
+    files = example / "files"
+    metadata = pd.read_csv(files / "metadata.csv")
+    splits = pd.DataFrame({"file": metadata["image_id"] + ".jpg", "split": "test", "diagnosis": metadata["diagnosis"]})
+    splits.loc[:49, "split"], splits.loc[:2, "diagnosis"] = "train", "other"
+    splits[:-5].to_csv(tmp_path / "splits.csv", sep=";", index=False)
+    scores = pd.read_csv(example / "results" / "samples.csv")[["image_id", "fair:melanoma", "fair:nevus"]]
+    scores.set_axis(["picture", "p_melanoma", "p_nevus"], axis=1).to_csv(tmp_path / "closed.csv", index=False)
+
+    with server(tmp_path / "home") as (address, _), dashboard(address) as user:
+        user.type("Name of the study", "Walk")
+
+        # 1. Data
+        user.sees("1. Tables")
+        user.type("Table (CSV", files / "metadata.csv")
+        user.tick("Add another table")
+        user.page.locator("input[type=file]").first.set_input_files(tmp_path / "splits.csv")
+        user.sees("The tables disagree on 'diagnosis' in 3 rows")
+        user.page.get_by_test_id("stRadio").get_by_text("metadata").click()
+        user.sees("5 not in splits")
+        user.type("Image folder", files / "images")
+        user.type("Mask folder", files / "absent")
+        user.sees("There is no folder of masks")
+        user.type("Mask folder", files / "masks")
+
+        # 2. Models: a network whose classes are given in the wrong order, and a table of scores
+        user.type("Weights file", files / "shortcut.safetensors")
+        user.type("Input size", "48")
+        user.type("Class names", "nevus, melanoma")
+        user.click("Add this model")
+        user.sees("Say which rows the model was trained on")
+        user.tick("The rows that a column marks")
+        user.click("Add this model")
+        expect(user.page.get_by_role("button", name="Cancel")).to_be_visible()
+        user.page.reload()
+        user.sees("The class order looks wrong")
+        user.click("Use that order")
+        expect(user.page.get_by_text("The class order looks wrong")).to_have_count(0)
+        user.tick("Add another model")
+        user.tick("A table of its scores")
+        user.type("Table of scores", tmp_path / "closed.csv")
+        user.tick("I don't know")
+        user.click("Add this model")
+        expect(user.page.get_by_text("Balanced accuracy")).to_have_count(2)
+
+        # 3. Features, and 4. the matrix
+        user.click("Next: choose features")
+        for feature in ("patch_share", "Border regularity", "Random number"):
+            user.tick(feature)
+        user.click("Run the tests")
+        user.sees("One cell in detail")
+        user.sees("It is unknown which rows 'closed' was trained on")
+
+        # 5. A cell: the fourth score against the second feature
+        user.click_cell(3 * 3 + 1)
+        user.sees(
+            "Used. Among samples with the same true label, the “nevus” score of model “closed” is higher where “B"
+        )
+        user.sees("Each test.")
+        user.click("Images", "tab")
+        user.sees("Highest Border regularity")
+        expect(user.page.get_by_role("tabpanel").get_by_role("img")).to_have_count(12)
+
+        # 6. Downloads
+        verdicts = user.download("Download the results").set_index(["prediction", "feature"])
+        samples = user.download("Download each sample's values")
+        assert all(url.startswith((address, "data:", "blob:")) for url in user.requests)
+
+    patch = verdicts.loc["shortcut:nevus", "patch_share"]
+    assert (patch["verdict"], patch["direction"], patch["n"]) == ("used", "positive", len(metadata) - 50)
+    assert patch["groups"] < patch["n"]
+    assert verdicts.loc["closed:nevus", "noise"]["verdict"] == "no evidence"
+    assert len(samples) == len(metadata)
+    assert samples["border"].between(0, 1).all()
+
+
+def test_looking_closer_at_a_reopened_study(study, tmp_path):
+    library.remember(study)
+    with server(library.home()) as (address, _), dashboard(address) as user:
+        user.click("Example: skin lesions")
+        user.sees("Used, but should not be")
+        user.click("Impact", "tab")
+        user.sees("Who pays for it")
+        user.tick("Compare with a plain test")
+        user.sees("Without conditioning on the label")
+
+        user.tick("Is it this feature, or one that moves with it?")
+        user.click("Adjust for Border regularity")
+        user.sees("remains after adjusting for measured Border regularity")
+
+        user.tick("Test only some rows")
+        user.select("Filter on", "sex")
+        user.select("Keep the rows with", "female")
+        user.click("Apply the filter")
+        user.sees("3 variants of the analysis")
+        user.sees("Without the filter")
+
+        user.tick("Advanced")
+        user.click("Use the dissertation's protocol")
+        user.sees("A mark per test")
+        assert "✓" in user.page.locator(".js-plotly-plot").first.text_content()
+        user.click("Use the default")
+
+        user.tick("Check the false-alarm rate")
+        user.tick("Check with random features")
+        user.sees("The check passed")
+        user.click("What a verdict does and does not say", "link")
+        user.sees("The three verdicts")
+    assert study.settings().audit.filters[0].values == ["female"]
+
+
+def test_a_job_can_be_cancelled_and_text_stays_text(study, tmp_path):
+    name = "![x](http://localhost:1/x.png) :red[<b>bold</b>] $a$"
+    path = study.folder / "files" / "metadata.csv"
+    pd.read_csv(path).rename(columns={"patch_share": name}).to_csv(path, index=False)
+    with study.editing() as settings:
+        settings.features[0].name = name
+    library.remember(study)
+    with server(library.home()) as (address, _), dashboard(f"{address}/results") as user:
+        user.sees("Used, but should not be")
+        assert name in user.page.get_by_role("listitem").filter(has_text="shortcut").first.inner_text().replace(
+            "\u2060", ""
+        )
+        assert all(url.startswith((address, "data:", "blob:")) for url in user.requests)
+        shutil.rmtree(study.folder / "cache")
+        user.page.reload()
+        user.click("Run the tests")
+        user.click("Cancel")
+        user.sees("Cancelled. What was finished is kept.")

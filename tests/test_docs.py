@@ -1,0 +1,52 @@
+"""The manual's commands and snippets work."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from featureuse.features.scorers import SCORERS
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/cli.md", "docs/api.md"])
+def test_commands_and_snippets(page, study, cli, capsys, monkeypatch):
+    monkeypatch.chdir(study.folder.rename(study.folder.with_name("demo")).parent)
+    lines = "".join(blocks(ROOT / page, "sh")).splitlines()
+    commands = [line for line in lines if re.match("featureuse (audit|score|predict)", line)]
+    snippets = blocks(ROOT / page, "python")
+    assert commands or snippets
+    for command in commands:
+        code, _, error = cli(*shlex.split(command)[1:])
+        assert code == 0, error
+    for snippet in snippets:
+        exec(snippet, {})
+        assert capsys.readouterr().out
+
+
+def test_a_study_written_in_format_1_runs(study, cli):
+    (study.folder / "study.toml").write_text(blocks(ROOT / "docs" / "study-format.md", "toml")[0], encoding="utf-8")
+    scores = pd.read_csv(study.folder / "results" / "samples.csv")[["image_id", "shortcut:nevus"]]
+    scores.set_axis(["id", "nevus_score"], axis=1).to_csv(study.folder / "files" / "closed.csv", index=False)
+    code, _, error = cli("run", study.folder)
+    assert code == 0, error
+    assert set(pd.read_csv(study.folder / "results" / "verdicts.csv")["model"]) == {"fair", "closed"}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r'\]\((?!http)([^)#]+)|src="([^"]+)', page.read_text(encoding="utf-8"))
+    assert [target for target in map("".join, targets) if not (page.parent / target).exists()] == []
+
+
+def test_every_scorer_is_described():
+    page = (ROOT / "docs" / "features.md").read_text(encoding="utf-8")
+    assert [name for name in SCORERS if f"`{name}`" not in page] == []

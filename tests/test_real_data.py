@@ -1,0 +1,45 @@
+"""Checks on HAM10000 and two real checkpoints, where they are at hand."""
+
+import io
+import shutil
+
+import pandas as pd
+import pytest
+
+import featureuse
+
+CLASSES = "akiec,bcc,bkl,df,mel,nv,vasc"
+
+
+@pytest.mark.parametrize(
+    ("name", "file"), [("fair", "resnet18-fair.safetensors"), ("shortcut", "resnet18-shortcut.ckpt")]
+)
+def test_predict_matches_the_reference_scores(cli, real_data, tmp_path, name, file):
+    for image in sorted((real_data / "ham10000-patched" / "images").iterdir())[::100]:
+        shutil.copyfile(image, tmp_path / image.name)
+    options = ["--arch", "resnet18", "--size", "160", "--classes", CLASSES, "--name", name]
+    _, out, _ = cli("predict", tmp_path, "--model", real_data / "models" / file, *options)
+    scores = pd.read_csv(io.StringIO(out), index_col="id")
+    reference = pd.read_csv(real_data / "models" / "reference-scores.csv", index_col="image_id")
+    assert scores.shape == (30, 7)
+    assert (scores - reference.loc[scores.index, scores.columns]).abs().to_numpy().max() < 0.002
+
+
+def test_the_shortcut_checkpoint_uses_the_patch(real_data):
+    files = "ham10000-patched/metadata.csv", "models/reference-scores.csv"
+    table = pd.merge(*(pd.read_csv(real_data / file) for file in files))
+    verdicts = featureuse.audit(
+        table, label="dx", predictions=["shortcut:nv", "fair:nv"], features=["patch_share"], group="lesion_id"
+    ).verdicts
+    assert verdicts["verdict"].tolist() == ["used", "no evidence"]
+    assert verdicts["correlation"].tolist() == pytest.approx([0.70, -0.01], abs=0.01)
+
+
+def test_a_published_score_table_with_its_own_diagnoses(cli, real_data):
+    tables = real_data / "ham10000" / "HAM10000_metadata.csv", real_data / "predictions" / "ham10000-barata.csv"
+    options = ["--prediction", "mel", "--feature", "age", "--group", "lesion_id"]
+    code, _, error = cli("audit", *tables, "--label", "dx", *options)
+    assert code == 2
+    assert "197 rows" in error
+    code, out, _ = cli("audit", *tables, "--label", "ham10000-barata:dx", *options)
+    assert (code, pd.read_csv(io.StringIO(out))["missing"].item()) == (0, 57)

@@ -1,0 +1,175 @@
+import shutil
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas as pd
+import psutil
+import pytest
+from PIL import Image
+
+from featureuse import InputError
+from featureuse._base.errors import Cancelled
+from featureuse._base.progress import silent
+from featureuse.data.filters import Filter
+from featureuse.study.folder import Study
+from featureuse.study.jobs import Job
+from featureuse.study.results import results_of
+from featureuse.study.run import run
+from featureuse.study.settings import Feature, Training
+from featureuse.study.snapshot import snapshot
+
+
+def verdicts_of(folder):
+    return pd.read_csv(folder / "results" / "verdicts.csv").set_index(["prediction", "feature"])
+
+
+def work_done(study):
+    """Run the study, and return the number of rows in each step."""
+    steps = {}
+    run(study, lambda step, done, total: steps.update({step: total}))
+    return steps
+
+
+def wait_for(condition):
+    for _ in range(2400):
+        if result := condition():
+            return result
+        time.sleep(0.05)
+    pytest.fail("the condition never held")
+
+
+def test_the_example_exposes_the_shortcut_and_nothing_that_is_not_there(example):
+    verdicts = verdicts_of(example)
+    shortcut, fair = (verdicts.loc[f"{model}:nevus", "patch_share"] for model in ("shortcut", "fair"))
+    assert (shortcut["verdict"], shortcut["direction"]) == ("used", "positive")
+    assert shortcut["correlation"] > 0.6 > 3 * abs(fair["correlation"])
+    assert verdicts.loc["fair:nevus", "border"]["verdict"] == "used"
+    assert set(verdicts.query("feature in ['age', 'sex', 'noise']")["verdict"]) == {"no evidence"}
+
+
+def test_a_moved_study_recomputes_to_the_same_verdicts(study, example, cli):
+    for folder in ("cache", "jobs", "results"):
+        shutil.rmtree(study.folder / folder)
+    assert cli("run", study.folder)[0] == 0
+    pd.testing.assert_frame_equal(verdicts_of(study.folder), verdicts_of(example), rtol=1e-3)
+
+
+def test_only_what_changed_is_recomputed(study):
+    assert work_done(study) == {}
+    image = study.folder / "files" / "images" / "IMG_0003.jpg"
+    Image.open(image).rotate(90).save(image)
+    assert snapshot(study).pending
+    steps = work_done(study)
+    assert (steps["Running the models"], steps["Measuring features"]) == (1, 1)
+    with study.editing() as settings:
+        settings.models[0] = settings.models[0].with_classes(["nevus", "melanoma"])
+    assert list(work_done(study)) == ["Testing"]
+    assert snapshot(study).performance["fair"].better_order == ["melanoma", "nevus"]
+
+
+def test_a_changed_table_is_never_answered_from_the_old_results(study):
+    path = study.folder / "files" / "metadata.csv"
+    pd.read_csv(path).assign(patch_share=0).to_csv(path, index=False)
+    assert results_of(snapshot(study)).table("verdicts") is None
+    cells = run(study, silent).audit.verdicts.query("feature == 'patch_share'")
+    assert set(cells["verdict"]) == {"not testable"}
+    assert "constant" in cells["note"].iloc[0]
+
+
+def test_training_rows_are_left_out_and_the_answer_travels_with_the_results(study):
+    with study.editing() as settings:
+        settings.models[0].trained_on = Training(rows="column", column="sex", values=["male"])
+    sexes = pd.read_csv(study.folder / "files" / "metadata.csv")["sex"]
+    cells = run(study, silent).audit.verdicts.query("feature == 'age'").groupby("model").first()
+    assert cells["n"].to_dict() == {"fair": (sexes == "female").sum(), "shortcut": len(sexes)}
+    assert "where sex is male" in cells.loc["fair", "trained_on"]
+
+
+def test_a_filter_keeps_the_unfiltered_result_and_counts_as_a_variant(study):
+    with study.editing() as settings:
+        settings.audit.filters = [Filter(column="age", low=50)]
+    results = run(Study.open(study.folder), silent)
+    ages = pd.read_csv(study.folder / "files" / "metadata.csv")["age"]
+    assert set(results.audit.verdicts["n"]) == {(ages >= 50).sum()}
+    assert set(results.table("unfiltered")["n"]) == {len(ages)}
+    assert results.variants_tried == 2
+
+
+def test_one_bad_image_is_listed_and_one_bad_model_stops_no_other(study, cli):
+    (study.folder / "files" / "images" / "IMG_0001.jpg").write_bytes(b"")
+    (study.folder / "files" / "fair.safetensors").unlink()
+    code, _, error = cli("run", study.folder)
+    assert code == 2
+    assert "The weights of 'fair'" in error
+    assert set(verdicts_of(study.folder)["model"]) == {"shortcut"}
+    assert pd.read_csv(study.folder / "results" / "problems.csv")["id"].tolist() == ["IMG_0001"]
+
+
+def test_cancelled_work_resumes_where_it_stopped(study):
+    shutil.rmtree(study.folder / "cache")
+
+    def cancel(step, done, total):
+        if step == "Measuring features" and done == 100:
+            raise Cancelled
+
+    with pytest.raises(Cancelled):
+        run(study, cancel)
+    steps = work_done(study)
+    assert "Running the models" not in steps
+    assert steps["Measuring features"] == len(snapshot(study).table) - 100
+
+
+def test_a_worker_can_be_cancelled_killed_and_started_again(study, example):
+    shutil.rmtree(study.folder / "cache")
+    job = Job(study.folder)
+    job.start("run", str(study.folder))
+    job.cancel()
+    wait_for(lambda: job.status().state == "cancelled")
+
+    job.start("run", str(study.folder))
+    wait_for(lambda: job.status().state == "running")
+    with pytest.raises(InputError, match="already being computed"), job.working(silent):
+        pass
+    for worker in psutil.Process().children():
+        if worker.status() != psutil.STATUS_ZOMBIE and str(study.folder) in worker.cmdline():
+            worker.kill()
+    assert "interrupted" in wait_for(lambda: job.status().message)
+
+    job.start("run", str(study.folder))
+    wait_for(lambda: not job.status().active)
+    assert job.status().state == "done"
+    assert verdicts_of(study.folder)["verdict"].equals(verdicts_of(example)["verdict"])
+
+
+def test_edits_keep_comments_and_never_overwrite_each_other(study):
+    file = study.folder / "study.toml"
+    file.write_text("# Reviewed in March\n" + file.read_text(encoding="utf-8"), encoding="utf-8")
+
+    def add(number):
+        with Study.open(study.folder).editing() as settings:
+            settings.features = [*settings.features, Feature(name=f"extra {number}")]
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(add, range(8)))
+    assert sum(feature.name.startswith("extra") for feature in study.settings().features) == 8
+    assert file.read_text(encoding="utf-8").startswith("# Reviewed in March")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("format = 1", "format = 2", "Update FeatureUse"),
+        ("seed = 0", "sead = 0", "sead"),
+        ("seed = 0", "seed = ", "not valid TOML"),
+    ],
+)
+def test_a_study_file_that_cannot_be_read_says_why(study, old, new, message):
+    file = study.folder / "study.toml"
+    file.write_text(file.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+    with pytest.raises(InputError, match=message):
+        Study.open(study.folder)
+
+
+def test_an_upload_stays_in_the_study_and_replaces_nothing(study):
+    first, second = study.keep("../../metadata.csv", b"new"), study.keep("metadata.csv", b"new")
+    assert first == second == study.folder / "files" / "metadata-2.csv"
