@@ -1,6 +1,7 @@
 """Tables with a known answer. Each generator returns the table and the arguments that audit it.
 
-Every table has the columns `label`, `x` (the feature) and `p` (the score).
+Every table has the columns `label`, `x` (the feature) and `p` (the score). Some carry `attrs["oracle"]`: the z-value
+of the best linear test, which is told the true scales, curves and covariance.
 """
 
 import numpy as np
@@ -34,10 +35,10 @@ def clustered(rng, patient, likeness):
     return np.sqrt(likeness) * shared + np.sqrt(1 - likeness) * rng.normal(size=len(patient))
 
 
-def plain(shape=lambda u: 0, n=1000):
+def plain(shape=lambda u: 0, n=1000, code=lambda u: u):
     def make(rng):
         u, noise = rng.normal(size=(2, n))
-        return frame(classes(rng, n), u, noise + shape(u)), {}
+        return frame(classes(rng, n), code(u), noise + shape(u)), {}
 
     return make
 
@@ -47,8 +48,12 @@ def grouped(sizes, likeness, *, n=1000, spanning=False, slope=0.0, score_likenes
         patient = patients(rng, sizes, n)
         label = classes(rng, n) if spanning else classes(rng, n)[patient]
         u = clustered(rng, patient, likeness)
-        noise = clustered(rng, patient, likeness if score_likeness is None else score_likeness)
-        return frame(label, code(u), noise + slope * u, patient=patient), GROUPED
+        alike = likeness if score_likeness is None else score_likeness
+        score = clustered(rng, patient, alike) + slope * u
+        table = frame(label, code(u), score, patient=patient)
+        weights = u - (alike * np.bincount(patient, u) / (1 + alike * (np.bincount(patient) - 1)))[patient]
+        table.attrs["oracle"] = weights @ score / np.sqrt((1 - alike) * (weights @ u))
+        return table, GROUPED
 
     return make
 
@@ -59,6 +64,7 @@ def adjusted(curve, *, n=1000, effect=lambda e: 0, code=lambda x: x, spread=lamb
         z, e, noise = (clustered(rng, patient, 0.6) for _ in range(3))
         x, score = curve(z) + spread(z) * e, curve(z) + spread(z) * noise + effect(e)
         table = frame(classes(rng, n), code(x), score, z=np.exp(z), patient=patient)
+        table.attrs["oracle"] = e @ (noise + effect(e)) / np.sqrt(e @ e)
         return table, ADJUSTED | (GROUPED if sizes else {})
 
     return make
@@ -68,7 +74,9 @@ def continuous_target(slope=0.0):
     def make(rng):
         y, e, noise = rng.normal(size=(3, 1000))
         x, p = np.sin(2 * y) + y + e, y + 0.3 * (1 + np.abs(y)) * (noise + slope * e)
-        return pd.DataFrame({"label": 50 + 10 * y, "x": x, "p": p}), {}
+        table = pd.DataFrame({"label": 50 + 10 * y, "x": x, "p": p})
+        table.attrs["oracle"] = e @ (noise + slope * e) / np.sqrt(e @ e)
+        return table, {}
 
     return make
 
@@ -180,7 +188,6 @@ SHAPES = {
     "fast wave": plain(lambda u: 0.25 * np.sin(4.5 * u)),
 }
 
-# Each has an oracle in `verdicts.py`: the best linear test, told the true covariance or curve.
 CONDITIONED = {
     "repeated lesions": grouped([1, 1, 2, 3, 5], 0.9, slope=0.13),
     "within patients": grouped([5, 10], 0.0, score_likeness=0.9, spanning=True, slope=0.042),
@@ -188,3 +195,38 @@ CONDITIONED = {
     "adjusted": adjusted(lambda z: z + np.abs(z), effect=lambda e: 0.13 * e),
     "continuous target": continuous_target(0.13),
 }
+
+# For intervals and `detectable`: a slope and a number of rows give a generator.
+SLOPED = {
+    "continuous": lambda slope, n: plain(lambda u: slope * u, n),
+    "0/1 feature": lambda slope, n: plain(lambda u: slope * (u > 0.5), n, lambda u: (u > 0.5) * 1),
+    "rare feature": lambda slope, n: plain(lambda u: slope * (u > 1.9), n, lambda u: (u > 1.9) * 1),
+    "repeated lesions": lambda slope, n: grouped([1, 1, 2, 3, 5], 0.9, n=n, slope=slope),
+    "patient-level feature": lambda slope, n: grouped([1, 3, 12], 1.0, n=n, score_likeness=0.7, slope=slope),
+    "patients span labels": lambda slope, n: grouped([3, 8], 0.5, n=n, spanning=True, slope=slope),
+    "30 large groups": lambda slope, n: grouped([33], 0.1, n=n, spanning=True, slope=slope),
+    "adjusted": lambda slope, n: adjusted(lambda z: 0.7 * z, n=n, effect=lambda e: slope * e),
+}
+CURVED = {
+    "strong": lambda n: plain(lambda u: 1.5 * u, n),
+    "U-shape": lambda n: plain(lambda u: u**2, n),
+}
+
+
+def null_matrix(rng, kind, columns, n=1000):
+    """`columns` features x0, x1, ... and as many scores p0, p1, ..., all independent given the label."""
+    patient = patients(rng, [1, 1, 2, 3, 5] if "grouped" in kind else [1], n)
+    label = classes(rng, n)[patient]
+    z = rng.normal(size=n)
+    shared = z + np.abs(z) if "adjusted" in kind else 0
+    u, v = np.array([clustered(rng, patient, 0.9) + shared for _ in range(2 * columns)]).reshape(2, columns, n)
+    x, p = u + label, expit(2 * v + 2 * np.sin(3.0 * label))
+    if "rare" in kind:
+        x = (u > 1.65) * np.exp(u)
+    if "0/1" in kind:
+        x, p = (u > 2 - 0.1 * label) * 1, (v > 1.6 - 0.2 * label) * 1
+    features = pd.DataFrame(x.T).add_prefix("x")
+    scores = pd.DataFrame(p.T).add_prefix("p")
+    table = pd.concat([pd.DataFrame({"label": label, "patient": patient, "z": z}), features, scores], axis=1)
+    options = (GROUPED if "grouped" in kind else {}) | (ADJUSTED if "adjusted" in kind else {})
+    return table, {"label": "label", "predictions": list(scores), "features": list(features), **options}

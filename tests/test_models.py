@@ -97,6 +97,11 @@ def test_a_wrong_class_order_is_exposed_with_its_cure(scored):
     assert "near chance" in evaluate(scores, labels[::-1].reset_index(drop=True)).warnings[-1]
 
 
+def test_percentages_are_cut_at_fifty(scored):
+    scores, labels = scored
+    assert evaluate(100 * scores[["a"]], labels).accuracy == evaluate(scores[["a"]], labels).accuracy
+
+
 def test_one_score_for_one_of_several_labels(scored):
     scores, labels = scored
     assert evaluate(scores[["a"]], labels).accuracy == pytest.approx(((scores["a"] >= 0.5) == (labels == "a")).mean())

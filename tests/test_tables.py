@@ -74,6 +74,11 @@ def test_utf_8_is_never_taken_for_another_encoding(tmp_path):
     assert read(tmp_path, "id,site\n1,哼臼矾阑哼臼矾阑\n").frame["site"].item() == "哼臼矾阑哼臼矾阑"
 
 
+def test_dates_are_ordered(tmp_path):
+    dates = read(tmp_path, "id,seen\na,2024-03-01\nb,\nc,2024-02-28\n").frame["seen"]
+    np.testing.assert_array_equal(read_column(dates).values, [2, np.nan, 0])
+
+
 def test_a_missing_header_is_asked_about(tmp_path):
     content = "a,0.25,0.7\nb,0.5,0.1\nc,0.1,0.2\n"
     with pytest.raises(NoHeader):

@@ -20,7 +20,7 @@ def plain(text: object) -> str:
     """Users' text, with nothing left for Markdown to act on."""
     # Links, emoji and icons are found after escapes are undone, so an invisible word joiner breaks them up.
     text = re.sub(r"([:@](?=\S)|www(?=\.))", "\\1\u2060", " ".join(str(text).splitlines()), flags=re.IGNORECASE)
-    return re.sub(r"([!-/:-@\[-`{-~])", r"\\\1", text)
+    return re.sub(r"((?<![^\W_])_|_(?![^\W_])|[!#$&()*+\-.:<=>\[\\\]`{|}~])", r"\\\1", text)
 
 
 def error(message: object) -> None:

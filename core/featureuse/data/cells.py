@@ -1,5 +1,7 @@
 """Turning the text of a table's cells into numbers, levels and missing values."""
 
+from datetime import datetime, time
+
 import numpy as np
 import pandas as pd
 
@@ -10,6 +12,7 @@ MOST_LEVELS_MERGED = 100
 
 _POINT = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|inf|Inf|Infinity)"
 _GROUPED = r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"
+_DATE = r"\d{4}-\d\d-\d\d"
 _CODE = r"0\d+|\d{16,}"  # leading zeros, or too long for a float: an id
 
 
@@ -50,6 +53,8 @@ def parse_column(cells: pd.Series, decimal: str | None = ".") -> tuple[pd.Series
         values = numbers.reindex(words.index)
         if (absent & ~blank).any():
             note = f"'{words[absent & ~blank].iloc[0]}' counts as missing"
+    elif words[~blank].head(20).str.match(_DATE).all() and (dates := _dates(values)).notna().equals(~blank):
+        values = dates
     elif len(words) <= MOST_LEVELS_MERGED:
         values, note = _merge_spellings(values, np.bincount(codes))
     return pd.Series(values.array.take(codes), index=cells.index), note
@@ -65,6 +70,11 @@ def _numbers(words: pd.Series, decimal: str | None) -> pd.Series | None:
     if len(complete) == 2 and not complete["."].equals(complete[","]):
         return complete[decimal] if decimal else None
     return next(iter(complete.values()), None)
+
+
+def _dates(words: pd.Series) -> pd.Series:
+    """Only year first: 01/02/2024 can be either day."""
+    return pd.to_datetime(words, format="ISO8601", errors="coerce", utc=True).dt.tz_localize(None)
 
 
 def _merge_spellings(words: pd.Series, counts: np.ndarray) -> tuple[pd.Series, str]:
@@ -85,7 +95,16 @@ def as_text(values: pd.Series) -> pd.Series:
     return pd.Series(distinct.array.take(codes, allow_fill=True), index=values.index)
 
 
+def without_placeholders(ids: pd.Series) -> pd.Series:
+    """Ids as text. 'unknown' names nobody, so rows that carry it do not belong together."""
+    codes, distinct = pd.factorize(as_text(ids))
+    placeholder = np.append(distinct.str.strip().str.lower().isin({*NO_NUMBER, ""}), True)
+    return pd.Series(distinct.array.take(np.where(placeholder[codes], -1, codes), allow_fill=True), index=ids.index)
+
+
 def spell(value: object) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))
+    if isinstance(value, datetime) and value.time() == time():
+        return str(value.date())
     return str(value)

@@ -66,6 +66,8 @@ def pick(files: pd.DataFrame, ids: pd.Series, *, suffixes: bool = False) -> pd.D
 def masks_of(images: pd.DataFrame, masks: pd.DataFrame, folder: Path) -> pd.DataFrame:
     """The mask of each of these images, which may share the masks' folder."""
     others = masks[~masks["path"].isin(images["path"])].reset_index(drop=True)
+    if others.empty:
+        raise InputError(f"'{folder}' holds the images, and no masks. Choose the folder of the masks.")
     picked = pick(others, images["id"], suffixes=True)
     if picked["path"].isna().all():
         raise InputError(

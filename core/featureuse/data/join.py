@@ -12,6 +12,8 @@ from featureuse.data.cells import as_text
 from featureuse.data.ids import match_ids, require_unique
 from featureuse.data.tables import Table
 
+NO_LABEL = "(no label)"
+
 
 @dataclass(frozen=True)
 class Conflict:
@@ -52,7 +54,7 @@ class Joined:
 
 def unmatched(present: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
     lacking = (~present).add_prefix("not in ").assign(rows=True)
-    counts = lacking.groupby(labels.fillna("(no label)").rename("label")).sum()
+    counts = lacking.groupby(labels.fillna(NO_LABEL).rename("label")).sum()
     return counts[["rows", *counts.columns[:-1]]].reset_index()
 
 

@@ -30,7 +30,7 @@ class Column:
 def infer_kind(values: pd.Series) -> str:
     if isinstance(values.dtype, pd.CategoricalDtype):
         return "ordinal" if values.dtype.ordered else "category"
-    if pd.api.types.is_datetime64_any_dtype(values):
+    if _is_time(values):
         return "numeric"
     values = values.dropna().infer_objects()
     if not pd.api.types.is_numeric_dtype(values):
@@ -43,6 +43,11 @@ def infer_kind(values: pd.Series) -> str:
         return implied
     whole = bool((numbers == numbers.round()).all())
     return "ordinal" if whole and len(pd.unique(numbers)) <= MOST_ORDINAL_LEVELS else "numeric"
+
+
+def _is_time(values: pd.Series) -> bool:
+    """Dates and durations count in days from the first."""
+    return values.dtype.kind in "mM" or (values.dtype.kind == "O" and pd.api.types.infer_dtype(values) == "date")
 
 
 def _mostly_numbers(words: pd.Series) -> bool:
@@ -75,7 +80,8 @@ def read_column(values: pd.Series, kind: str | None = None) -> Column:
 def numbers_of(values: pd.Series) -> Floats:
     """The column as finite floats, NaN where missing. An infinite value lies just beyond all others."""
     name = values.name
-    if pd.api.types.is_datetime64_any_dtype(values):
+    if _is_time(values):
+        values = values if values.dtype.kind in "mM" else pd.to_datetime(values)
         values = (values - values.min()).dt.total_seconds() / 86400
     if not pd.api.types.is_numeric_dtype(values):
         words = as_text(values)
@@ -99,5 +105,5 @@ def _not_numbers(name: object, words: pd.Series) -> InputError:
         )
     return InputError(
         f"'{name}' should hold numbers, but {len(odd):,} of its cells do not, such as '{odd.iloc[0]}'. "
-        "Correct or empty those cells, or make its kind 'category'."
+        "Correct or empty those cells, number its levels in their order, or make its kind 'category'."
     )

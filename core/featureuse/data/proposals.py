@@ -26,8 +26,8 @@ def _hint(name: object, hints: Sequence[str]) -> int:
 def is_discrete(values: pd.Series) -> bool:
     if not pd.api.types.is_float_dtype(values):
         return not pd.api.types.is_datetime64_any_dtype(values)
-    sample = values.iloc[:2000].dropna()
-    return bool((sample == sample.round()).all())
+    sample = values.array[:2000].to_numpy(float, na_value=np.nan)
+    return not ((sample != sample.round()) & ~np.isnan(sample)).any()
 
 
 def id_columns(frame: pd.DataFrame) -> list[str]:
@@ -119,6 +119,11 @@ def score_columns(frame: pd.DataFrame, labels: Collection[str]) -> list[str]:
     numeric = [name for name in frame if pd.api.types.is_float_dtype(frame[name]) and not is_discrete(frame[name])]
     named = [name for name in numeric if matching_label(name, labels)]
     return named or [name for name in numeric if frame[name].dropna().between(0, 1).all()]
+
+
+def propose_threshold(scores: np.ndarray) -> float:
+    """The middle of the scale: of probabilities, of percentages, or of logits."""
+    return 0.0 if np.nanmin(scores) < 0 else 0.5 if np.nanmax(scores) <= 1 else 50.0
 
 
 def matching_label(name: str, labels: Collection[str]) -> str | None:

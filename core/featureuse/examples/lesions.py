@@ -61,7 +61,7 @@ def build(folder: Path, progress: Progress) -> Study:
         )
         for name in PATCH_CHANCES
     ]
-    features = [settings.Feature(name=name) for name in ("patch_share", "age", "sex")] + [
+    features = [settings.Feature(name=name, role="unwanted") for name in ("patch_share", "age", "sex")] + [
         settings.Feature(name=name, scorer=name, role=SCORERS[name].role)
         for name in ("symmetry_axes", "border", "color_count", "orientation", "noise")
     ]

@@ -1,12 +1,12 @@
 """One image as scorers see it. Everything is decoded or derived on first use, and once."""
 
 from collections.abc import Callable
-from functools import cached_property
 
 import cv2
 import numpy as np
 
 from featureuse._base.arrays import Pixels
+from featureuse._base.lazy import cached_property
 from featureuse.data.images import read_image, read_mask
 
 SMALLEST_LESION = 16  # pixels

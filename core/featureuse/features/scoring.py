@@ -4,9 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
-from joblib import cpu_count
 
-from featureuse._base.parallel import in_threads
+from featureuse._base.parallel import cores, in_threads
 from featureuse.data.images import Unreadable
 from featureuse.features.sample import Missing, Sample
 from featureuse.features.scorers import Scorer
@@ -37,7 +36,7 @@ def tasks(files: pd.DataFrame, scorers: Sequence[tuple[Scorer, ...]]) -> list[Ta
 def score(work: Sequence[Task]) -> Iterator[dict[str, Measured]]:
     """Each task's values by scorer, in order."""
     chunks = (work[start : start + CHUNK] for start in range(0, len(work), CHUNK))
-    for results in in_threads(_score_chunk, chunks, cpu_count()):
+    for results in in_threads(_score_chunk, chunks, cores()):
         yield from results
 
 

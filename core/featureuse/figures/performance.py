@@ -3,7 +3,7 @@
 import pandas as pd
 import plotly.graph_objects as go
 
-from featureuse.figures.style import BLUE, color, plain
+from featureuse.figures.style import BLUE, plain, tint
 
 MOST_COUNTED = 20
 
@@ -15,7 +15,7 @@ def confusion(counts: pd.DataFrame) -> go.Figure:
         text=counts.to_numpy(),
         texttemplate="%{text}" if len(counts) <= MOST_COUNTED else None,
         textfont={"color": "#111"},
-        colorscale=[[0, "#f4f6f8"], [1, color(BLUE, 0.75)]],
+        colorscale=[[0, "#f4f6f8"], [1, tint(BLUE, 0.6)]],
         zmin=0,
         zmax=1,
         xgap=2,

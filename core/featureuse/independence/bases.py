@@ -1,10 +1,9 @@
 """Columns as a few basis functions each, which turns a whole matrix of tests into matrix products."""
 
-from functools import cached_property
-
 import numpy as np
 
 from featureuse._base.arrays import Floats
+from featureuse._base.lazy import cached_property
 from featureuse.independence.clusters import Packed
 from featureuse.independence.design import Design
 from featureuse.independence.ranks import Ranks
@@ -15,6 +14,7 @@ FEATURE_WAVES = 5
 SCORE_WAVES = 2
 ANGLE_WAVES = 4
 FIRST_WAVE = 2  # an ordered basis is: line, parabola, then cosine and sine of each frequency, then two tail steps
+LEAST_LIKENESS = 0.03  # keeps one huge group from outweighing all the others
 TAIL = 1.645  # the normal score that cuts off 5%
 
 
@@ -60,7 +60,7 @@ class Basis:
     @cached_property
     def grams(self) -> Floats:
         """(L, S, K, K): the sums of products of one column's functions."""
-        return _grams(self.functions, self.design.spans)
+        return grams(self.functions, self.design.spans)
 
     @cached_property
     def cluster_grams(self) -> Floats:
@@ -68,7 +68,7 @@ class Basis:
         if self.design.groups is None:
             return self.grams
         clusters = self.design.label_clusters
-        return _grams(np.ascontiguousarray(clusters.sums(self.functions)), clusters.spans)
+        return grams(clusters.sums(self.functions), clusters.spans)
 
     @cached_property
     def packed_by_label(self) -> Packed:
@@ -126,13 +126,31 @@ class Scores(Ordered):
     """Several predictions, prepared once for all features."""
 
     @cached_property
+    def label_squares(self) -> Floats:
+        """(L, S): the line's sums of squares."""
+        return self.design.totals(np.square(self.line))
+
+    @cached_property
+    def label_likeness(self) -> Floats:
+        """(L, S): the correlation between two scores of one group."""
+        pairs = self.design.label_clusters.pack(self.line).pair_mean
+        return np.clip(ratio(pairs, self.label_squares / self.design.sizes[:, None]), 0, 1)
+
+    @cached_property
     def row_weights(self) -> Floats | None:
         """(S, n). A group's rows count for less the more their scores resemble each other."""
         if self.design.groups is None:
             return None
         clusters = self.design.clusters
-        likeness = ratio(clusters.pack(self.line).pair_mean[0], np.vecdot(self.line, self.line) / self.design.n)
-        return 1 / (1 + np.clip(likeness, 0, 1)[:, None] * (clusters.sizes[clusters.codes] - 1))
+        likeness = ratio(clusters.pack(self.line).pair_mean[0], self.label_squares.sum(axis=0) / self.design.n)
+        return 1 / (1 + np.clip(likeness, LEAST_LIKENESS, 1)[:, None] * (clusters.sizes[clusters.codes] - 1))
+
+    @cached_property
+    def weight_sums(self) -> tuple[Floats, Floats, Floats]:
+        """Each (S,): the sums of the weights, of their squares, and of their products within groups."""
+        weights = self.row_weights
+        assert weights is not None
+        return weights.sum(axis=1), np.vecdot(weights, weights), self.design.clusters.pack(weights).pair_sum[0]
 
     def weighted(self, functions: Floats) -> Basis:
         """The basis that is tested, from centred functions of these scores, which it overwrites."""
@@ -224,5 +242,6 @@ def _fill_waves(out: Floats, phase: Floats) -> None:
         out[:, index + 1] = out[:, index - 1] * cos + out[:, index - 2] * sin
 
 
-def _grams(functions: Floats, spans: list[slice]) -> Floats:
+def grams(functions: Floats, spans: list[slice]) -> Floats:
+    """(S, K, n) to (L, S, K, K)."""
     return np.stack([functions[..., span] @ functions[..., span].transpose(0, 2, 1) for span in spans])

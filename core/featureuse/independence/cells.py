@@ -1,12 +1,11 @@
 """One feature against several scores: what every test is given, and what it returns."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from featureuse._base.arrays import Floats
+from featureuse._base.lazy import cached_property
 from featureuse.independence.bases import Feature, Scores
 from featureuse.independence.products import Products
 from featureuse.independence.tails import ratio
@@ -17,13 +16,14 @@ class Outcome:
     """A test's result for each of S scores.
 
     Where its power has a formula, a rank correlation r makes the statistic behave like a chi-square with `freedom`
-    degrees of freedom and non-centrality (r / noise)².
+    degrees of freedom and non-centrality N / (1 + damping N), where N = (r / noise)².
     """
 
     statistic: Floats
     p_value: Floats
     noise: Floats | None = None
     freedom: Floats | None = None
+    damping: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Cells:
         basis, weights = self.feature.basis, self.scores.row_weights
         variance = self.products.expected_variance[..., 0]
         signal = basis.power_sums[0].sum(axis=0) if weights is None else weights @ basis.squares.T
-        whole = View(self.products.pooled[..., 0], ratio(signal, np.sqrt(variance)), 0.4)
+        whole = View(self.products.pooled[..., 0], ratio(signal, np.sqrt(variance)), 0.3)
         within = self.design.within
         if within is None or weights is None or not self.feature.contrasts.total.any():
             return [whole]
@@ -61,7 +61,7 @@ class Cells:
         expected = np.outer(b.total, a.total) / within.freedom
         observed = b.squares @ a.squares.T + within.clusters.excess(a.packed, b.packed)[0].T
         z = ratio(b.values @ a.values.T, np.sqrt(np.maximum(observed, expected)))
-        inner = View(z, ratio(a.total, np.sqrt(expected)), 0.15)
+        inner = View(z, ratio(a.total, np.sqrt(expected)), 0.05)
         mean_weight = ratio(weights.take(within.rows, axis=1) @ a.squares.T, a.total)
         overlap = np.minimum(mean_weight * np.sqrt(ratio(expected, variance)), 0.98)
         first = np.maximum(whole.response - overlap * inner.response, 0)
@@ -70,15 +70,28 @@ class Cells:
         blend = View(
             ratio(first * whole.z + second * inner.z, norm),
             ratio(first * whole.response + second * inner.response, norm),
-            0.45,
+            0.65,
         )
         return [whole, inner, blend]
 
     @cached_property
     def rank_scale(self) -> Floats:
-        """(S,): a correlation of ranks, as a multiple of the same effect's correlation of normal scores."""
-        ordered = self.feature.ordered
-        return self.scores.normal_to_rank * (ordered.normal_to_rank if ordered else 1)
+        """(S,): the correlation of ranks that it takes to act like a correlation of 1 in the deviates' response."""
+        design, ordered = self.design, self.feature.ordered
+        scale = self.scores.normal_to_rank * (ordered.normal_to_rank if ordered else 1)
+        if design.groups is None:
+            return scale
+        # Fitted to simulations: ranks among few groups are noisy, and further views take a share of the error rate.
+        repeated = 1 - design.group_count / design.n
+        noisy_ranks = min(2 * len(design.spans) / design.group_count, 0.15)
+        return scale * (1 + min(1, 2 * repeated) * (noisy_ranks + 0.02 * len(self.views[1:])))
 
-
-Test = Callable[[Cells], Outcome]
+    @cached_property
+    def damping(self) -> Floats:
+        """(S,): an effect makes a group's products alike, which counts against it. Few large groups cap a deviate."""
+        weights = self.scores.row_weights
+        if weights is None:
+            return np.zeros(len(self.scores.values))
+        total, squares, pairs = self.scores.weight_sums
+        alike_anyway = ratio(self.products.expected_effect[:, 0, 0] - 1, pairs / squares).clip(0, 1)
+        return (1 - alike_anyway) * pairs / total**2

@@ -7,7 +7,6 @@ from itertools import pairwise
 import numpy as np
 
 from featureuse._base.arrays import Floats, Ints
-from featureuse.independence.covariates import indicators
 
 LARGEST_PAIRED = 6  # up to this size, listing a cluster's pairs of rows is cheaper than summing its products
 
@@ -30,23 +29,28 @@ class Clusters:
         self._labels = len(spans)
         label = np.repeat(np.arange(len(spans)), [span.stop - span.start for span in spans])
         width = groups.max() + 1
-        keys, self.codes, self.sizes = np.unique(label * width + groups, return_inverse=True, return_counts=True)
-        self.label, self.group = np.divmod(keys, width)
-        self._members = indicators(self.codes).T.tocsr()
+        keys, codes, sizes = np.unique(label * width + groups, return_inverse=True, return_counts=True)
+        # Clusters are numbered by label and size, so that those of one size form a block of an array.
+        numbering = np.lexsort((sizes, keys // width))
+        self.codes, self.sizes = numbering.argsort()[codes], sizes[numbering]
+        self.label, self.group = np.divmod(keys[numbering], width)
         edges = np.searchsorted(self.label, np.arange(len(spans) + 1))
         self.spans = [slice(start, stop) for start, stop in pairwise(edges)]
+        members, offsets = self.codes.argsort(kind="stable"), np.r_[0, self.sizes.cumsum()]
+        edges = np.flatnonzero(np.r_[True, (np.diff(self.sizes) != 0) | (np.diff(self.label) != 0), True])
+        self._equal = [
+            (slice(start, stop), members[offsets[start] : offsets[stop]].reshape(stop - start, -1))
+            for start, stop in pairwise(edges)
+        ]
         first, second = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
         self._blocks: list[tuple[int, Ints]] = []
-        for size in np.unique(self.sizes[self.sizes > 1]):
-            chosen = np.flatnonzero(self.sizes == size)
-            rows = self._members.indices[self._members.indptr[chosen, None] + np.arange(size)]
-            if size <= LARGEST_PAIRED:
-                left, right = np.triu_indices(size, 1)
+        for span, rows in self._equal:
+            if rows.shape[1] > LARGEST_PAIRED:
+                self._blocks.append((int(self.label[span.start]), rows))
+            elif rows.shape[1] > 1:
+                left, right = np.triu_indices(rows.shape[1], 1)
                 first.append(rows[:, left].ravel())
                 second.append(rows[:, right].ravel())
-            else:
-                labels = self.label[chosen]
-                self._blocks += [(int(one), rows[labels == one]) for one in np.unique(labels)]
         order = np.concatenate(first).argsort(kind="stable")
         self._first, self._second = np.concatenate(first)[order], np.concatenate(second)[order]
         self._pair_edges = np.searchsorted(self._first, [span.start for span in spans] + [len(groups)])
@@ -55,7 +59,10 @@ class Clusters:
 
     def sums(self, values: Floats) -> Floats:
         """(..., n) to (..., clusters)."""
-        return (self._members @ values.reshape(-1, values.shape[-1]).T).T.reshape(*values.shape[:-1], -1)
+        result = np.empty((*values.shape[:-1], len(self.sizes)))
+        for span, rows in self._equal:
+            values.take(rows.T, axis=-1).sum(axis=-2, out=result[..., span])
+        return result
 
     def pack(self, values: Floats) -> Packed:
         pairs = values.take(self._first, axis=1)

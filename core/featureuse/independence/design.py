@@ -1,12 +1,12 @@
 """What a test conditions on: labels, covariates, and which rows belong together."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
 from featureuse._base.arrays import Floats, Ints
+from featureuse._base.lazy import cached_property
 from featureuse.independence.clusters import Clusters
 from featureuse.independence.covariates import indicators, regressors
 from featureuse.independence.variable import Variable
@@ -55,17 +55,23 @@ class Design:
 
     def centre(self, values: Floats) -> Floats:
         """Remove, in place, what the label and the covariates predict."""
-        for label, span in enumerate(self.spans):
+        self.demean(values)
+        for span, (matrix, whitener) in zip(self.spans, self._fits, strict=False):
             part = values[..., span]
-            part -= part[..., :1].copy()  # a constant then becomes exactly zero
-            part -= part.mean(axis=-1, keepdims=True)
-            if self._fits:
-                matrix, whitener = self._fits[label]
-                flat = part.reshape(-1, part.shape[-1])
-                before = np.einsum("jn,jn->j", flat, flat)
-                residual = flat - (matrix @ (whitener @ (whitener.T @ (matrix.T @ flat.T)))).T
-                part[...] = _without_rounding(residual, before).reshape(part.shape)
+            flat = part.reshape(-1, part.shape[-1])
+            before = np.einsum("jn,jn->j", flat, flat)
+            residual = flat - (matrix @ (whitener @ (whitener.T @ (matrix.T @ flat.T)))).T
+            part[...] = _without_rounding(residual, before).reshape(part.shape)
         return values
+
+    def demean(self, values: Floats) -> None:
+        """Remove, in place, each label's mean."""
+        means = np.add.reduceat(values, self.starts, axis=-1) / self.sizes
+        # A constant must become exactly zero, not its rounding error.
+        first = values.take(self.starts, axis=-1)
+        means = np.where(np.abs(means - first) <= 1e-13 * np.abs(first), first, means)
+        for label, span in enumerate(self.spans):
+            values[..., span] -= means[..., label, None]
 
     @cached_property
     def label_clusters(self) -> Clusters:

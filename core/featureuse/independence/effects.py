@@ -1,35 +1,34 @@
 """How strong a dependence is: the rank correlation with its interval, and the variance explained."""
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
-from featureuse._base.arrays import Floats
-from featureuse.independence.bases import Feature, Ordered, Scores
+from featureuse._base.arrays import Bools, Floats
+from featureuse.independence.bases import Feature, Ordered, Scores, grams
+from featureuse.independence.cells import Cells
 from featureuse.independence.tails import ratio
 
-ROWS_PER_FUNCTION = 6
+ROWS_PER_FUNCTION = 25
 
 
 class RankCorrelation:
     """Spearman's correlation within labels, of several scores with one feature after another."""
 
     def __init__(self, scores: Scores) -> None:
-        self._scores = scores
-        self._squares = np.vecdot(scores.uniform, scores.uniform)
-        self._spread_influence = _spread_influence(scores)
+        self._scores = _Ranking(scores)
 
     def __call__(self, feature: Ordered) -> tuple[Floats, Floats, Floats]:
         """The correlation and its 95% interval, from each group's influence on it, ranking included."""
-        scores, design = self._scores, feature.design
-        a, b = feature.uniform, scores.uniform
-        norm = np.sqrt(np.vecdot(a, a) * self._squares)
-        r = ratio(b @ a[0], norm).clip(-1, 1)
-        influence = feature.ranks.mean_above(b)
-        influence += scores.ranks.mean_above(a)
-        for span in design.spans:
-            influence[:, span] -= influence[:, span].mean(axis=1, keepdims=True)
-        influence += a * b
-        influence -= (r * norm / 2)[:, None] * (self._spread_influence + _spread_influence(feature))
+        design, a, b = feature.design, _Ranking(feature), self._scores
+        norm = np.sqrt(a.squares * b.squares)
+        r = ratio(b.ranks @ a.ranks[0], norm).clip(-1, 1)
+        influence = a.ranks * b.ranks
+        by_spread = (-r * norm / 2)[:, None]
+        for label, span in enumerate(design.spans):
+            score_curves = b.ranks[:, span] @ a.powers[0, :, span].T @ a.inverse[label, 0]
+            feature_curves = np.matmul(b.inverse[label], (b.powers[..., span] @ a.ranks[0, span])[..., None])[..., 0]
+            influence[:, span] += np.hstack([score_curves, by_spread]) @ a.shifts[0, :, span]
+            influence[:, span] += (np.hstack([feature_curves, by_spread])[:, None] @ b.shifts[..., span])[:, 0]
         if design.groups is not None:
             influence = design.clusters.sums(influence)
         count = influence.shape[1]
@@ -45,32 +44,57 @@ class RankCorrelation:
         return r, np.minimum(np.tanh(centre - half), r), np.maximum(np.tanh(centre + half), r)
 
 
-def _spread_influence(columns: Ordered) -> Floats:
-    """Each row's influence on the sum of squared ranks, relative to that sum."""
-    design, ranks = columns.design, columns.uniform
-    above = columns.ranks.mean_above(ranks)
-    above -= (design.totals(above) / design.sizes[:, None]).T[:, design.labels]
-    return (np.square(ranks) + 2 * above) * ratio(np.ones(1), np.vecdot(ranks, ranks))[:, None]
+class _Ranking:
+    """How a row moves the correlation by shifting the ranks of all rows above it.
+
+    That depends on the other column's mean at each rank. A cubic in the rank stands in for this curve, so that the
+    running sums are taken once per column and not once per cell.
+    """
+
+    def __init__(self, columns: Ordered) -> None:
+        design = columns.design
+        self.ranks = ranks = columns.uniform
+        self.squares = np.vecdot(ranks, ranks)
+        self.powers = np.empty((len(ranks), 3, design.n))
+        self.powers[:, 0] = ranks
+        np.square(ranks, out=self.powers[:, 1])
+        np.multiply(self.powers[:, 1], ranks, out=self.powers[:, 2])
+        self.shifts = np.empty((len(ranks), 4, design.n))
+        self.shifts[:, 3] = self.powers[:, 1]
+        design.demean(self.powers[:, 1:])
+        self.inverse = np.linalg.pinv(grams(self.powers, design.spans), rtol=1e-10, hermitian=True)
+        for power in range(3):
+            self.shifts[:, power] = columns.ranks.mean_above(self.powers[:, power])
+        design.demean(self.shifts[:, :3])
+        # The last one is the row's influence on the sum of squared ranks, relative to that sum.
+        self.shifts[:, 3] += 2 * self.shifts[:, 0]
+        self.shifts[:, 3] *= ratio(np.ones(1), self.squares)[:, None]
+
+
+def reversed_in_a_label(cells: Cells, correlation: Floats) -> Bools:
+    """(S,): whether some label's correlation clearly has the other sign than the pooled one."""
+    against = -np.sign(correlation) * cells.products.by_label(slice(0, 1), slice(0, 1))[..., 0, 0]
+    return against.max(axis=0) > ndtri(1 - 0.025 / len(against))
 
 
 def explained(feature: Feature, scores: Scores) -> Floats:
     """The share of the normal scores' variance that a curve per label explains, less what chance would give."""
     design, basis = feature.design, feature.basis
-    grams = basis.grams[:, 0]
+    own = basis.grams[:, 0]
     if feature.variable.scale != "category":
         # A small label cannot carry the whole basis.
-        kept = np.arange(grams.shape[1]) < np.maximum(design.freedom // ROWS_PER_FUNCTION, 1)[:, None]
-        grams = grams * kept[:, :, None] * kept[:, None, :]
-    inverse = np.linalg.pinv(grams, rtol=1e-9, hermitian=True)
+        kept = np.arange(own.shape[1]) < np.maximum(design.freedom // ROWS_PER_FUNCTION, 2)[:, None]
+        own = own * kept[:, :, None] * kept[:, None, :]
+    inverse = np.linalg.pinv(own, rtol=1e-9, hermitian=True)
     sums = design.products(basis.flat, scores.line)
     fitted = np.einsum("ljs,ljs->ls", inverse @ sums, sums)
-    total = design.totals(np.square(scores.line))
-    used = np.einsum("ljk,ljk->l", inverse, grams).round()[:, None]
+    total = scores.label_squares
+    used = np.einsum("ljk,ljk->l", inverse, own).round()[:, None]
     freedom = design.freedom[:, None].astype(float)
     if design.groups is not None:
         # Rows of a group that resemble each other in both columns are fitted well by chance more often.
         clusters = design.label_clusters
-        likeness = np.clip(ratio(clusters.pack(scores.line).pair_mean, total / design.sizes[:, None]), 0, 1)
+        likeness = scores.label_likeness
         used = used + likeness * (np.einsum("ljk,ljk->l", inverse, basis.cluster_grams[:, 0])[:, None] - used)
         freedom = freedom - likeness * (np.bincount(clusters.label, clusters.sizes**2) / design.sizes - 1)[:, None]
     left = freedom - used

@@ -43,7 +43,7 @@ def test(cells: Cells) -> Outcome:
     )
     scale, freedom = chi_square_fit(powers)
     noise = np.sqrt(ratio(scale * products.design_effect[:, 0, 0], signal))
-    return Outcome(statistic, p, noise * cells.rank_scale, freedom)
+    return Outcome(statistic, p, noise * cells.rank_scale, freedom, cells.damping)
 
 
 def _feature_kernel(feature: Feature) -> tuple[slice, Floats]:

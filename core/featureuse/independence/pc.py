@@ -14,7 +14,7 @@ def pooled(cells: Cells) -> Outcome:
     feature, scores = cells.feature, cells.scores
     functions = feature.basis.flat[feature.linear]
     sums = scores.line @ functions.T
-    score_squares = np.vecdot(scores.line, scores.line)
+    score_squares = scores.label_squares.sum(axis=0)
     gram = feature.basis.grams[:, 0, feature.linear, feature.linear].sum(axis=0)
     response = cells.views[-1].response[:, feature.linear]
     # The deviate that a correlation of 1 would give, per function.
@@ -23,7 +23,7 @@ def pooled(cells: Cells) -> Outcome:
         p = np.stack([two_sided(view.z[:, 0]) for view in cells.views], axis=-1)
         shares = np.array([view.share for view in cells.views])
         statistic = ratio(sums[:, 0], np.sqrt(score_squares * gram[0, 0]))
-        return Outcome(statistic, simes(p, shares), ratio(cells.rank_scale, full[:, 0]), np.ones(len(p)))
+        return Outcome(statistic, simes(p, shares), ratio(cells.rank_scale, full[:, 0]), np.ones(len(p)), cells.damping)
 
     grams = [quadratic.pooled_grams(cells.products, feature.linear)]
     if len(cells.views) > 1:
@@ -46,6 +46,7 @@ def pooled(cells: Cells) -> Outcome:
         simes(p, np.array([0.7, 0.3])[: len(forms)]),
         ratio(cells.rank_scale, typical),
         freedom,
+        cells.damping / freedom,
     )
 
 

@@ -1,10 +1,9 @@
 """Sums of products of a feature's and the scores' basis functions, as calibrated normal deviates."""
 
-from functools import cached_property
-
 import numpy as np
 
 from featureuse._base.arrays import Floats
+from featureuse._base.lazy import cached_property
 from featureuse.independence.bases import Basis
 from featureuse.independence.tails import calibrated, ratio
 
@@ -71,10 +70,14 @@ class Products:
     def design_effect(self) -> Floats:
         return self._pooled_effects[0]
 
+    @property
+    def expected_effect(self) -> Floats:
+        return self._pooled_effects[1]
+
     @cached_property
     def expected_variance(self) -> Floats:
         """The pooled variance, without a look at how the feature and the score line up."""
-        return self._row_variance.sum(axis=0) * self._pooled_effects[1]
+        return self._row_variance.sum(axis=0) * self.expected_effect
 
     @cached_property
     def pooled(self) -> Floats:

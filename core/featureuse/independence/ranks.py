@@ -1,12 +1,12 @@
 """Midranks within labels. Ties share a rank, so the order of the rows never matters."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
 
 from featureuse._base.arrays import Floats
+from featureuse._base.lazy import cached_property
 
 
 class Ranks:
@@ -14,21 +14,21 @@ class Ranks:
 
     def __init__(self, values: Floats, spans: Sequence[slice]) -> None:
         columns, n = values.shape
-        self.order = np.empty((columns, n), np.intp)
+        order = np.empty((columns, n), np.intp)
         start, self._size = np.empty(n), np.empty(n)
         for span in spans:
-            self.order[:, span] = values[:, span].argsort(axis=1) + span.start
+            order[:, span] = values[:, span].argsort(axis=1) + span.start
             start[span], self._size[span] = span.start, span.stop - span.start
         offset = np.arange(columns)[:, None] * n
-        flat_order = (self.order + offset).ravel()
-        ascending = values.take(flat_order)
+        self._order = (order + offset).ravel()
+        ascending = values.take(self._order)
         opens = np.empty(columns * n, bool)
         opens[1:] = ascending[1:] != ascending[:-1]
         opens.reshape(columns, n)[:, [span.start for span in spans]] = True
         # Runs of tied values, numbered across all columns.
         self._edges = np.append(np.flatnonzero(opens), columns * n)
         run = np.empty(columns * n, np.intp)
-        run[flat_order] = opens.cumsum() - 1
+        run[self._order] = opens.cumsum() - 1
         self._run = run.reshape(columns, n)
         middle = (self._edges[:-1] + self._edges[1:]) / 2
         self.uniform: Floats = (middle.take(self._run) - offset - start) / self._size
@@ -47,18 +47,10 @@ class Ranks:
     def mean_above(self, weights: Floats) -> Floats:
         """For each row, the sum of `weights` over the rows that outrank it (ties count half), over its label's size.
 
-        The weights sum to zero in each label. Either they or the ranks may be a single column.
+        The weights, (S, n), sum to zero in each label.
         """
-        single = len(self.order) == 1
-        ascending = weights.take(self.order[0], axis=1) if single else self._sorted(weights).reshape(1, -1)
-        below = np.zeros((len(ascending), ascending.shape[1] + 1))
-        np.cumsum(ascending, axis=1, out=below[:, 1:])
-        if len(self._edges) < below.shape[1]:
-            below = below.take(self._edges, axis=1)
-        twice = below[:, :-1] + below[:, 1:]
-        result = twice.take(self._run[0], axis=1) if single else twice.take(self._run)
-        result *= -0.5 / self._size
-        return result
-
-    def _sorted(self, weights: Floats) -> Floats:
-        return weights.take(self.order) if len(weights) == 1 else np.take_along_axis(weights, self.order, axis=1)
+        below = np.zeros(weights.size + 1)
+        np.cumsum(weights.take(self._order), out=below[1:])
+        if len(self._edges) < len(below):
+            below = below.take(self._edges)
+        return (below[:-1] + below[1:]).take(self._run) * (-0.5 / self._size)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.errors import listing
-from featureuse.data.proposals import matching_label
+from featureuse.data.proposals import matching_label, propose_threshold
 
 NEAR_CHANCE_AUC = 0.6
 OTHER = "(another label)"
@@ -39,15 +39,19 @@ def evaluate(scores: pd.DataFrame, labels: pd.Series) -> Performance | str:
             f"Accuracy cannot be shown, because no class ({listing(scores.columns, 4)}) is named like a label "
             f"({listing(names, 4)}). Name the classes as the labels are named."
         )
-    values = scores.to_numpy()
+    values, warnings = scores.to_numpy(), []
     classes = np.array([label or column for column, label in targets.items()], object)
     predicted = classes[values.argmax(axis=1)]
     if rest := [name for name in names if name not in matched.values()]:
         # The scores do not cover every label: a sample that none of them claims belongs to the rest.
-        is_probability = values.min() >= 0 and values.max() <= 1
-        if not (is_probability and np.allclose(values.sum(axis=1), 1, atol=0.02)):
+        threshold = propose_threshold(values)
+        if not (threshold and np.allclose(values.sum(axis=1), 2 * threshold, rtol=0.02)):
             other = rest[0] if len(rest) == 1 else OTHER
-            predicted = np.where(values.max(axis=1) >= (0.5 if is_probability else 0), predicted, other)
+            predicted = np.where(values.max(axis=1) >= threshold, predicted, other)
+            if not values.min() < threshold <= values.max():
+                warnings.append(
+                    f"Every score lies on one side of {threshold:g}, so only the AUC says how good they are."
+                )
     truth = labels.to_numpy(object)
     correct = pd.Series((predicted == truth) | ((predicted == OTHER) & np.isin(truth, rest)))
     order = list(dict.fromkeys([*names, *predicted]))
@@ -60,7 +64,6 @@ def evaluate(scores: pd.DataFrame, labels: pd.Series) -> Performance | str:
     own = np.array([aucs[list(scores).index(column), index] for index, column in enumerate(matched)])
     auc = float(own[~np.isnan(own)].mean()) if not np.isnan(own).all() else np.nan
     better = _better_order(list(matched), aucs[scores.columns.isin(matched)]) if len(matched) == len(targets) else None
-    warnings = []
     if better:
         warnings.append(f"The class order looks wrong: the scores fit the labels far better as {', '.join(better)}.")
     if auc < NEAR_CHANCE_AUC:

@@ -21,8 +21,8 @@ def read_weights(path: Path) -> State:
         saved = load_file(path) if path.suffix == ".safetensors" else torch.load(path, "cpu", weights_only=True)
     except pickle.UnpicklingError:
         raise InputError(
-            f"'{path.name}' is not a file of plain weights: it holds Python objects, which could run code, or is "
-            "damaged. Save just the weights, with torch.save(model.state_dict(), ...) or as safetensors."
+            f"'{path.name}' is not a file of plain weights: it is another kind of file, or holds objects that could "
+            "run code. Save just the weights, with torch.save(model.state_dict(), ...) or as safetensors."
         ) from None
     except (SafetensorError, RuntimeError, EOFError, OSError, KeyError, IndexError, ValueError):
         raise InputError(

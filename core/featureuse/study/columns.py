@@ -67,10 +67,7 @@ def scorer_column(
     if not scorer.needs:
         return Computed.complete(pd.DataFrame({name: scorer.load()(dataset.joined.ids, dataset.groups, seed)}))
     for kind in scorer.needs:
-        if kind not in dataset.listings:
-            raise InputError(
-                f"'{scorer.title}' needs a folder of {FILE_KINDS[kind]}. Choose one, or drop this feature."
-            )
+        dataset.require(kind, scorer.title)
     keys = hashed[scorer.needs[0]]
     for kind in scorer.needs[1:]:
         keys = keys + hashed[kind]
@@ -84,8 +81,7 @@ def network_columns(
     dataset: Dataset, hashed: pd.DataFrame, model: Model, network: NetworkFile, wanted: Bools
 ) -> Computed:
     study = dataset.study
-    if "image" not in dataset.listings:
-        raise InputError(f"The model '{model.name}' needs images. Choose their folder.")
+    dataset.require("image", model.name)
     if not (weights := hashes.stamp(study.path(network.weights))):
         raise InputError(
             f"The weights of '{model.name}' are not at '{study.path(network.weights)}'. Add the model again."

@@ -9,7 +9,7 @@ import pandas as pd
 from featureuse._base.errors import InputError, listing
 from featureuse._base.files import value_hash
 from featureuse.data import folders
-from featureuse.data.cells import as_text
+from featureuse.data.cells import without_placeholders
 from featureuse.data.join import Joined, join, table_names, unmatched
 from featureuse.data.labels import Labels, read_labels
 from featureuse.data.tables import Table, read_table
@@ -71,24 +71,40 @@ class Dataset:
 
     @cached_property
     def groups(self) -> pd.Series:
-        return as_text(self.column(self.data.group)) if self.data.group else self.joined.ids
+        return without_placeholders(self.column(self.data.group)) if self.data.group else self.joined.ids
+
+    @cached_property
+    def found(self) -> dict[str, pd.DataFrame | InputError]:
+        """For each chosen folder, every row's file in it, or what is wrong with the folder."""
+        found: dict[str, pd.DataFrame | InputError] = {}
+        images = pd.DataFrame({"id": self.joined.ids, "path": None})
+        for kind, files in self.listings.items():
+            try:
+                if isinstance(files, InputError):
+                    found[kind] = files
+                elif kind == "image":
+                    found[kind] = picked = self._images(folders.without_masks(files))
+                    images = picked.assign(id=picked["id"].fillna(self.joined.ids))
+                else:
+                    found[kind] = folders.masks_of(images, files, self.study.path(getattr(self.data, FILE_KINDS[kind])))
+            except InputError as error:
+                found[kind] = error
+        return found
+
+    def require(self, kind: str, user: str) -> None:
+        if kind not in self.found:
+            raise InputError(f"'{user}' needs a folder of {FILE_KINDS[kind]}. Choose one under Data and models.")
+        if isinstance(error := self.found[kind], InputError):
+            raise error
 
     @cached_property
     def files(self) -> pd.DataFrame:
         """`id`, and for each kind of file its path (`image`) and stamp (`image_stamp`)."""
-        ids = self.joined.ids
-        files = pd.DataFrame({"id": ids})
-        images = pd.DataFrame({"id": ids, "path": None})
-        for kind, key in FILE_KINDS.items():
-            picked = pd.DataFrame(index=ids.index, columns=["path", "stamp"], dtype="str")
-            found = self.listings.get(kind)
-            if isinstance(found, InputError):
-                raise found
-            if found is not None and kind == "image":
-                picked = self._images(folders.without_masks(found))
-                images = picked.assign(id=picked["id"].fillna(ids))
-            elif found is not None:
-                picked = folders.masks_of(images, found, self.study.path(getattr(self.data, key)))
+        files = pd.DataFrame({"id": self.joined.ids})
+        for kind in FILE_KINDS:
+            picked = self.found.get(kind)
+            if not isinstance(picked, pd.DataFrame):
+                picked = pd.DataFrame(index=files.index, columns=["path", "stamp"], dtype="str")
             files[kind], files[f"{kind}_stamp"] = picked["path"], f"{kind}|" + picked["stamp"]
         return files
 
@@ -97,7 +113,7 @@ class Dataset:
         if picked["path"].isna().all():
             raise InputError(
                 f"No image ({listing(found['id'].head(2))}) is named after an id of the table "
-                f"({listing(self.joined.ids.head(2))}). Choose the id column that holds the images' names."
+                f"({listing(self.joined.ids.head(2))}). Choose another folder, or the id column that names the images."
             )
         return picked
 

@@ -162,7 +162,7 @@ class Results:
         verdicts = verdicts.assign(
             model=model,
             title=verdicts["feature"].map(titles),
-            role=verdicts["feature"].map({name: one.role for name, one in features.items()}),
+            role=verdicts["feature"].map({name: one.role or "" for name, one in features.items()}),
             finding=sentences,
             trained_on=model.map(training),
             filter="; ".join(map(str, settings.audit.filters)),

@@ -90,7 +90,7 @@ class Model(Section):
 class Feature(Section):
     name: str
     scorer: str | None = None  # without one, a column of the data
-    role: Role = "unwanted"
+    role: Role | None = None
     kind: str | None = None
 
 

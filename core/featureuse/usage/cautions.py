@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.errors import listing
+from featureuse.data.cells import NO_NUMBER
 from featureuse.data.proposals import group_columns, is_discrete
 from featureuse.usage.question import Question
 
@@ -24,7 +25,7 @@ def cautions(question: Question) -> list[Caution]:
         found.append(
             Caution(
                 f"{listing(finer, 4)} may be a finer label than {listing(question.label_columns, 4)}. Whatever differs "
-                "between its classes can look used. If it is the full diagnosis or class, make it the label.",
+                "between its classes can look used. Make the full diagnosis the label: one column, or all one-hot ones.",
                 f"{listing(finer, 2)} may be a finer label.",
             )
         )
@@ -34,6 +35,22 @@ def cautions(question: Question) -> list[Caution]:
                 f"'{ids[0]}' looks like the id of a lesion or patient with several rows, but no group is set. "
                 "Such rows are not independent, which causes false alarms. Make it the group.",
                 f"No group is set, but '{ids[0]}' looks like one.",
+            )
+        )
+    if vague := [name for name in question.labels.names if name.lower() in NO_NUMBER - {"none"}]:
+        found.append(
+            Caution(
+                f"The label '{vague[0]}' is treated as one class. If its rows are of several classes, whatever differs "
+                "between those can look used. Leave them out with a filter, or empty their label.",
+                f"The label '{vague[0]}' may mix several classes.",
+            )
+        )
+    if question.groups is not None and (share := np.bincount(question.groups).max() / len(question.groups)) > 0.25:
+        found.append(
+            Caution(
+                f"One group of '{question.group}' holds {share:.0%} of the rows, which therefore count for little. "
+                "If its id only stands for 'not known', empty those cells.",
+                f"One group holds {share:.0%} of the rows.",
             )
         )
     if len(question.labels.names) == 1 and not question.labels.continuous:

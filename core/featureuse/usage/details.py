@@ -11,7 +11,7 @@ from featureuse._base.arrays import Bools, Floats, Ints
 from featureuse._base.errors import InputError, listing, unknown
 from featureuse.data.cells import spell
 from featureuse.data.kinds import Column
-from featureuse.data.proposals import matching_label
+from featureuse.data.proposals import matching_label, propose_threshold
 from featureuse.independence import effects
 from featureuse.independence.bases import Feature, Scores
 from featureuse.usage import levels, obstacles
@@ -80,7 +80,7 @@ def default_positive(question: Question, prediction: str) -> list[str]:
 
 
 def impact(
-    question: Question, prediction: str, feature: str, threshold: float, positive: str | Sequence[str] | None
+    question: Question, prediction: str, feature: str, threshold: float | None, positive: str | Sequence[str] | None
 ) -> pd.DataFrame:
     scores, column, chosen = cell(question, prediction, feature)
     names = question.labels.names
@@ -95,6 +95,7 @@ def impact(
             raise unknown("label", name, names)
     if not chosen.any():
         raise InputError(f"No row has both '{prediction}' and '{feature}'.")
+    threshold = propose_threshold(scores) if threshold is None else threshold
     is_positive = np.isin(question.labels.codes[chosen], [names.index(name) for name in wanted])
     correct = (scores[chosen] >= threshold) == is_positive
     groups = np.arange(len(correct)) if question.groups is None else question.groups[chosen]

@@ -11,9 +11,9 @@ FEWEST_NAMED_ROWS = 5
 
 def natural_levels(column: Column, values: Floats) -> tuple[Ints, list[str]] | None:
     """Categories, a few values, or the value that most rows share against the rest. None for a spread-out feature."""
-    distinct, codes, counts = np.unique(values, return_inverse=True, return_counts=True)
+    distinct, counts = np.unique(values, return_counts=True)
     if column.kind == "category" or (len(distinct) <= MOST_ORDINAL_LEVELS and column.kind != "angle"):
-        return codes, [column.spell(value) for value in distinct]
+        return np.searchsorted(distinct, values), [column.spell(value) for value in distinct]
     if counts.max() < len(values) / 2:
         return None
     usual = distinct[counts.argmax()]

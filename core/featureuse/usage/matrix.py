@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from featureuse._base.arrays import Bools, Floats, Ints
+from featureuse._base.parallel import cores, in_threads, single_threaded_blas
 from featureuse._base.progress import Progress
 from featureuse.data.kinds import Column
 from featureuse.independence import effects
@@ -18,11 +19,14 @@ from featureuse.usage import levels, obstacles
 from featureuse.usage.question import Question, Rules, as_variable
 
 VALUES_AT_ONCE = 2**20  # scores x rows; bounds the memory
+SHARED_FROM = 50_000  # scores x rows; on less, threads would only wait for each other
 MOST_LEVELS = 300
 LEVEL_VALUES = 2**25  # levels x rows
 NUMBERS = ("p_value", "correlation", "correlation_low", "correlation_high", "explained", "gap")
 WORDS = ("obstacle", "caution", "highest", "lowest")
-PER_TEST = ("statistic", "p_value", "noise", "freedom")
+PER_TEST = ("statistic", "p_value", "noise", "freedom", "damping")
+
+Measured = tuple[dict[str, object], dict[str, Floats]]
 
 
 @dataclass
@@ -38,9 +42,11 @@ class Matrix:
         cells: dict[str, np.ndarray] = {name: np.full(shape, np.nan) for name in NUMBERS}
         cells |= {name: np.full(shape, "", object) for name in WORDS}
         cells |= {name: np.zeros(shape, np.intp) for name in ("n", "groups")}
+        cells["reversed"] = np.zeros(shape, bool)
         return cls(cells, {name: np.full((*shape, tests), np.nan) for name in PER_TEST})
 
 
+@single_threaded_blas()
 def measure(question: Question, rules: Rules, progress: Progress, *, sizes: bool = True) -> Matrix:
     """`sizes=False` skips the effect sizes."""
     scores, features = list(question.predictions.values()), list(question.features.items())
@@ -63,9 +69,9 @@ def measure(question: Question, rules: Rules, progress: Progress, *, sizes: bool
         for start in range(0, len(score_indices), step):
             indices = score_indices[start : start + step]
             batch = _Batch(design, np.stack([scores[index][rows] for index in indices]), rules, sizes)
-            for position in feature_indices:
+            results = batch.against_each([features[position][1] for position in feature_indices], rows)
+            for position, (cells, tests) in zip(feature_indices, results, strict=True):
                 progress("Testing", done, total)
-                cells, tests = batch.against(features[position][1], rows)
                 for name, values in cells.items():
                     matrix.cells[name][indices, position] = values
                 for name, values in tests.items():
@@ -114,16 +120,23 @@ class _Batch:
         self.cautions = obstacles.score_cautions(self.scores)
         self.correlation = effects.RankCorrelation(self.scores) if sizes else None
 
-    def against(self, whole: Column, rows: Ints) -> tuple[dict[str, object], dict[str, Floats]]:
+    def against_each(self, columns: list[Column], rows: Ints) -> Iterator[Measured]:
+        yield self.against(columns[0], rows)  # alone, since it prepares what all share
+        workers = min(cores(), max(1, VALUES_AT_ONCE // len(rows))) if self.scores.values.size >= SHARED_FROM else 1
+        yield from in_threads(lambda column: self.against(column, rows), columns[1:], workers)
+
+    def against(self, whole: Column, rows: Ints) -> Measured:
         column, pooling = _with_rare_levels_pooled(whole, rows)
         if column is None:
             return {"obstacle": pooling}, {}
         feature = Feature(self.design, as_variable(column))
         varies = obstacles.varying_labels(self.design, feature.basis.functions[:, feature.linear])
         if obstacle := obstacles.of_column("feature", self.design, column.values, bool(varies.any())):
-            return {"obstacle": obstacle}, {}
+            ticks = np.ptp(column.values) == 0 and np.isnan(whole.values).any()
+            return {"obstacle": obstacles.ONLY_TICKS if ticks else obstacle}, {}
         overlap = (varies & self.varies).sum(axis=0) > 0
-        outcomes, p = run_tests(Cells(feature, self.scores, self.rules.seed), self.rules.tests)
+        tested = Cells(feature, self.scores, self.rules.seed)
+        outcomes, p = run_tests(tested, self.rules.tests)
         absent = np.full(len(p), np.nan)
         tests = {
             name: np.stack([absent if (value := getattr(one, name)) is None else value for one in outcomes.values()], 1)
@@ -143,7 +156,9 @@ class _Batch:
         cells["caution"] = [" ".join(filter(None, [caution, pooling, own])) for own in self.cautions]
         cells["explained"] = effects.explained(feature, self.scores)
         if feature.ordered:
-            cells |= zip(NUMBERS[1:4], self.correlation(feature.ordered), strict=True)
+            r, low, high = self.correlation(feature.ordered)
+            cells |= {"correlation": r, "correlation_low": low, "correlation_high": high}
+            cells["reversed"] = effects.reversed_in_a_label(tested, r)
         if named := levels.natural_levels(column, column.values):
             cells |= levels.extremes(self.design, *named, self.scores.values)
         return cells, tests

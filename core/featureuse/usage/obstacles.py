@@ -13,7 +13,7 @@ BARELY = 0.05
 
 def of_design(design: Design | None, rows: int, group: str | None) -> str:
     if rows == 0:
-        return "No row has a label, a score and this feature together. Check that the tables' ids match."
+        return "No row has a label, a score and this feature together. Look for empty columns and unmatched ids."
     if design is None or design.freedom.sum() < FEWEST_FREE_ROWS:
         return f"Too few rows can be compared within a label ({rows:,} in all). Add rows, or check the label column."
     if design.groups is not None and design.group_count < FEWEST_GROUPS:
@@ -39,6 +39,7 @@ def of_column(what: str, design: Design, values: Floats, varies: bool) -> str:
     return f"The label determines the {what}: it never varies within a label. Use data in which it does."
 
 
+ONLY_TICKS = "The feature is constant wherever it is filled in. If an empty cell means no, write 0 in it."
 NO_OVERLAP = "The feature and the score never vary in the same label. Use data in which they do."
 
 

@@ -10,8 +10,8 @@ from featureuse.usage.question import Rules
 POWER = 0.8
 
 
-def detectable(noise: Floats, freedom: Floats, level: float, rules: Rules) -> Floats:
-    """(cells,), from the tests' `Outcome.noise` and `Outcome.freedom` as (cells, tests). NaN without a formula."""
+def detectable(noise: Floats, freedom: Floats, damping: Floats, level: float, rules: Rules) -> Floats:
+    """(cells,), from these fields of the tests' `Outcome`, as (cells, tests). NaN without a formula."""
     weights = np.array([TESTS[name].weight for name in rules.tests])
     levels = level * (weights / weights.sum() if rules.rule == "combined" else np.ones(len(weights)))
     known = noise > 0
@@ -19,7 +19,7 @@ def detectable(noise: Floats, freedom: Floats, level: float, rules: Rules) -> Fl
     # The root search is slow, and few values of `freedom` differ by enough to matter.
     rounded = np.exp(np.log(freedom[known]).round(2))
     cases, inverse = np.unique(rounded + 1j * np.broadcast_to(levels, noise.shape)[known], return_inverse=True)
-    needed = np.sqrt(chndtrinc(chdtri(cases.real, cases.imag), cases.real, 1 - POWER))
-    result[known] = np.minimum(noise[known] * needed[inverse], 1)
+    needed = chndtrinc(chdtri(cases.real, cases.imag), cases.real, 1 - POWER)[inverse]
+    result[known] = np.minimum(noise[known] * np.sqrt(needed / np.maximum(1 - damping[known] * needed, 1e-9)), 1)
     deciding = np.sort(result, axis=1)[:, 0 if rules.rule == "combined" else len(weights) // 2]
     return np.where(np.isfinite(deciding), deciding, np.nan)

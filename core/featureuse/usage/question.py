@@ -9,7 +9,7 @@ import pandas as pd
 
 from featureuse._base.arrays import Bools, Floats, Ints
 from featureuse._base.errors import InputError, listing, unknown
-from featureuse.data.cells import as_text
+from featureuse.data.cells import without_placeholders
 from featureuse.data.kinds import Column, numbers_of, read_column, split_kind
 from featureuse.data.labels import Labels, read_labels
 from featureuse.independence.design import Design
@@ -80,11 +80,11 @@ class Question:
         for role, names in roles.items():
             if not names:
                 raise InputError(f"No {role} column is chosen. Name at least one.")
-        covariates = _names(adjust_for)
+        covariates, repeated = _names(adjust_for), set(table.columns[table.columns.duplicated()])
         for name in [*sum(roles.values(), ()), *covariates, *kinds, *([] if group is None else [group])]:
             if name not in table.columns:
                 raise unknown("column", name, table.columns)
-            if (table.columns == name).sum() > 1:
+            if name in repeated:
                 raise InputError(f"The table has several columns named '{name}'. Give each its own name.")
         for kind in kinds.values():
             split_kind(kind)
@@ -92,7 +92,10 @@ class Question:
             raise InputError("The table has no rows. Check the files, and any filter.")
         labels = read_labels(table, roles["label"], kinds)
         if not labels.names:
-            raise InputError(f"No row has a label in {listing(roles['label'])}. Choose another label column.")
+            raise InputError(
+                f"No row has a value in all of {listing(roles['label'])}. If an empty cell means no, write 0 in it; "
+                "otherwise choose another label."
+            )
 
         columns, unreadable = {}, {}
         for name in roles["feature"]:
@@ -104,6 +107,11 @@ class Question:
                 unreadable[name] = "The audit adjusts for this feature, so nothing of it is left to test."
         adjusted = tuple(read_column(table[name], kinds.get(name)) for name in covariates)
         for column in adjusted:
+            if pd.Series(column.values).nunique() < 2 and np.isnan(column.values).any():
+                raise InputError(
+                    f"'{column.name}' is empty or has one value, so adjusting for it would only drop rows. "
+                    "If an empty cell means no, write 0 in it."
+                )
             if len(column.levels) > MOST_COVARIATE_LEVELS:
                 raise InputError(
                     f"'{column.name}' has {len(column.levels):,} categories, too many to adjust for. "
@@ -151,7 +159,7 @@ def as_variable(column: Column) -> Variable:
 
 def group_codes(ids: pd.Series) -> Ints:
     """A row without an id is a group of its own."""
-    codes, levels = pd.factorize(ids if pd.api.types.is_numeric_dtype(ids) else as_text(ids), sort=True)
+    codes, levels = pd.factorize(ids if pd.api.types.is_numeric_dtype(ids) else without_placeholders(ids), sort=True)
     return np.where(codes < 0, len(levels) + np.cumsum(codes < 0) - 1, codes)
 
 

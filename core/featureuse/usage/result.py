@@ -37,10 +37,16 @@ class AuditResult:
         return details.by_level(self._question, prediction, feature)
 
     def impact(
-        self, prediction: str, feature: str, *, threshold: float = 0.5, positive: str | Sequence[str] | None = None
+        self,
+        prediction: str,
+        feature: str,
+        *,
+        threshold: float | None = None,
+        positive: str | Sequence[str] | None = None,
     ) -> pd.DataFrame:
         """Sensitivity and specificity at each level or third of the feature, calling scores from `threshold` up.
 
+        By default that is 0.5 for probabilities, 50 for percentages and 0 for logits.
         `positive` is the label or labels that the score stands for; by default, the one that it is named after.
         """
         return details.impact(self._question, prediction, feature, threshold, positive)

@@ -37,11 +37,14 @@ def finding(cell: Mapping[str, Any], *, title: str, adjusted: list[str], indirec
         link = f"{score} is highest where {feature} is “{cell['highest']}” and lowest where it is “{cell['lowest']}”"
         size += f": their mean scores are {cell['gap']:.2g} apart"
     elif cell["direction"] in ("positive", "negative"):
-        link = f"{score} is {'higher' if cell['direction'] == 'positive' else 'lower'} where {feature} is higher"
+        change = "higher" if cell["direction"] == "positive" else "lower"
+        link = f"{score} is {change} where {feature} is higher"
         if cell["highest"]:
-            size += f": the mean score rises by {cell['gap']:.2g} from “{cell['lowest']}” to “{cell['highest']}”"
+            ends = [cell["lowest"], cell["highest"]][:: 1 if change == "higher" else -1]
+            start, end = (level if level.startswith(("above", "below")) else f"at {level}" for level in ends)
+            size += f": on average {cell['gap']:.2g} {change} {end} than {start}"
     else:
-        link = f"{score} changes with {feature}, though not in one steady direction"
+        link = f"{score} changes with {feature}, though not in one steady direction or not alike in all labels"
     text = f"{WITHIN_LABELS}, {link} ({size})."
     if adjusted:
         text += f" This remains after adjusting for measured {measured}."

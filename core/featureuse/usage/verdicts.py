@@ -26,7 +26,8 @@ def tabulate(
     level = corrections.threshold(p[testable], rules.alpha, rules.correction)
     detectable = np.full(len(p), np.nan)
     unused = testable & ~used
-    detectable[unused] = power.detectable(per_test["noise"][unused], per_test["freedom"][unused], level, rules)
+    noise, freedom, damping = (per_test[name][unused] for name in ("noise", "freedom", "damping"))
+    detectable[unused] = power.detectable(noise, freedom, damping, level, rules)
 
     predictions, features = list(question.predictions), list(question.features)
     names = {
@@ -68,9 +69,10 @@ def tabulate(
 
 
 def _direction(cells: dict[str, np.ndarray], kinds: np.ndarray) -> np.ndarray:
-    """A sign only where a steady rise or fall is most of the story."""
+    """A sign only where a steady rise or fall is most of the story, and no label clearly goes the other way."""
     r = cells["correlation"]
     steady = (cells["correlation_low"] * cells["correlation_high"] > 0) & (r**2 >= 0.3 * cells["explained"])
+    steady &= ~cells["reversed"]
     signed = np.where(steady, np.where(r > 0, "positive", "negative"), "mixed")
     return np.where(kinds == "category", "by level", signed)
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
+from featureuse.data.proposals import propose_threshold
 from featureuse.figures.cell import error_rates, score_against_feature
 from featureuse.independence.methods import TESTS
 from featureuse.study.results import Results
@@ -66,7 +67,7 @@ def _evidence(results: Results, cell: Row) -> None:
             st.metric(
                 "Smallest detectable", f"{cell['detectable']:.2f}", help="A correlation that would show 4 times in 5."
             )
-        counts = f"in {cell['groups']:,} groups; {cell['missing']:,} left out"
+        counts = f"in {cell['groups']:,} groups; " * (cell["groups"] < cell["n"]) + f"{cell['missing']:,} left out"
         st.metric("Samples", f"{cell['n']:,}", delta_description=counts)
     if (unfiltered := results.table("unfiltered")) is not None and (other := _row(unfiltered, key))[
         "verdict"
@@ -132,7 +133,12 @@ def _impact(results: Results, cell: Row) -> None:
             "This score stands for", question.labels.names, default, key=f"positive {key[0]}", width=320
         )
         threshold = st.number_input(
-            "Call it positive from a score of", value=0.5, step=0.05, format="%.3f", key="threshold", width=240
+            "Call it positive from a score of",
+            value=propose_threshold(question.predictions[key[0]]),
+            step=0.05,
+            format="%.3f",
+            key=f"threshold {key[0]}",
+            width=240,
         )
     impact = results.audit.impact(*key, threshold=threshold, positive=positive)
     chart(error_rates(impact, cell["title"]), alt="Sensitivity and specificity by level")

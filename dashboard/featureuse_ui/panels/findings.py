@@ -1,7 +1,10 @@
 """What the audit found, in sentences, and what the reader must know to trust it."""
 
+from collections.abc import Collection
+
 import streamlit as st
 
+from featureuse._base.errors import listing
 from featureuse.study.results import Results
 from featureuse.usage.sentences import WITHIN_LABELS
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
@@ -10,6 +13,7 @@ from featureuse_ui.widgets import plain, warning
 HEADINGS = {
     "unwanted": ":orange[:material/warning:] **Used, but should not be.**",
     "control": ":orange[:material/warning:] **A control is flagged.** It may move with a feature that is used.",
+    "": ":blue[:material/info:] **Used.**",
     "wanted": ":blue[:material/check_circle:] **Used, as expected.**",
 }
 SHOWN = 3
@@ -24,7 +28,9 @@ def show(results: Results) -> None:
             warning(f"Model '{name}': {message}")
     # One sentence for each model and feature: that of its strongest score.
     used = verdicts[verdicts["verdict"] == USED].round({"strength": 6})
-    used = used.sort_values(["strength", "direction"], ascending=False).drop_duplicates(["model", "feature"])
+    used = used.sort_values(["strength", "direction"], ascending=False)
+    others = used.groupby(["model", "feature"])["prediction"].transform(lambda names: _also(names.iloc[1:]))
+    used = used.assign(finding=used["finding"] + others.astype("str")).drop_duplicates(["model", "feature"])
     if (verdicts["verdict"] == NOT_TESTABLE).all():
         warning(f"Nothing could be tested. {verdicts['note'].iloc[0]}")
     elif used.empty:
@@ -49,3 +55,9 @@ def show(results: Results) -> None:
     if results.variants_tried > 1:
         notes.append(f"{results.variants_tried} variants of the analysis have been tried in this study.")
     st.caption(plain(" ".join(notes)))
+
+
+def _also(predictions: Collection[str]) -> str:
+    if not len(predictions):
+        return ""
+    return f" It is also used for {listing((name.rpartition(':')[2] for name in predictions), 4)}."

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from featureuse._base.errors import InputError
 from featureuse.data.folders import find_images
 from featureuse.study import changes
 from featureuse.study.dataset import Dataset
@@ -22,6 +23,8 @@ def folders(dataset: Dataset) -> None:
         with column, explained_errors():
             path = path_field(label, f"{key} {stored}", current=study.path(stored) if stored else None, help=help)
             if (path and study.stored(path)) == (stored and study.stored(study.path(stored))):
+                if isinstance(mistake := dataset.found.get(key.removesuffix("s")), InputError):
+                    raise mistake
                 continue
             if path and key == "images":
                 changes.set_images(study, path)

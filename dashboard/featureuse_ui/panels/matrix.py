@@ -100,7 +100,7 @@ def _selected(verdicts: pd.DataFrame) -> Cell:
     cell: Cell | None = st.session_state.get("cell")
     if cell and cell[0] in set(verdicts["prediction"]) and cell[1] in set(verdicts["feature"]):
         return cell
-    ranked = verdicts.assign(used=verdicts["verdict"] == USED, unwanted=verdicts["role"] == "unwanted").round(
+    ranked = verdicts.assign(used=verdicts["verdict"] == USED, unwanted=verdicts["role"].isin(["unwanted", ""])).round(
         {"strength": 6}
     )
     first = ranked.sort_values(["used", "unwanted", "strength", "direction"], ascending=False).iloc[0]

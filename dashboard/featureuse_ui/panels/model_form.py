@@ -165,7 +165,15 @@ def _classes(dataset: Dataset, key: str, columns: list[str], saved: dict[str, st
         return names
     with st.container(horizontal=True):
         return [
-            choose(f"{plain(column)} is the score for", labels, name, key=f"{key} class {column}", width=220)
+            choose(
+                f"{plain(column)} is the score for",
+                labels,
+                name if name in labels else None,
+                key=f"{key} class {column}",
+                placeholder="Choose a label",
+                width=220,
+            )
+            or name
             for column, name in zip(columns, names, strict=True)
         ]
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import streamlit as st
 
+from featureuse.data.join import NO_LABEL
 from featureuse.data.proposals import id_columns
 from featureuse.data.tables import TABLE_SUFFIXES, NoHeader
 from featureuse.study import changes
@@ -34,7 +35,11 @@ def files(dataset: Dataset) -> None:
                 with key:
                     options = list(dict.fromkeys([*id_columns(table.frame), *table.frame.columns]))
                     chosen = choose(
-                        f"Id column of {plain(name)}", options, file.id, help="It joins tables and finds images."
+                        f"Id column of {plain(name)}",
+                        [*options, None],
+                        file.id,
+                        format_func=lambda column: column or "None",
+                        help="It joins tables and finds images.",
                     )
                 if chosen != file.id:
                     with changing(study) as settings:
@@ -115,12 +120,20 @@ def label_and_group(dataset: Dataset) -> None:
 
 def matches(dataset: Dataset) -> None:
     counts = dataset.unmatched()
-    lacking = counts.iloc[:, 2:].sum()
-    summary = f"{len(dataset.frame):,} rows with {len(dataset.labels.names):,} label(s)."
+    labelled = counts[counts["label"] != NO_LABEL].set_index("label")
+    lacking = labelled.iloc[:, 1:].sum()
+    summary = f"{labelled['rows'].sum():,} rows with {len(labelled):,} label(s)."
+    if unlabelled := len(dataset.frame) - labelled["rows"].sum():
+        summary += f" {unlabelled:,} more have no label, and are left out."
     if lacking.any():
         missing = ", ".join(f"{count:,} {where}" for where, count in lacking.items() if count)
-        warning(f"{summary} Some found no match: {missing}. If one label loses far more than others, find out why.")
+        lost = labelled.iloc[:, 1:].max(axis=1)
+        worst = (lost / labelled["rows"]).idxmax()
+        warning(
+            f"{summary} Some found no match: {missing}. '{worst}' loses the largest share, {lost[worst]:,} of "
+            f"{labelled.loc[worst, 'rows']:,}."
+        )
     else:
-        st.success(summary + (" Every row found its match." if len(lacking) > 1 else ""), icon=":material/check:")
+        st.success(summary + (" Every one found its match." if len(lacking) > 1 else ""), icon=":material/check:")
     with st.expander("Rows of each label", expanded=bool(lacking.any())):
         show_table(counts, "rows-by-label")

@@ -22,6 +22,9 @@ def show() -> None:
     except InputError as mistake:
         error(mistake)
         return
+    if any(name in dataset.joined.conflicts and name not in dataset.frame for name in dataset.data.label):
+        st.info("Answer the question above to go on.")
+        return
     with explained_errors():
         tables.label_and_group(dataset)
     st.header("2. Images", anchor=False)

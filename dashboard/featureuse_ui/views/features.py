@@ -11,7 +11,7 @@ from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.widgets import choose, error, plain
 
-ROLES = {"wanted": "Should be used", "unwanted": "Should not be used", "control": "Control"}
+ROLES = {None: "No view on it", "wanted": "Should be used", "unwanted": "Should not be used", "control": "Control"}
 KINDS = {
     "numeric": "A number",
     "ordinal": "Ordered levels",
@@ -42,16 +42,16 @@ def show() -> None:
     for feature in state.settings.features:
         if message := state.errors.get(feature.name):
             error(f"{feature.name}: {message}")
-    if st.button("Run the tests", type="primary", icon=":material/play_arrow:"):
-        session.compute_if_slow(state.study)
-        session.go("results")
-    with st.expander("What each feature is for, and how it is read"):
+    with st.expander("Say which features should not be used, or change how one is read"):
         st.caption(
             "Results list unwanted use first. Numbers that only name something, such as a clinic, are categories."
         )
         for feature in state.settings.features:
             if feature.name not in state.errors:
                 _role_and_kind(state, feature)
+    if st.button("Run the tests", type="primary", icon=":material/play_arrow:"):
+        session.compute_if_slow(state.study)
+        session.go("results")
 
 
 def _toggle(state: Snapshot, feature: Feature, on: bool) -> None:

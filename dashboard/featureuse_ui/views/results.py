@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from featureuse._base.errors import listing
 from featureuse._base.progress import silent
 from featureuse.study.results import Results, results_of
 from featureuse_ui import session
@@ -16,8 +17,8 @@ def show() -> None:
         session.dead_end("There is nothing to test yet.", "data", "Choose data and models")
     if not state.settings.features:
         session.dead_end("No feature is chosen yet.", "features", "Choose features")
-    for name, message in state.errors.items():
-        warning(f"'{name}' is left out. {message}")
+    for message in dict.fromkeys(state.errors.values()):
+        warning(f"Left out: {listing(name for name, own in state.errors.items() if own == message)}. {message}")
     if not (state.predictions and state.feature_names):
         session.dead_end("Nothing can be tested until that is put right.", "data", "Check data and models")
     results = results_of(state)

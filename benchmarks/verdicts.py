@@ -1,0 +1,152 @@
+"""False alarms, power, interval coverage and `detectable`, beside causal-learn's tests. Prints Markdown tables.
+
+    python benchmarks/verdicts.py [PART ...] [--scenarios FILE]
+
+FILE is a module with more tables: `NULLS` and `EFFECTS`, lists of names, and `table(name, n, rng)`, which returns the
+columns label, group, x and p.
+"""
+
+import argparse
+import runpy
+import warnings
+import zlib
+
+import numpy as np
+from joblib import Parallel, delayed
+
+import featureuse
+import tables
+from peers import PEERS
+
+ALPHA = 0.01
+LARGE = 200_000
+
+
+def audit(table, options):
+    with warnings.catch_warnings(action="ignore", category=featureuse.AuditWarning):
+        return featureuse.audit(table, **{"label": "label", "predictions": "p", "features": "x", **options}).verdicts
+
+
+def repeat(name, make, function, count):
+    """Every function sees the same tables."""
+    seeds = ([zlib.crc32(name.encode()), index] for index in range(count))
+    return np.array(
+        Parallel(JOBS)(delayed(lambda seed: function(*make(np.random.default_rng(seed))))(s) for s in seeds)
+    )
+
+
+def rejections(name, make, count):
+    p = repeat(name, make, lambda *drawn: audit(*drawn)["p_value"].item(), count)
+    untestable = f" ({np.isnan(p).sum()} not testable)" if np.isnan(p).any() else ""
+    return f"{np.mean(p <= ALPHA):.3f}{untestable}"
+
+
+def peer_rejections(name, make, count):
+    return [
+        f"{np.mean(repeat(name, make, lambda t, _, test=test: test(t), count) <= ALPHA):.2f}" for test in PEERS.values()
+    ]
+
+
+def heading(*columns):
+    print("\n| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
+
+
+def row(*cells):
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def scenarios(arguments, which):
+    if not arguments.scenarios:
+        return {}
+    module = runpy.run_path(arguments.scenarios)
+    draw = module["table"]
+    return {name: lambda rng, name=name: (draw(name, 1000, rng), {"group": "group"}) for name in module[which]}
+
+
+def nulls(arguments):
+    heading("Null", f"False alarms in {arguments.repeats:,}")
+    for name, make in (scenarios(arguments, "NULLS") | tables.NULLS).items():
+        row(name, rejections(name, make, arguments.repeats))
+
+
+def peers(arguments):
+    heading("Table", "FeatureUse", *PEERS)
+    with_groups = {name: make for name, make in scenarios(arguments, "NULLS").items() if name == "repeated"}
+    for name, make in (with_groups | scenarios(arguments, "EFFECTS") | tables.SHAPES).items():
+        row(name, rejections(name, make, arguments.repeats // 4), *peer_rejections(name, make, arguments.peer_repeats))
+
+
+def conditioned(arguments):
+    def alone(table, options):
+        return audit(table, options | {"tests": "pc"})["p_value"].item()
+
+    def one_row_each(table, options):
+        return audit(table.drop_duplicates(options["group"]) if "group" in options else table, options)[
+            "p_value"
+        ].item()
+
+    heading("Effect", "FeatureUse", "One row a group", "`pc` alone", "Oracle")
+    count = arguments.repeats // 4
+    for name, make in tables.CONDITIONED.items():
+        others = [np.mean(repeat(name, make, test, count) <= ALPHA) for test in (one_row_each, alone)]
+        oracle = np.mean(abs(repeat(name, make, lambda table, _: table.attrs["oracle"], count)) > 2.576)
+        row(name, rejections(name, make, count), *(f"{power:.3f}" for power in [*others, oracle]))
+
+
+def tail(arguments):
+    heading("Null", "Cells", "p ≤ 0.01", "p ≤ 0.0001")
+    for kind in ("continuous", "rare", "0/1", "grouped", "grouped, rare", "grouped, 0/1", "adjusted", "adjusted, 0/1"):
+        p = repeat(
+            kind, lambda rng, kind=kind: tables.null_matrix(rng, kind, 100), lambda *drawn: audit(*drawn)["p_value"], 20
+        )
+        row(kind, f"{np.isfinite(p).sum():,}", f"{np.mean(p <= ALPHA):.4f}", np.sum(p <= 1e-4))
+
+
+def true_correlation(make):
+    return audit(*make(np.random.default_rng(0)))["correlation"].item()
+
+
+def intervals(arguments):
+    heading("Table", "Correlation", "Coverage")
+    sloped = {name: lambda n, make=make: make(0.4, n) for name, make in tables.SLOPED.items()}
+    for name, make in (sloped | tables.CURVED).items():
+        truth = true_correlation(make(2 * LARGE))
+        ends = repeat(
+            name,
+            make(1000),
+            lambda *drawn: audit(*drawn).loc[0, ["correlation_low", "correlation_high"]],
+            arguments.repeats // 2,
+        )
+        row(name, f"{truth:.2f}", f"{np.mean((ends[:, 0] <= truth) & (truth <= ends[:, 1])):.3f}")
+
+
+def detectable(arguments):
+    heading("Table", "`detectable`", "Found")
+    for name, make in tables.SLOPED.items():
+        # At this level, a cell stands as it would among 100 under the default correction.
+        for suffix, options in (("", {}), (", α = 0.0001", {"alpha": 1e-4})):
+
+            def cell(table, own, options=options):
+                return audit(table, own | options).loc[0, ["detectable", "p_value"]]
+
+            claimed = np.nanmedian(repeat(name, make(0, 1000), cell, 30)[:, 0].astype(float))
+            slope = 0.3
+            for _ in range(2):
+                slope *= claimed / (true_correlation(make(slope, LARGE)) - true_correlation(make(0, LARGE)))
+            p = repeat(name, make(slope, 1000), cell, arguments.repeats // 5)[:, 1]
+            row(name + suffix, f"{claimed:.3f}", f"{np.mean(p <= options.get('alpha', ALPHA)):.2f}")
+
+
+PARTS = {part.__name__: part for part in (nulls, tail, peers, conditioned, intervals, detectable)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default, all")
+    parser.add_argument("--scenarios")
+    parser.add_argument("--repeats", type=int, default=2000)
+    parser.add_argument("--peer-repeats", type=int, default=50)
+    parser.add_argument("--jobs", type=int, default=-1)
+    arguments = parser.parse_args()
+    JOBS = arguments.jobs
+    for part in arguments.parts or PARTS:
+        PARTS[part](arguments)
