@@ -16,6 +16,9 @@ from joblib import Parallel, delayed
 
 import featureuse
 import tables
+from featureuse._base.progress import silent
+from featureuse.usage.matrix import measure
+from featureuse.usage.question import Question, Rules
 from peers import PEERS
 
 ALPHA = 0.01
@@ -27,6 +30,14 @@ def audit(table, options):
         return featureuse.audit(table, **{"label": "label", "predictions": "p", "features": "x", **options}).verdicts
 
 
+def p_value(table, options):
+    """The audit's `p_value`, without its effect sizes: tens of thousands of audits then take half the time."""
+    label, group, kinds = options.get("label", "label"), options.get("group"), options.get("kinds")
+    question = Question.checked(table, label, "p", "x", group, kinds, options.get("adjust_for", ()))
+    rules = Rules.checked(options.get("tests"), "combined", ALPHA, "none", 0)
+    return measure(question, rules, silent, sizes=False).cells["p_value"].item()
+
+
 def repeat(name, make, function, count):
     """Every function sees the same tables."""
     seeds = ([zlib.crc32(name.encode()), index] for index in range(count))
@@ -36,7 +47,7 @@ def repeat(name, make, function, count):
 
 
 def rejections(name, make, count):
-    p = repeat(name, make, lambda *drawn: audit(*drawn)["p_value"].item(), count)
+    p = repeat(name, make, p_value, count)
     untestable = f" ({np.isnan(p).sum()} not testable)" if np.isnan(p).any() else ""
     return f"{np.mean(p <= ALPHA):.3f}{untestable}"
 
@@ -78,12 +89,10 @@ def peers(arguments):
 
 def conditioned(arguments):
     def alone(table, options):
-        return audit(table, options | {"tests": "pc"})["p_value"].item()
+        return p_value(table, options | {"tests": "pc"})
 
     def one_row_each(table, options):
-        return audit(table.drop_duplicates(options["group"]) if "group" in options else table, options)[
-            "p_value"
-        ].item()
+        return p_value(table.drop_duplicates(options["group"]) if "group" in options else table, options)
 
     heading("Effect", "FeatureUse", "One row a group", "`pc` alone", "Oracle")
     count = arguments.repeats // 4
@@ -144,7 +153,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default, all")
     parser.add_argument("--scenarios")
     parser.add_argument("--repeats", type=int, default=2000)
-    parser.add_argument("--peer-repeats", type=int, default=50)
+    parser.add_argument("--peer-repeats", type=int, default=40)
     parser.add_argument("--jobs", type=int, default=-1)
     arguments = parser.parse_args()
     JOBS = arguments.jobs

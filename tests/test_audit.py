@@ -8,7 +8,7 @@ from scipy import stats
 import featureuse
 import tables
 from featureuse import AuditWarning, InputError
-from featureuse.usage import corrections, matrix
+from featureuse.usage import batch, corrections
 
 pytestmark = pytest.mark.filterwarnings("ignore::featureuse.AuditWarning")
 
@@ -50,7 +50,8 @@ def test_curved_use_has_strength_without_a_correlation():
 
 @pytest.mark.parametrize("null", ["15 categories", "25 lesions", "patients span labels", "adjusted and grouped"])
 def test_nothing_is_explained_by_chance(null):
-    assert np.median([drawn(tables.NULLS[null], seed).verdicts["explained"].item() for seed in range(25)]) < 0.012
+    """Estimates are cut off at 0, so an unbiased one is 0 about half the time."""
+    assert sum(drawn(tables.NULLS[null], seed).verdicts["explained"].item() == 0 for seed in range(50)) >= 17
 
 
 def test_a_rare_feature_names_its_levels_and_their_gap(table):
@@ -181,12 +182,8 @@ def test_a_placeholder_is_no_group_and_a_huge_group_hides_no_effect(table):
 
 
 def test_a_label_that_goes_the_other_way_takes_the_sign_away(table):
-    found = cell(
-        table.assign(
-            used=table["used"] * np.where((table["dx"] == "mel") & (table.index < 250), -1, 1),
-            dx=table["dx"] + (table.index < 250).astype(str),
-        )
-    )
+    table = pd.concat([table, table[table["dx"] == "nv"].assign(dx="scc", used=lambda rows: -rows["used"])[:120]])
+    found = cell(table)
     assert found["correlation_low"] > 0.2
     assert found["direction"] == "mixed"
 
@@ -259,7 +256,7 @@ def test_results_depend_on_no_order_column_or_worker(options, monkeypatch):
     table, names = tables.null_matrix(np.random.default_rng(0), "grouped", 3, n=400)
     table, names = table.round({"x0": 0, "p1": 1}), names | {"group": None} | options
     whole = featureuse.audit(table, **names).verdicts.set_index(["prediction", "feature"])
-    monkeypatch.setattr(matrix, "SHARED_FROM", 0)
+    monkeypatch.setattr(batch, "SHARED_FROM", 0)
     fewer = names | {"predictions": ["p1"], "features": ["x2", "x1", "x0"]}
     other = featureuse.audit(table.sample(frac=1, random_state=0), **fewer).verdicts.set_index(
         ["prediction", "feature"]

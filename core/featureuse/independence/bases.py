@@ -1,5 +1,8 @@
 """Columns as a few basis functions each, which turns a whole matrix of tests into matrix products."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from featureuse._base.arrays import Floats
@@ -18,19 +21,43 @@ LEAST_LIKENESS = 0.03  # keeps one huge group from outweighing all the others
 TAIL = 1.645  # the normal score that cuts off 5%
 
 
+class InClusters(NamedTuple):
+    packed: Packed
+    pair_sum: Floats
+    pair_mean: Floats
+
+
 class Basis:
     """Centred functions of S columns, as (S, K, n), and what the tests need to know of them."""
 
-    def __init__(self, design: Design, functions: Floats, row_variance: Floats | None = None) -> None:
+    def __init__(
+        self, design: Design, functions: Floats, row_variance: Floats | None = None, watched: int | None = None
+    ) -> None:
+        self._watched = watched
+        self._products: dict[tuple[bool, int], tuple[Floats, Floats]] = {}
         self.design = design
         self.functions = functions
         self.flat = functions.reshape(-1, design.n)
         # Each row's variance, where it differs within a label. (S K, n), or (S, n) as a share of the label's.
         self.row_variance = row_variance
 
-    @cached_property
-    def squares(self) -> Floats:
-        return np.square(self.flat)
+    def times(self, other: Floats, *, squared: bool = False) -> Floats:
+        """(L, J, K): each label's sums of products of the functions, or their squares, with `other` (K, n)."""
+        if (squared, id(other)) not in self._products:
+            Basis.multiply([self], other, squared)
+        return self._products[squared, id(other)][0]
+
+    @staticmethod
+    def multiply(bases: Sequence["Basis"], other: Floats, squared: bool) -> None:
+        """Work out `times` for several features in one pass over `other`, which is too large for the cache."""
+        parts = [basis.watched_squares if squared else basis.flat for basis in bases]
+        products = np.stack(
+            [np.concatenate([part[:, span] for part in parts]) @ other[:, span].T for span in bases[0].design.spans]
+        )
+        for basis, own in zip(
+            bases, np.split(products, np.cumsum([len(part) for part in parts])[:-1], axis=1), strict=True
+        ):
+            basis._products[squared, id(other)] = own, other  # holding `other` keeps its id its own
 
     @cached_property
     def power_sums(self) -> Floats:
@@ -38,7 +65,7 @@ class Basis:
         result = np.empty((3, len(self.design.spans), len(self.flat)))
         for label, span in enumerate(self.design.spans):
             values = self.flat[:, span]
-            squares = np.square(values) if self.design.exchangeable else self.squares[:, span]
+            squares = np.square(values)
             result[:, label] = np.vecdot(values, values), np.vecdot(squares, values), np.vecdot(squares, squares)
         return result
 
@@ -71,12 +98,23 @@ class Basis:
         return grams(clusters.sums(self.functions), clusters.spans)
 
     @cached_property
-    def packed_by_label(self) -> Packed:
-        return self.design.label_clusters.pack(self.flat)
+    def watched(self) -> Floats:
+        """(S W, n): the functions whose products are summed per group, and not only modelled."""
+        return self.functions[:, : self._watched].reshape(-1, self.design.n)
 
     @cached_property
-    def packed(self) -> Packed:
-        return self.design.clusters.pack(self.flat)
+    def watched_squares(self) -> Floats:
+        return np.square(self.watched)
+
+    @cached_property
+    def in_label_clusters(self) -> InClusters:
+        clusters = self.design.label_clusters
+        return InClusters(clusters.pack(self.watched), *clusters.pair_moments(self.flat))
+
+    @cached_property
+    def in_clusters(self) -> InClusters:
+        clusters = self.design.clusters
+        return InClusters(clusters.pack(self.watched), *clusters.pair_moments(self.flat))
 
 
 class Ordered:
@@ -133,7 +171,7 @@ class Scores(Ordered):
     @cached_property
     def label_likeness(self) -> Floats:
         """(L, S): the correlation between two scores of one group."""
-        pairs = self.design.label_clusters.pack(self.line).pair_mean
+        pairs = self.design.label_clusters.pair_moments(self.line)[1]
         return np.clip(ratio(pairs, self.label_squares / self.design.sizes[:, None]), 0, 1)
 
     @cached_property
@@ -142,7 +180,8 @@ class Scores(Ordered):
         if self.design.groups is None:
             return None
         clusters = self.design.clusters
-        likeness = ratio(clusters.pack(self.line).pair_mean[0], self.label_squares.sum(axis=0) / self.design.n)
+        pairs = clusters.pair_moments(self.line)[1]
+        likeness = ratio(np.average(pairs, 0, clusters.pair_weights), self.label_squares.sum(axis=0) / self.design.n)
         return 1 / (1 + np.clip(likeness, LEAST_LIKENESS, 1)[:, None] * (clusters.sizes[clusters.codes] - 1))
 
     @cached_property
@@ -150,9 +189,19 @@ class Scores(Ordered):
         """Each (S,): the sums of the weights, of their squares, and of their products within groups."""
         weights = self.row_weights
         assert weights is not None
-        return weights.sum(axis=1), np.vecdot(weights, weights), self.design.clusters.pack(weights).pair_sum[0]
+        return (
+            weights.sum(axis=1),
+            np.vecdot(weights, weights),
+            self.design.clusters.pair_moments(weights)[0].sum(axis=0),
+        )
 
-    def weighted(self, functions: Floats) -> Basis:
+    @cached_property
+    def shared_row_weights(self) -> Floats:
+        """The weights of the rows that share a group."""
+        assert self.row_weights is not None and self.design.within
+        return self.row_weights.take(self.design.within.rows, axis=1)
+
+    def weighted(self, functions: Floats, watched: int | None = None) -> Basis:
         """The basis that is tested, from centred functions of these scores, which it overwrites."""
         design, weights = self.design, self.row_weights
         row_variance = None
@@ -169,15 +218,27 @@ class Scores(Ordered):
         if weights is not None:
             functions *= weights[:, None]
             design.centre(functions)
-        return Basis(design, functions, row_variance)
+        return Basis(design, functions, row_variance, watched)
 
     @cached_property
     def basis(self) -> Basis:
-        return self.weighted(self.functions(SCORE_WAVES, tails=False))
+        return self.weighted(self.functions(SCORE_WAVES, tails=False), watched=FIRST_WAVE)
 
     @cached_property
-    def contrasts(self) -> "Contrasts":
-        return Contrasts(self.design, self.line, self.values)
+    def contrasts(self) -> "Contrasts | None":
+        return Contrasts(self.design, self.line, self.values) if self.design.within else None
+
+    def prepare(self) -> list[tuple[Floats, bool]]:
+        """Compute now what the tests would on first use. Returns what they will ask `Basis.times` for."""
+        basis = self.basis
+        _ = basis.shape_terms, basis.cluster_grams
+        factors = [(basis.flat, False), (self.line, False)]
+        if basis.row_variance is not None:
+            factors.append((basis.row_variance, True))
+        if self.row_weights is not None:
+            _ = basis.in_label_clusters
+            factors += [(basis.watched_squares, True), (self.row_weights, True)]
+        return factors
 
 
 class Feature:
@@ -212,6 +273,12 @@ class Feature:
         """The functions that a linear test looks at: the line, one cosine and sine, or every category."""
         return {"ordered": slice(0, 1), "angle": slice(0, 2), "category": slice(None)}[self.variable.scale]
 
+    def prepare(self) -> None:
+        """Do now the work on whole columns that the tests would do on first use."""
+        _ = self.basis.grams, self.basis.cluster_grams
+        if self.design.groups is not None:
+            _ = self.basis.in_label_clusters, self.basis.watched_squares, self.design.within and self.contrasts
+
     @cached_property
     def contrasts(self) -> "Contrasts":
         return Contrasts(self.design, self.basis.flat, self.variable.values[None])
@@ -236,10 +303,14 @@ class Contrasts:
 
 def _fill_waves(out: Floats, phase: Floats) -> None:
     """Write cos t, sin t, cos 2t, ... into (S, 2 waves, n)."""
-    cos, sin = np.cos(phase, out=out[:, 0]), np.sin(phase, out=out[:, 1])
+    half = np.tan(phase / 2)  # one tangent costs far less than a cosine and a sine
+    twice = 2 / (1 + half * half)
+    np.subtract(twice, 1, out=out[:, 0])
+    np.multiply(twice, half, out=out[:, 1])
+    double = 2 * out[:, :1]
     for index in range(2, out.shape[1], 2):
-        out[:, index] = out[:, index - 2] * cos - out[:, index - 1] * sin
-        out[:, index + 1] = out[:, index - 1] * cos + out[:, index - 2] * sin
+        wave = np.multiply(out[:, index - 2 : index], double, out=out[:, index : index + 2])
+        wave -= out[:, index - 4 : index - 2] if index > 2 else [[1], [0]]
 
 
 def grams(functions: Floats, spans: list[slice]) -> Floats:

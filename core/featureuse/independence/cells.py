@@ -52,17 +52,19 @@ class Cells:
         """
         basis, weights = self.feature.basis, self.scores.row_weights
         variance = self.products.expected_variance[..., 0]
-        signal = basis.power_sums[0].sum(axis=0) if weights is None else weights @ basis.squares.T
+        signal = (
+            basis.power_sums[0].sum(axis=0) if weights is None else basis.times(weights, squared=True).sum(axis=0).T
+        )
         whole = View(self.products.pooled[..., 0], ratio(signal, np.sqrt(variance)), 0.3)
-        within = self.design.within
-        if within is None or weights is None or not self.feature.contrasts.total.any():
+        within, b = self.design.within, self.scores.contrasts
+        if within is None or b is None or not self.feature.contrasts.total.any():
             return [whole]
-        a, b = self.feature.contrasts, self.scores.contrasts
+        a = self.feature.contrasts
         expected = np.outer(b.total, a.total) / within.freedom
         observed = b.squares @ a.squares.T + within.clusters.excess(a.packed, b.packed)[0].T
         z = ratio(b.values @ a.values.T, np.sqrt(np.maximum(observed, expected)))
         inner = View(z, ratio(a.total, np.sqrt(expected)), 0.05)
-        mean_weight = ratio(weights.take(within.rows, axis=1) @ a.squares.T, a.total)
+        mean_weight = ratio(self.scores.shared_row_weights @ a.squares.T, a.total)
         overlap = np.minimum(mean_weight * np.sqrt(ratio(expected, variance)), 0.98)
         first = np.maximum(whole.response - overlap * inner.response, 0)
         second = np.maximum(inner.response - overlap * whole.response, 0)

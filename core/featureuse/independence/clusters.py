@@ -1,6 +1,7 @@
 """Sums over rows that belong together, for variances that respect groups."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -15,11 +16,19 @@ LARGEST_PAIRED = 6  # up to this size, listing a cluster's pairs of rows is chea
 class Packed:
     """Basis functions, laid out so that `Clusters.excess` is a few matrix products."""
 
-    pairs: Floats  # (J, pairs)
-    blocks: list[Floats]  # (clusters, J, size) for each larger size
-    block_squares: list[Floats]  # (J, clusters * size)
-    pair_sum: Floats  # (L, J): the sum of a_i a_j over ordered pairs of a cluster's rows
-    pair_mean: Floats  # (L, J): their mean, with every cluster counting about equally
+    functions: int
+    pairs: dict[int, Floats]  # by label: (J, pairs of rows)
+    blocks: list[tuple[int, Floats, Floats]]  # larger clusters: label, (clusters, J, size) and their squares (J, rows)
+
+
+def block_order(labels: Ints, groups: Ints) -> Ints:
+    """An order of the rows, by label, in which clusters of one size lie together and can be summed without copying."""
+    by_cluster = np.lexsort((groups, labels))
+    opens = np.r_[True, (np.diff(groups[by_cluster]) != 0) | (np.diff(labels[by_cluster]) != 0)]
+    starts, cluster = np.flatnonzero(opens), opens.cumsum() - 1
+    sizes = np.diff(np.r_[starts, len(labels)])
+    place = np.arange(len(labels)) - starts[cluster]
+    return by_cluster[np.lexsort((place, sizes[cluster], labels[by_cluster]))]
 
 
 class Clusters:
@@ -42,59 +51,72 @@ class Clusters:
             (slice(start, stop), members[offsets[start] : offsets[stop]].reshape(stop - start, -1))
             for start, stop in pairwise(edges)
         ]
-        first, second = [np.empty(0, np.intp)], [np.empty(0, np.intp)]
-        self._blocks: list[tuple[int, Ints]] = []
-        for span, rows in self._equal:
-            if rows.shape[1] > LARGEST_PAIRED:
-                self._blocks.append((int(self.label[span.start]), rows))
-            elif rows.shape[1] > 1:
-                left, right = np.triu_indices(rows.shape[1], 1)
-                first.append(rows[:, left].ravel())
-                second.append(rows[:, right].ravel())
-        order = np.concatenate(first).argsort(kind="stable")
-        self._first, self._second = np.concatenate(first)[order], np.concatenate(second)[order]
-        self._pair_edges = np.searchsorted(self._first, [span.start for span in spans] + [len(groups)])
-        self._pair_weight = 1.0 / self.sizes[self.codes[self._first]] ** 2
-        self._total_weight = np.bincount(self.label, 1 - 1 / self.sizes)
+        self._runs = [_as_slice(rows.T) for _, rows in self._equal]
+        self.pair_weights = np.bincount(self.label, 1 - 1 / self.sizes)
+
+    def _by_size(self, values: Floats) -> Iterator[tuple[slice, Floats]]:
+        """Each run of equal clusters, and its values as (..., size, clusters)."""
+        for (span, rows), run in zip(self._equal, self._runs, strict=True):
+            yield (
+                span,
+                values.take(rows.T, axis=-1)
+                if run is None
+                else values[..., run].reshape(*values.shape[:-1], *rows.T.shape),
+            )
 
     def sums(self, values: Floats) -> Floats:
         """(..., n) to (..., clusters)."""
-        result = np.empty((*values.shape[:-1], len(self.sizes)))
-        for span, rows in self._equal:
-            values.take(rows.T, axis=-1).sum(axis=-2, out=result[..., span])
+        result = np.empty((*values.shape[:-1], len(self.sizes)), values.dtype)
+        for span, block in self._by_size(values):
+            if block.shape[-2] == 1:
+                result[..., span] = block[..., 0, :]
+            else:
+                block.sum(axis=-2, out=result[..., span])
         return result
 
-    def pack(self, values: Floats) -> Packed:
-        pairs = values.take(self._first, axis=1)
-        pairs *= values.take(self._second, axis=1)
+    def spread(self, values: Floats) -> Floats:
+        """(..., clusters) to (..., n): each row gets its cluster's value."""
+        return values.take(self.codes, axis=-1)
+
+    def pair_moments(self, values: Floats) -> tuple[Floats, Floats]:
+        """Of a_i a_j over the ordered pairs of a cluster's rows, as (L, J): the sum, and the mean cluster's mean."""
         total, weighted = np.zeros((2, self._labels, len(values)))
-        for label, span in self._pair_spans():
-            total[label] = 2 * pairs[:, span].sum(axis=1)
-            weighted[label] = 2 * (pairs[:, span] @ self._pair_weight[span])
-        blocks, squares = [], []
-        for label, rows in self._blocks:
-            block = values.take(rows, axis=1)
-            blocks.append(np.ascontiguousarray(block.transpose(1, 0, 2)))
-            squares.append(np.square(block).reshape(len(values), -1))
-            pair_sum = np.square(block.sum(axis=2)).sum(axis=1) - squares[-1].sum(axis=1)
-            total[label] += pair_sum
-            weighted[label] += pair_sum / rows.shape[1] ** 2
-        return Packed(pairs, blocks, squares, total, weighted / np.maximum(self._total_weight, 1e-9)[:, None])
+        for span, block in self._by_size(values):
+            if (size := block.shape[1]) > 1:
+                sums, flat = block.sum(axis=1), block.reshape(len(values), -1)
+                pairs = np.vecdot(sums, sums) - np.vecdot(flat, flat)
+                total[self.label[span.start]] += pairs
+                weighted[self.label[span.start]] += pairs / size**2
+        return total, weighted / np.maximum(self.pair_weights, 1e-9)[:, None]
+
+    def pack(self, values: Floats) -> Packed:
+        pairs: dict[int, list[Floats]] = defaultdict(list)
+        blocks = []
+        for span, block in self._by_size(values):
+            label, size = int(self.label[span.start]), block.shape[1]
+            if size > LARGEST_PAIRED:
+                squares = np.square(block).reshape(len(values), -1)
+                blocks.append((label, np.ascontiguousarray(block.transpose(2, 0, 1)), squares))
+            elif size > 1:
+                pairs[label] += [(block[:, gap:] * block[:, :-gap]).reshape(len(values), -1) for gap in range(1, size)]
+        return Packed(len(values), {label: np.hstack(parts) for label, parts in pairs.items()}, blocks)
 
     def excess(self, a: Packed, b: Packed) -> Floats:
         """(L, J, K): the squared cluster sums of the products a_j b_k, less the squared products themselves."""
-        result = np.zeros((self._labels, len(a.pairs), len(b.pairs)))
-        for label, span in self._pair_spans():
-            result[label] = 2 * (a.pairs[:, span] @ b.pairs[:, span].T)
+        result = np.zeros((self._labels, a.functions, b.functions))
+        for label, pairs in a.pairs.items():
+            result[label] = 2 * (pairs @ b.pairs[label].T)
         step = max(1, 2**17 // result[0].size)
-        for index, (label, rows) in enumerate(self._blocks):
-            for start in range(0, len(rows), step):
-                part = slice(start, start + step)
-                sums = a.blocks[index][part] @ b.blocks[index][part].transpose(0, 2, 1)
+        for (label, left, left_squares), (_, right, right_squares) in zip(a.blocks, b.blocks, strict=True):
+            for start in range(0, len(left), step):
+                sums = left[start : start + step] @ right[start : start + step].transpose(0, 2, 1)
                 result[label] += np.einsum("gjk,gjk->jk", sums, sums)
-            result[label] -= a.block_squares[index] @ b.block_squares[index].T
+            result[label] -= left_squares @ right_squares.T
         return result
 
-    def _pair_spans(self) -> list[tuple[int, slice]]:
-        edges = self._pair_edges
-        return [(int(label), slice(edges[label], edges[label + 1])) for label in np.flatnonzero(np.diff(edges))]
+
+def _as_slice(rows: Ints) -> slice | None:
+    first = int(rows.flat[0])
+    return (
+        slice(first, first + rows.size) if np.array_equal(rows.ravel(), np.arange(first, first + rows.size)) else None
+    )

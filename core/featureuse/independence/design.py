@@ -7,7 +7,7 @@ from scipy import sparse
 
 from featureuse._base.arrays import Floats, Ints
 from featureuse._base.lazy import cached_property
-from featureuse.independence.clusters import Clusters
+from featureuse.independence.clusters import Clusters, block_order
 from featureuse.independence.covariates import indicators, regressors
 from featureuse.independence.variable import Variable
 
@@ -81,9 +81,9 @@ class Design:
 
     @cached_property
     def clusters(self) -> Clusters:
-        """A cluster for each group."""
+        """A cluster for each group. Its results by label must be summed, since groups may or may not span labels."""
         assert self.groups is not None
-        return Clusters(self.groups, [slice(0, self.n)])
+        return Clusters(self.groups, [slice(0, self.n)]) if self.groups_span_labels else self.label_clusters
 
     @cached_property
     def groups_span_labels(self) -> bool:
@@ -113,7 +113,8 @@ class WithinGroups:
     """Contrasts between the rows of one group, free of labels and covariates."""
 
     def __init__(self, groups: Ints, nuisance: sparse.csr_array | None) -> None:
-        self.rows = np.flatnonzero(np.bincount(groups)[groups] > 1)
+        shared = np.flatnonzero(np.bincount(groups)[groups] > 1)
+        self.rows = shared[block_order(np.zeros_like(shared), groups[shared])]
         self.clusters = Clusters(groups[self.rows], [slice(0, len(self.rows))])
         self.freedom = len(self.rows) - len(self.clusters.sizes)
         self._fit = None
@@ -135,7 +136,7 @@ class WithinGroups:
         return _without_rounding(result, np.einsum("jn,jn->j", shared, shared))
 
     def _less_group_means(self, values: Floats) -> Floats:
-        return values - (self.clusters.sums(values) / self.clusters.sizes).take(self.clusters.codes, axis=1)
+        return values - self.clusters.spread(self.clusters.sums(values) / self.clusters.sizes)
 
 
 def _whitener(gram: Floats, scale: float | None = None) -> Floats:

@@ -9,6 +9,7 @@ from featureuse.independence.cells import Cells
 from featureuse.independence.tails import ratio
 
 ROWS_PER_FUNCTION = 25
+POWERS = 2
 
 
 class RankCorrelation:
@@ -22,20 +23,24 @@ class RankCorrelation:
         design, a, b = feature.design, _Ranking(feature), self._scores
         norm = np.sqrt(a.squares * b.squares)
         r = ratio(b.ranks @ a.ranks[0], norm).clip(-1, 1)
-        influence = a.ranks * b.ranks
-        by_spread = (-r * norm / 2)[:, None]
+        by_spread = np.broadcast_to((-r * norm / 2)[:, None], (len(design.spans), len(r), 1))
+        moments = design.products(a.powers[0], b.powers.reshape(-1, design.n)).reshape(-1, POWERS, len(r), POWERS)
+        score_curves = moments[..., 0].transpose(0, 2, 1) @ a.inverse[:, 0]
+        feature_curves = (b.inverse @ moments[:, 0, :, :, None])[..., 0]
+        of_feature, of_scores = (
+            np.concatenate([own, by_spread], 2, dtype=np.float32) for own in (score_curves, feature_curves)
+        )
+        influence: np.ndarray = a.single * b.single
         for label, span in enumerate(design.spans):
-            score_curves = b.ranks[:, span] @ a.powers[0, :, span].T @ a.inverse[label, 0]
-            feature_curves = np.matmul(b.inverse[label], (b.powers[..., span] @ a.ranks[0, span])[..., None])[..., 0]
-            influence[:, span] += np.hstack([score_curves, by_spread]) @ a.shifts[0, :, span]
-            influence[:, span] += (np.hstack([feature_curves, by_spread])[:, None] @ b.shifts[..., span])[:, 0]
+            influence[:, span] += of_feature[label] @ a.shifts[0, :, span]
+            influence[:, span] += (of_scores[label, :, None] @ b.shifts[..., span])[:, 0]
         if design.groups is not None:
             influence = design.clusters.sums(influence)
         count = influence.shape[1]
-        np.square(influence, out=influence)
+        influence = np.square(influence, dtype=np.float64)
         total = influence.sum(axis=1)
         # Satterthwaite's degrees of freedom: few, where a few groups carry the estimate.
-        unsteadiness = np.maximum(ratio(np.einsum("sg,sg->s", influence, influence), total**2) - 1 / count, 2 / count)
+        unsteadiness = np.maximum(ratio(np.vecdot(influence, influence), total**2) - 1 / count, 2 / count)
         fitted = design.n - design.freedom.sum()
         lost = max(fitted / design.n, len(design.spans) / count)
         error = ratio(np.sqrt(total / max(1 - lost, 0.5)), norm)
@@ -47,7 +52,7 @@ class RankCorrelation:
 class _Ranking:
     """How a row moves the correlation by shifting the ranks of all rows above it.
 
-    That depends on the other column's mean at each rank. A cubic in the rank stands in for this curve, so that the
+    That depends on the other column's mean at each rank. A parabola in the rank stands in for this curve, so that the
     running sums are taken once per column and not once per cell.
     """
 
@@ -55,20 +60,17 @@ class _Ranking:
         design = columns.design
         self.ranks = ranks = columns.uniform
         self.squares = np.vecdot(ranks, ranks)
-        self.powers = np.empty((len(ranks), 3, design.n))
-        self.powers[:, 0] = ranks
-        np.square(ranks, out=self.powers[:, 1])
-        np.multiply(self.powers[:, 1], ranks, out=self.powers[:, 2])
-        self.shifts = np.empty((len(ranks), 4, design.n))
-        self.shifts[:, 3] = self.powers[:, 1]
-        design.demean(self.powers[:, 1:])
+        squares = np.square(ranks)
+        self.powers = np.stack([ranks, squares], axis=1)
+        design.demean(self.powers[:, 1])
         self.inverse = np.linalg.pinv(grams(self.powers, design.spans), rtol=1e-10, hermitian=True)
-        for power in range(3):
-            self.shifts[:, power] = columns.ranks.mean_above(self.powers[:, power])
-        design.demean(self.shifts[:, :3])
+        shifts = [columns.ranks.mean_above(self.powers[:, power]) for power in range(POWERS)]
+        for shift in shifts:
+            design.demean(shift)
         # The last one is the row's influence on the sum of squared ranks, relative to that sum.
-        self.shifts[:, 3] += 2 * self.shifts[:, 0]
-        self.shifts[:, 3] *= ratio(np.ones(1), self.squares)[:, None]
+        shifts.append((squares + 2 * shifts[0]) * ratio(np.ones(1), self.squares)[:, None])
+        # Single precision is ample for one row's part in a standard error, and halves the memory traffic.
+        self.single, self.shifts = ranks.astype(np.float32), np.stack(shifts, axis=1, dtype=np.float32)
 
 
 def reversed_in_a_label(cells: Cells, correlation: Floats) -> Bools:
@@ -86,7 +88,7 @@ def explained(feature: Feature, scores: Scores) -> Floats:
         kept = np.arange(own.shape[1]) < np.maximum(design.freedom // ROWS_PER_FUNCTION, 2)[:, None]
         own = own * kept[:, :, None] * kept[:, None, :]
     inverse = np.linalg.pinv(own, rtol=1e-9, hermitian=True)
-    sums = design.products(basis.flat, scores.line)
+    sums = basis.times(scores.line)
     fitted = np.einsum("ljs,ljs->ls", inverse @ sums, sums)
     total = scores.label_squares
     used = np.einsum("ljk,ljk->l", inverse, own).round()[:, None]

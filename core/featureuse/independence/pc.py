@@ -12,8 +12,7 @@ LINE = slice(0, 1)
 def pooled(cells: Cells) -> Outcome:
     """The statistic is the partial correlation; for categories and angles, the multiple correlation."""
     feature, scores = cells.feature, cells.scores
-    functions = feature.basis.flat[feature.linear]
-    sums = scores.line @ functions.T
+    sums = feature.basis.times(scores.line)[:, feature.linear].sum(axis=0).T
     score_squares = scores.label_squares.sum(axis=0)
     gram = feature.basis.grams[:, 0, feature.linear, feature.linear].sum(axis=0)
     response = cells.views[-1].response[:, feature.linear]

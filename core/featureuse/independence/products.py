@@ -4,7 +4,8 @@ import numpy as np
 
 from featureuse._base.arrays import Floats
 from featureuse._base.lazy import cached_property
-from featureuse.independence.bases import Basis
+from featureuse.independence.bases import Basis, InClusters
+from featureuse.independence.clusters import Clusters
 from featureuse.independence.tails import calibrated, ratio
 
 
@@ -18,14 +19,14 @@ class Products:
     def __init__(self, feature: Basis, scores: Basis) -> None:
         self.design = design = feature.design
         self.feature, self.scores = feature, scores
-        self.sums = self._by_score(design.products(feature.flat, scores.flat))
+        self.sums = self._by_score(feature.times(scores.flat))
         count, width = scores.functions.shape[:2]
         self._a = feature.shape_terms[:, :, None, :, None]
         self._b = scores.shape_terms.reshape(4, -1, count, 1, width)
         self.shuffle_variance = self._a[0] * self._b[0]
         self._row_variance = self.shuffle_variance
         if scores.row_variance is not None:
-            uneven = design.products(feature.squares, scores.row_variance)
+            uneven = feature.times(scores.row_variance, squared=True)
             if design.covariates:
                 uneven = self._by_score(uneven)
             else:
@@ -35,21 +36,29 @@ class Products:
 
     def _by_score(self, products: Floats) -> Floats:
         labels, functions = products.shape[:2]
-        return products.reshape(labels, functions, *self.scores.functions.shape[:2]).transpose(0, 2, 1, 3)
+        return products.reshape(labels, functions, len(self.scores.functions), -1).transpose(0, 2, 1, 3).copy()
 
     @cached_property
     def _own_squares(self) -> Floats:
-        return self._by_score(self.design.products(self.feature.squares, self.scores.squares))
+        return self._by_score(self.feature.times(self.scores.watched_squares, squared=True))
 
-    @cached_property
-    def _label_excess(self) -> tuple[Floats, Floats]:
+    def _excess(self, clusters: Clusters, a: InClusters, b: InClusters) -> tuple[Floats, Floats]:
         """What pairs of rows add to the variance: as observed, and as each side's own likeness predicts.
 
         The observed excess needs no model, but is too small by chance where few groups carry the signal.
         """
-        a, b = self.feature.packed_by_label, self.scores.packed_by_label
-        observed = self.design.label_clusters.excess(a, b)
-        return self._by_score(observed), self._by_score(a.pair_mean[:, :, None] * b.pair_sum[:, None])
+        predicted = a.pair_mean[:, :, None] * b.pair_sum[:, None]
+        return self._by_score(clusters.excess(a.packed, b.packed)), self._by_score(predicted)
+
+    @cached_property
+    def _label_excess(self) -> tuple[Floats, Floats]:
+        return self._excess(self.design.label_clusters, self.feature.in_label_clusters, self.scores.in_label_clusters)
+
+    @cached_property
+    def _label_effect(self) -> Floats:
+        observed, predicted = self._label_excess
+        effect = _design_effects(observed, self._own_squares, predicted, self._row_variance)[0]
+        return _with_lost_freedom(effect, (1 - self.design.freedom / self.design.sizes)[:, None, None, None])
 
     @cached_property
     def _pooled_effects(self) -> tuple[Floats, Floats]:
@@ -58,11 +67,10 @@ class Products:
             return np.ones(self.sums.shape[1:]), np.ones(self.sums.shape[1:])
         observed, predicted = (excess.sum(axis=0) for excess in self._label_excess)
         if self.design.groups_span_labels:
-            a, b = self.feature.packed, self.scores.packed
-            observed = self._by_score(self.design.clusters.excess(a, b))[0]
-            predicted = np.maximum(predicted, self._by_score(a.pair_mean[:, :, None] * b.pair_sum[:, None])[0])
-        expected = 1 + np.maximum(ratio(predicted, self._row_variance.sum(axis=0)), 0)
-        effect = np.maximum(1 + ratio(observed, self._own_squares.sum(axis=0)), expected)
+            whole = self._excess(self.design.clusters, self.feature.in_clusters, self.scores.in_clusters)
+            observed, predicted = whole[0][0], np.maximum(predicted, whole[1][0])
+        own, variance = self._own_squares.sum(axis=0), self._row_variance.sum(axis=0)
+        effect, expected = _design_effects(observed, own, predicted, variance)
         lost = 1 - self.design.freedom.sum() / self.design.n
         return _with_lost_freedom(effect, lost), _with_lost_freedom(expected, lost)
 
@@ -98,13 +106,19 @@ class Products:
         a, b = self._a[:, :, :, functions], self._b[..., score_functions]
         sizes = self.design.sizes[:, None, None, None]
         second, variance = self.shuffle_variance[part], self._row_variance[part]
-        effect = np.ones(second.shape)
-        if self.design.groups is not None:
-            observed, predicted = (excess[part] for excess in self._label_excess)
-            excess = np.maximum(ratio(observed, self._own_squares[part]), ratio(predicted, variance))
-            effect = _with_lost_freedom(1 + np.maximum(excess, 0), 1 - self.design.freedom[:, None, None, None] / sizes)
+        effect = np.ones(1) if self.design.groups is None else self._label_effect[part]
         fourth = a[2] * b[2] - 6 * second**2 / (sizes + 1)
         return _deviates(self.sums[part], variance, effect, second, a[1] * b[1], fourth, a[3] * b[3])
+
+
+def _design_effects(observed: Floats, own: Floats, predicted: Floats, variance: Floats) -> tuple[Floats, Floats]:
+    """As tested and as predicted. The score's unwatched functions exceed the prediction as far as its line does."""
+    expected = 1 + np.maximum(ratio(predicted, variance), 0)
+    watched = observed.shape[-1]
+    seen = np.maximum(1 + ratio(observed, own), expected[..., :watched])
+    effect = expected * (seen[..., :1] / expected[..., :1])
+    effect[..., :watched] = seen
+    return effect, expected
 
 
 def _with_lost_freedom(effect: Floats, lost: Floats | float) -> Floats:

@@ -8,7 +8,7 @@ from featureuse._base.arrays import Floats
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
     """top / bottom, and 0 where there is nothing to divide by."""
-    return np.divide(top, bottom, out=np.zeros(np.broadcast(top, bottom).shape), where=bottom > 0)
+    return top / np.where(bottom > 0, bottom, np.inf)
 
 
 def two_sided(z: Floats) -> Floats:

@@ -25,7 +25,7 @@ def cautions(question: Question) -> list[Caution]:
         found.append(
             Caution(
                 f"{listing(finer, 4)} may be a finer label than {listing(question.label_columns, 4)}. Whatever differs "
-                "between its classes can look used. Make the full diagnosis the label: one column, or all one-hot ones.",
+                "between its classes can look used. Make the full diagnosis the label, with all its columns.",
                 f"{listing(finer, 2)} may be a finer label.",
             )
         )
@@ -94,8 +94,8 @@ def _finer_labels(question: Question) -> list[str]:
         known = (codes >= 0) & (labels.codes >= 0)
         if not 2 <= len(levels) <= min(known.sum() / 15, MOST_LABEL_LEVELS):
             continue
-        counts = np.zeros((len(levels), len(labels.names)))
-        np.add.at(counts, (codes[known], labels.codes[known]), 1)
+        pairs = codes[known] * len(labels.names) + labels.codes[known]
+        counts = np.bincount(pairs, minlength=len(levels) * len(labels.names)).reshape(len(levels), -1)
         strays = known.sum() - counts.max(axis=1).sum()
         # A second source of labels may disagree on a few rows.
         nested = strays <= 0.02 * (known.sum() - counts.sum(axis=0).max())

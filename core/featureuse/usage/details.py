@@ -15,7 +15,7 @@ from featureuse.data.proposals import matching_label, propose_threshold
 from featureuse.independence import effects
 from featureuse.independence.bases import Feature, Scores
 from featureuse.usage import levels, obstacles
-from featureuse.usage.matrix import MOST_LEVELS
+from featureuse.usage.batch import MOST_LEVELS
 from featureuse.usage.question import Question, as_variable
 
 SIZES = ["correlation", "correlation_low", "correlation_high", "explained"]

@@ -24,12 +24,7 @@ def of_design(design: Design | None, rows: int, group: str | None) -> str:
     return ""
 
 
-def varying_labels(design: Design, functions: Floats) -> np.ndarray:
-    """(L, S): where each column, given as (S, K, n) and centred, varies."""
-    return design.totals(np.square(functions)).sum(axis=2) > 0
-
-
-def of_column(what: str, design: Design, values: Floats, varies: bool) -> str:
+def of_column(what: str, design: Design, values: Floats, varies: bool | np.bool_) -> str:
     if varies:
         return ""
     if np.ptp(values) == 0:

@@ -12,6 +12,7 @@ from featureuse._base.errors import InputError, listing, unknown
 from featureuse.data.cells import without_placeholders
 from featureuse.data.kinds import Column, numbers_of, read_column, split_kind
 from featureuse.data.labels import Labels, read_labels
+from featureuse.independence.clusters import block_order
 from featureuse.independence.design import Design
 from featureuse.independence.methods import TESTS
 from featureuse.independence.variable import Variable
@@ -145,7 +146,11 @@ class Question:
         kept = np.bincount(codes)[codes] > 1
         if not kept.any():
             return None
-        order = codes[kept].argsort(kind="stable")
+        order = (
+            codes[kept].argsort(kind="stable")
+            if self.groups is None
+            else block_order(codes[kept], self.groups[rows[kept]])
+        )
         rows, codes = rows[kept][order], codes[kept][order]
         variables = [variable.take(rows) for variable in [*map(as_variable, covariates), *flags]]
         return Design(codes, None if self.groups is None else self.groups[rows], variables), rows
