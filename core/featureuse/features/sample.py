@@ -1,6 +1,7 @@
 """One image as scorers see it. Everything is decoded or derived on first use, and once."""
 
 from collections.abc import Callable
+from typing import Any, TypeVar
 
 import cv2
 import numpy as np
@@ -9,6 +10,7 @@ from featureuse._base.arrays import Pixels
 from featureuse._base.lazy import cached_property
 from featureuse.data.images import read_image, read_mask
 
+T = TypeVar("T")
 SMALLEST_LESION = 16  # pixels
 
 
@@ -19,6 +21,13 @@ class Missing(Exception):
 class Sample:
     def __init__(self, id: str, image_path: str | None, mask_path: str | None = None) -> None:
         self.id, self.image_path, self.mask_path = id, image_path, mask_path
+        self._derived: dict[Callable[["Sample"], Any], Any] = {}
+
+    def once(self, derive: Callable[["Sample"], T]) -> T:
+        """`derive(self)`, shared by the scorers that need it."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        return self._derived[derive]
 
     @cached_property
     def image(self) -> Pixels:
