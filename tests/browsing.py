@@ -110,6 +110,16 @@ class Dashboard:
         self.page.mouse.up()
         self.settle()
 
+    def drag(self, image, start, end):
+        """From one point of an image to another, each as shares of its width and height."""
+        picture = self.page.get_by_role("img", name=image)
+        picture.scroll_into_view_if_needed()
+        box = picture.bounding_box()
+        for (x, y), button in ((start, self.page.mouse.down), (end, self.page.mouse.up)):
+            self.page.mouse.move(box["x"] + x * box["width"], box["y"] + y * box["height"])
+            button()
+        self.settle()
+
     def download(self, name):
         with self.page.expect_download() as started:
             self.page.get_by_role("button", name=name).click()

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
+from featureuse import InputError
 from featureuse.cli.main import main
 from featureuse.examples.lesion_images import invent, photograph
 from featureuse.study.folder import Study
@@ -83,3 +84,14 @@ def table():
             "net:mel": 1 / (1 + np.exp(2 - 4 * (label == 1) - 0.6 * used - noise)),
         }
     )
+
+
+@pytest.fixture(scope="session")
+def backbone():
+    """The pretrained network, downloaded if need be."""
+    from featureuse.models.backbone import Backbone
+
+    try:
+        return Backbone("resnet18.a1_in1k")
+    except InputError as error:
+        pytest.skip(str(error))

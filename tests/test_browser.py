@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from browsing import CHROMIUM, dashboard, server
 from featureuse.study import library
+from featureuse.study.snapshot import snapshot
 
 pytestmark = pytest.mark.skipif(
     not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium on PATH, or its path in CHROMIUM"
@@ -144,3 +145,42 @@ def test_a_job_can_be_cancelled_and_text_stays_text(study, tmp_path):
         user.click("Run the tests")
         user.click("Cancel")
         user.sees("Cancelled. What was finished is kept.")
+
+
+def test_defining_features_by_pointing_and_clicking(study):
+    library.remember(study)
+    with server(library.home()) as (address, _), dashboard(f"{address}/features") as user:
+        user.click("All")
+        user.click("Define your own", "tab")
+        user.click("A colour", "radio")
+        user.type("Name of the feature", "skin")
+        user.drag("Click the colour", (0.5, 0.05), (0.5, 0.05))
+        user.click("Save the feature")
+
+        user.click("A region", "radio")
+        user.type("Name of the feature", "corner")
+        user.drag("Drag a box", (0.7, 0.6), (0.95, 0.9))
+        user.click("Save the feature")
+
+        user.click("A formula", "radio")
+        user.type("Name of the feature", "old")
+        user.type("Formula", "agee > 60")
+        user.sees("Did you mean 'age'?")
+        user.type("Formula", "age > 60")
+        user.click("Save the feature")
+
+        user.click("By eye", "radio")
+        user.type("Name of the feature", "blotchy")
+        user.click("Start")
+        user.click("much", "radio")
+        user.sees("1 of ")
+
+        user.click("See what was measured", "tab")
+        user.select("Feature", "skin")
+        user.click("Measure all images")
+        user.sees("From the lowest value to the highest")
+        assert all(url.startswith((address, "data:", "blob:")) for url in user.requests)
+    features = {one.name: one for one in study.settings().features}
+    assert {"hue_variance", "color_volume", "old", "blotchy"} < set(features)
+    assert features["corner"].options["box"] == pytest.approx([0.7, 0.6, 0.95, 0.9], abs=0.011)
+    assert 0.5 < snapshot(study).table["skin"].median() < 0.95

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 import typer
 
-from featureuse._base.errors import InputError
 from featureuse.cli.console import Out, check_output, progress_bar, say, write
 from featureuse.data import folders
+from featureuse.features.folder import score_folder
 from featureuse.features.scorers import SCORERS
 from featureuse.models.spec import Activation, Preprocessing, activate, class_names
 
@@ -23,34 +23,26 @@ def score(
     features: Annotated[
         list[str], typer.Option("--feature", metavar="NAME", help=f"{', '.join(SCORERS)}. Repeatable.")
     ],
-    masks: Annotated[Path | None, typer.Option(metavar="DIR", help="A folder of lesion masks.")] = None,
+    masks: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Lesion masks. By default, lesions are found.")
+    ] = None,
+    patch_masks: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Masks for patch_area. By default, patches are detected.")
+    ] = None,
+    structures: Annotated[Path | None, typer.Option(metavar="DIR", help="ISIC 2018 attribute masks.")] = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the random controls.")] = 0,
     out: Out = None,
 ) -> None:
     """Measure features of each image. Writes `id` and a column per feature."""
-    from featureuse.features import scoring
-
     check_output(out)
-    scorers = [SCORERS.pick(name) for name in dict.fromkeys(features)]
-    if masks is None and (needy := [scorer.name for scorer in scorers if "mask" in scorer.needs]):
-        raise InputError(f"'{needy[0]}' needs each image's lesion mask. Give their folder with --masks.")
-    found = folders.without_masks(folders.find_images(images))
-    files = pd.DataFrame({"id": found["id"], "image": found["path"], "mask": None})
-    if masks is not None:
-        files["mask"] = folders.masks_of(found, folders.find_images(masks, "masks"), masks)["path"]
-    of_files = tuple(scorer for scorer in scorers if scorer.needs)
-    rows = []
     with progress_bar() as progress:
-        for measured in scoring.score(scoring.tasks(files, [of_files] * len(files))):
-            rows.append(measured)
-            progress("Measuring features", len(rows), len(files))
-    table = files[["id"]].copy()
-    for scorer in scorers:
-        if scorer.needs:
-            table[scorer.name] = pd.Series([row[scorer.name].value for row in rows]).convert_dtypes()
-        else:
-            table[scorer.name] = scorer.load()(files["id"], files["id"], seed)
-    _list_problems((name, one.problem) for name, row in zip(files["id"], rows, strict=True) for one in row.values())
+        table = score_folder(
+            images, features, masks, {"patch_area": patch_masks, "structures": structures}, seed, progress
+        )
+    remarks, table.attrs = table.attrs, {}
+    if remarks["estimated"]:
+        say(f"Estimated from automatically found outlines, for lack of masks: {', '.join(remarks['estimated'])}")
+    _list_problems((name, problem) for name, _, problem in remarks["problems"])
     write(table, out)
 
 

@@ -12,7 +12,7 @@ from featureuse.data.cells import NO_NUMBER, as_text, is_number, parse_column, s
 KINDS = ("numeric", "ordinal", "category", "angle")
 MOST_ORDINAL_LEVELS = 12
 # What a built-in scorer's name implies, where its values alone would suggest another kind.
-SCORER_KINDS = {"orientation": "angle:180"}
+SCORER_KINDS = {"orientation": "angle:180", "mnist_class": "category"}
 
 
 @dataclass(frozen=True)

@@ -14,4 +14,13 @@ EXAMPLES = MethodTable(
         ),
         code="featureuse.examples.lesions:build",
     ),
+    Method(
+        name="birds",
+        title="Sparrows and their yellow lores",
+        description=(
+            "Generated birds and two small networks. Features that are defined by a colour between keypoints show "
+            "which of them looks where a field guide would."
+        ),
+        code="featureuse.examples.birds:build",
+    ),
 )

@@ -1,46 +1,32 @@
 """The lesion example: two networks, of which one learns that a coloured patch means a nevus."""
 
-from copy import deepcopy
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import timm
-import torch
 from PIL import Image
-from safetensors.torch import save
 
+from featureuse._base.arrays import Pixels
 from featureuse._base.files import write_bytes
-from featureuse._base.parallel import in_threads
 from featureuse._base.progress import Progress
 from featureuse.data.export import csv_bytes
 from featureuse.examples.lesion_images import invent, photograph
-from featureuse.features.scorers import SCORERS
-from featureuse.models.predict import one_core_per_thread
-from featureuse.models.spec import Preprocessing
+from featureuse.examples.networks import train_models
+from featureuse.features.scorers import FAMILIES, SCORERS
 from featureuse.study import settings
 from featureuse.study.folder import Study
 
 CLASSES = ["melanoma", "nevus"]
-ARCHITECTURE = "test_resnet"  # timm's smallest ResNet
-PREPROCESSING = Preprocessing(size=(48, 48))
 LESIONS, IMAGE_SIZE = 420, 160
-TRAINING_IMAGES, EPOCHS, BATCH = 1024, 5, 32
 # The chance of a patch on a melanoma and on a nevus, in each model's training images.
 PATCH_CHANCES = {"fair": (0.4, 0.4), "shortcut": (0.0, 0.7)}
 
 
 def build(folder: Path, progress: Progress) -> Study:
-    files = folder / "files"
-    _write_data(files, progress)
-    torch.manual_seed(0)
-    untrained = timm.create_model(ARCHITECTURE, num_classes=len(CLASSES), zero_init_last=False)
-    with one_core_per_thread() as cores:
-        trained = in_threads(
-            lambda chances: _train(deepcopy(untrained), chances, progress), PATCH_CHANCES.values(), cores
-        )
-        for name, network in zip(PATCH_CHANCES, trained, strict=True):
-            write_bytes(files / f"{name}.safetensors", save(network.state_dict()))
+    _write_data(folder / "files", progress)
+    draws = {name: partial(_training_image, chances) for name, chances in PATCH_CHANCES.items()}
+    models = train_models(folder, CLASSES, draws, progress)
     data = settings.Data(
         tables=[settings.TableFile(path="files/metadata.csv", id="image_id")],
         label=["diagnosis"],
@@ -48,21 +34,8 @@ def build(folder: Path, progress: Progress) -> Study:
         images="files/images",
         masks="files/masks",
     )
-    models = [
-        settings.Model(
-            name=name,
-            trained_on=settings.Training(rows="none"),
-            network=settings.NetworkFile(
-                weights=f"files/{name}.safetensors",
-                architecture=f"timm:{ARCHITECTURE}",
-                classes=CLASSES,
-                preprocessing=PREPROCESSING,
-            ),
-        )
-        for name in PATCH_CHANCES
-    ]
     features = [settings.Feature(name=name, role="unwanted") for name in ("patch_share", "age", "sex")] + [
-        settings.Feature(name=name, scorer=name, role=SCORERS[name].role)
+        settings.Feature(name=name, scorer=name, role=FAMILIES[SCORERS[name].family])
         for name in ("symmetry_axes", "border", "color_count", "orientation", "noise")
     ]
     return Study.create(
@@ -91,26 +64,5 @@ def _write_data(files: Path, progress: Progress) -> None:
     write_bytes(files / "metadata.csv", csv_bytes(pd.DataFrame(rows, columns=columns)))
 
 
-def _train(network: torch.nn.Module, patch_chances: tuple[float, float], progress: Progress) -> torch.nn.Module:
-    step = "Training two networks"
-    rng = np.random.default_rng(1)
-    labels = np.arange(TRAINING_IMAGES) % 2
-    images = []
-    for label in labels:
-        progress(step, 0, 1)
-        image = photograph(rng, invent(rng, label == 0), bool(rng.random() < patch_chances[label]), 96)[0]
-        images.append(PREPROCESSING.pixels(Image.fromarray(image)))
-    normalised = (np.stack(images) / 255 - PREPROCESSING.mean) / PREPROCESSING.std
-    inputs, targets = torch.from_numpy(normalised).float().permute(0, 3, 1, 2), torch.from_numpy(labels)
-    batches = [rows for _ in range(EPOCHS) for rows in torch.from_numpy(rng.permutation(TRAINING_IMAGES)).split(BATCH)]
-    optimizer = torch.optim.AdamW(network.parameters())
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, total_steps=len(batches))
-    for done, rows in enumerate(batches):
-        progress(step, done, len(batches))
-        turned = inputs[rows].rot90(done, (2, 3))
-        loss = torch.nn.functional.cross_entropy(network(turned.flip(3) if done % 8 < 4 else turned), targets[rows])
-        optimizer.zero_grad()
-        loss.backward()
-        optimizer.step()
-        schedule.step()
-    return network
+def _training_image(patch_chances: tuple[float, float], rng: np.random.Generator, label: int) -> Pixels:
+    return photograph(rng, invent(rng, label == 0), bool(rng.random() < patch_chances[label]), 96)[0]

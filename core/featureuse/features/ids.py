@@ -16,3 +16,9 @@ def uniform(ids: pd.Series, seed: int) -> Floats:
 def noise(ids: pd.Series, groups: pd.Series, seed: int) -> Floats:
     """One draw per group, like a real property of a lesion."""
     return ndtri(uniform(groups.fillna(ids), seed))
+
+
+def image_number(ids: pd.Series, groups: pd.Series, seed: int) -> Floats:
+    """The longest run of digits in the id's last part; missing where it has none."""
+    runs = ids.fillna("").str.replace(r".*[/\\]", "", regex=True).str.findall("[0-9]+")
+    return np.array([float(max(own, key=len)) if own else np.nan for own in runs])

@@ -9,6 +9,7 @@ import numpy as np
 from featureuse._base.arrays import Pixels
 from featureuse._base.lazy import cached_property
 from featureuse.data.images import read_image, read_mask
+from featureuse.features.detection.lesion import segment
 
 T = TypeVar("T")
 SMALLEST_LESION = 16  # pixels
@@ -19,9 +20,12 @@ class Missing(Exception):
 
 
 class Sample:
-    def __init__(self, id: str, image_path: str | None, mask_path: str | None = None) -> None:
+    def __init__(
+        self, id: str, image_path: str | None, mask_path: str | None = None, *, find_lesion: bool = False
+    ) -> None:
+        self.find_lesion = find_lesion
         self.id, self.image_path, self.mask_path = id, image_path, mask_path
-        self._derived: dict[Callable[["Sample"], Any], Any] = {}
+        self._derived: dict[Callable[[Sample], Any], Any] = {}
 
     def once(self, derive: Callable[["Sample"], T]) -> T:
         """`derive(self)`, shared by the scorers that need it."""
@@ -38,6 +42,10 @@ class Sample:
 
     @cached_property
     def drawn_mask(self) -> Pixels:
+        if self.find_lesion:
+            if not (found := segment(self.image)).any():
+                raise Missing("No lesion was found in the image. Supply masks.")
+            return found
         if self.mask_path is None:
             raise Missing("No mask has this id. Add it to the mask folder.")
         return read_mask(self.mask_path).view(np.uint8)
@@ -78,23 +86,20 @@ class Sample:
     @cached_property
     def image_mask(self) -> Pixels:
         """The mask on the image's pixels."""
-        height, width = self.image.shape[:2]
-        if self.mask.shape == (height, width):
-            return self.mask
-        return (cv2.resize(self.mask * 255, (width, height), interpolation=cv2.INTER_AREA) > 127).view(np.uint8)
+        return resized_mask(self.mask, *self.image.shape[:2])
 
     @cached_property
     def lesion_rgb(self) -> Pixels:
         """(1, pixels, 3)."""
-        pixels = self.image.reshape(-1, 3).compress(self.image_mask.ravel().view(bool), axis=0)
-        if not len(pixels):
+        # As one 32-bit number each, pixels are picked several times faster.
+        packed = cv2.cvtColor(self.image, cv2.COLOR_RGB2RGBA).view(np.uint32)[..., 0][self.image_mask.view(bool)]
+        if not len(packed):
             raise Missing("The mask covers no whole pixel of the image. Use a larger image.")
-        return pixels[None]
-
-    @cached_property
-    def lesion_hsv(self) -> np.ndarray:
-        """(1, pixels, 3): hue in degrees, saturation and value from 0 to 1."""
-        return cv2.cvtColor(self.lesion_rgb * np.float32(1 / 255), cv2.COLOR_RGB2HSV)
+        return cv2.cvtColor(packed.view(np.uint8).reshape(1, -1, 4), cv2.COLOR_RGBA2RGB)
 
 
-Measure = Callable[[Sample], float | str]
+def resized_mask(mask: Pixels, height: int, width: int) -> Pixels:
+    if mask.shape == (height, width):
+        return mask
+    smooth = cv2.INTER_AREA if height < len(mask) else cv2.INTER_LINEAR
+    return (cv2.resize(mask * 255, (width, height), interpolation=smooth) > 127).view(np.uint8)

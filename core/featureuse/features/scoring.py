@@ -1,16 +1,22 @@
-"""Running scorers over many samples, on every core."""
+"""Running scorers over many samples, on every core. Each image is decoded once."""
 
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from typing import Any
 
+import cv2
 import pandas as pd
+from joblib import Parallel, delayed
 
-from featureuse._base.parallel import cores, in_threads
+from featureuse._base.parallel import single_threaded_blas
 from featureuse.data.images import Unreadable
+from featureuse.features.recipe import Recipe
 from featureuse.features.sample import Missing, Sample
-from featureuse.features.scorers import Scorer
 
 CHUNK = 32
+PROCESSES_FROM = 1000  # samples. Threads start at once, but hold each other up between the many short steps
 
 
 @dataclass(frozen=True)
@@ -18,38 +24,51 @@ class Task:
     id: str
     image: str | None
     mask: str | None
-    scorers: tuple[Scorer, ...]
+    inputs: dict[int, Any]  # the recipes to follow, by position, each with this row's input
+
+    def sample(self, has_masks: bool) -> Sample:
+        return Sample(self.id, self.image, self.mask, find_lesion=not has_masks)
 
 
 @dataclass(frozen=True)
 class Measured:
-    value: float | str | None
+    value: float | str | bytes | None
     problem: str = ""
 
 
-def tasks(files: pd.DataFrame, scorers: Sequence[tuple[Scorer, ...]]) -> list[Task]:
-    """From the columns `id`, `image` and `mask`, and the scorers that each row needs."""
-    rows = files[["id", "image", "mask"]].astype(object).where(files.notna(), None).itertuples(index=False)
-    return [Task(row.id, row.image, row.mask, own) for row, own in zip(rows, scorers, strict=True)]
+def tasks(files: pd.DataFrame, inputs: Iterable[dict[int, Any]]) -> Iterator[Task]:
+    """From the columns `id`, `image` and `mask`."""
+    for name, image, mask, own in zip(files["id"], files["image"], files["mask"], inputs, strict=True):
+        yield Task(name, image if isinstance(image, str) else None, mask if isinstance(mask, str) else None, own)
 
 
-def score(work: Sequence[Task]) -> Iterator[dict[str, Measured]]:
-    """Each task's values by scorer, in order."""
-    chunks = (work[start : start + CHUNK] for start in range(0, len(work), CHUNK))
-    for results in in_threads(_score_chunk, chunks, cores()):
-        yield from results
+def score(recipes: Sequence[Recipe], work: Iterator[Task], count: int) -> Iterator[dict[int, Measured]]:
+    """Each of the `count` tasks' values, in order."""
+    chunks = iter(lambda: list(islice(work, CHUNK)), [])
+    parallel = Parallel(
+        -1, prefer="processes" if count >= PROCESSES_FROM else "threads", return_as="generator", batch_size=1
+    )
+    results = parallel(delayed(_score_chunk)(recipes, chunk) for chunk in chunks)
+    try:
+        with single_threaded_blas():
+            for chunk in results:
+                yield from chunk
+    finally:
+        with warnings.catch_warnings(action="ignore"):  # joblib remarks on the tasks that a cancel drops
+            results.close()
 
 
-def _score_chunk(chunk: Sequence[Task]) -> list[dict[str, Measured]]:
+def _score_chunk(recipes: Sequence[Recipe], chunk: Sequence[Task]) -> list[dict[int, Measured]]:
+    cv2.setNumThreads(1)
     results = []
     for task in chunk:
-        sample = Sample(task.id, task.image, task.mask)
-        results.append({scorer.name: _measure(scorer, sample) for scorer in task.scorers})
+        sample = task.sample(recipes[0].has_masks)
+        results.append({index: measure(recipes[index], sample, own) for index, own in task.inputs.items()})
     return results
 
 
-def _measure(scorer: Scorer, sample: Sample) -> Measured:
+def measure(recipe: Recipe, sample: Sample, own_input: Any) -> Measured:
     try:
-        return Measured(scorer.load()(sample))
+        return Measured(recipe.measure(sample, own_input))
     except (Missing, Unreadable) as error:
         return Measured(None, str(error))

@@ -9,7 +9,8 @@ from featureuse.features.sample import Missing, Sample
 
 AXES = 360
 SYMMETRIC_IOU = 0.9
-RINGS = 128
+RINGS = 64
+DIRECTIONS = np.array([wave(np.arange(2 * AXES) * np.pi / AXES) for wave in (np.cos, np.sin)], np.float32)
 OUTLINE_SMOOTHING = 1.5  # pixels; removes the staircase of a digital outline, which would lengthen it by 5%
 
 
@@ -19,24 +20,41 @@ def mirror_overlaps(sample: Sample) -> Floats:
     Axis k lies k / 2 degrees clockwise from the horizontal. In polar coordinates mirroring is a reversal and a shift,
     so one convolution along the angle gives all the overlaps.
     """
-    centre = sample.centroid
-    points = np.concatenate(sample.outlines)[:, 0]
-    reach = float(np.hypot(*(points - centre).T).max()) + 1
-    flags = cv2.INTER_NEAREST | cv2.WARP_FILL_OUTLIERS
-    polar = cv2.warpPolar(sample.shape, (RINGS, 2 * AXES), centre, reach, flags)
-    radius = np.arange(RINGS, dtype=np.float32)
-    spectrum = fft.rfft(polar.astype(np.float32), axis=0)
-    both = fft.irfft(np.square(spectrum) @ radius)[::2]
-    return both / (2 * (spectrum[0].real @ radius) - both)
+    x, y = sample.centroid
+    distances = np.hypot(*(np.concatenate(sample.outlines)[:, 0] - (x, y)).T)
+    # The disc that no outline enters overlaps itself wholly or not at all, so the rings start beyond it.
+    inner, outer = max(distances.min() - 1, 0), distances.max() + 1
+    disc = inner**2 / 2 * sample.shape[round(y), round(x)]
+    width = (outer - inner) / RINGS
+    radii = (inner + width * (np.arange(RINGS) + 0.5)).astype(np.float32)
+    across, down = (
+        radii[:, None] * direction + np.float32(start) for direction, start in zip(DIRECTIONS, (x, y), strict=True)
+    )
+    spectrum = fft.rfft(cv2.remap(sample.shape, across, down, cv2.INTER_NEAREST).astype(np.float32))
+    weights = radii * np.float32(width / DIRECTIONS.shape[1])
+    both = disc + fft.irfft(weights @ np.square(spectrum))[:: DIRECTIONS.shape[1] // AXES]
+    return both / np.maximum(2 * (disc + weights @ spectrum[:, 0].real) - both, 1e-9)
 
 
 def symmetric_axes(sample: Sample) -> list[int]:
     """The best pair of orthogonal symmetric axes, or the best single one, or none."""
-    overlaps = mirror_overlaps(sample)
+    overlaps = sample.once(mirror_overlaps)
     pairs = np.minimum(overlaps[: AXES // 2], overlaps[AXES // 2 :])
     if pairs.max() > SYMMETRIC_IOU:
         return [int(pairs.argmax()), int(pairs.argmax()) + AXES // 2]
     return [int(overlaps.argmax())] if overlaps.max() > SYMMETRIC_IOU else []
+
+
+def drawn_axes(draw: float) -> list[int]:
+    return [int(draw * AXES / 2), int(draw * AXES / 2) + AXES // 2]
+
+
+def random_symmetry(sample: Sample, options: object, draw: float) -> float:
+    return float(sample.once(mirror_overlaps)[drawn_axes(draw)].prod())
+
+
+def area(sample: Sample) -> float:
+    return cv2.countNonZero(sample.mask) / sample.mask.size
 
 
 def symmetry_axes(sample: Sample) -> float:

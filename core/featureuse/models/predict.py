@@ -10,6 +10,7 @@ import torch
 from featureuse._base.arrays import Bools, Floats
 from featureuse._base.parallel import in_threads
 from featureuse.data.images import Unreadable, read_image
+from featureuse.models.backbone import Backbone
 from featureuse.models.network import Network
 
 BATCH_PIXELS = 200_000  # larger batches fall out of the processor's cache and run slower
@@ -36,7 +37,9 @@ def one_core_per_thread() -> Iterator[int]:
         torch.set_num_threads(cores)
 
 
-def predict(networks: Sequence[Network], paths: Sequence[str], wanted: Bools | None = None) -> Iterator[Batch]:
+def predict(
+    networks: Sequence[Network | Backbone], paths: Sequence[str], wanted: Bools | None = None
+) -> Iterator[Batch]:
     """`wanted`, as (networks, paths), limits which network sees which image."""
     chosen = np.ones((len(networks), len(paths)), bool) if wanted is None else wanted
     recipes = {network.preprocessing for network in networks}

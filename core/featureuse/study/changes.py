@@ -1,12 +1,16 @@
 """Changes to a study that come with proposals: adding a table, images, a model or a feature."""
 
+import json
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from featureuse._base.errors import InputError
+from featureuse._base.files import value_hash, write_bytes
 from featureuse.data import folders, proposals
 from featureuse.data.tables import Table
-from featureuse.features.scorers import SCORERS
+from featureuse.features.ratings import read_ratings
+from featureuse.features.scorers import FAMILIES, SCORERS
 from featureuse.models.spec import Activation, Preprocessing, class_names
 from featureuse.study.dataset import Dataset, load_dataset, table_of
 from featureuse.study.folder import Study
@@ -113,7 +117,7 @@ def propose_scores(dataset: Dataset, table: Table | None) -> tuple[str | None, l
 
 def scorer_feature(dataset: Dataset, scorer: str) -> Feature:
     name = f"{scorer}_measured" if scorer in dataset.frame else scorer
-    return Feature(name=name, scorer=scorer, role=SCORERS[scorer].role)
+    return Feature(name=name, scorer=scorer, role=FAMILIES[SCORERS[scorer].family])
 
 
 def keep_features(settings: Settings, features: list[Feature]) -> None:
@@ -123,3 +127,36 @@ def keep_features(settings: Settings, features: list[Feature]) -> None:
     settings.features = features
     settings.audit.adjust_for = [name for name in settings.audit.adjust_for if name not in dropped]
     settings.audit.filters = [one for one in settings.audit.filters if one.column not in dropped & computed]
+
+
+def put_feature(study: Study, feature: Feature, replacing: str | None = None) -> None:
+    with study.editing() as settings:
+        taken = {*load_dataset(study, settings.data).frame, *(one.name for one in settings.features)}
+        if not feature.name:
+            raise InputError("Give the feature a name.")
+        if feature.name != replacing and feature.name in taken:
+            raise InputError(f"There is already a column or a feature named '{feature.name}'. Choose another name.")
+        features = [feature if one.name == replacing else one for one in settings.features]
+        keep_features(settings, features if feature in features else [*features, feature])
+
+
+def mark_examples(study: Study, name: str, marks: Mapping[str, bool | None]) -> None:
+    """Whether each image shows the concept. None takes a mark back."""
+    with study.editing() as settings:
+        for options in (one.options for one in settings.features if one.name == name):
+            for key, side in (("positives", True), ("negatives", False)):
+                kept = [one for one in options.get(key, []) if one not in marks]
+                options[key] = kept + [one for one, mark in marks.items() if mark is side]
+
+
+def rate(study: Study, file: str, levels: Mapping[str, str | None]) -> None:
+    """None takes a rating back."""
+    with study.editing():  # for its lock
+        ratings = {**read_ratings(study.path(file)), **levels}
+        kept = {name: level for name, level in ratings.items() if level is not None}
+        write_bytes(study.path(file), json.dumps(kept, indent=1).encode())
+
+
+def ratings_file(name: str) -> str:
+    """It outlives its feature, so that one added again under this name has its ratings back."""
+    return f"files/ratings/{value_hash(name)[:12]}.json"

@@ -1,4 +1,4 @@
-"""The columns that models and scorers add to a study: what is cached of them, and what is still to compute."""
+"""The columns that models add to a study: what is cached of them, and what is still to compute."""
 
 from dataclasses import dataclass, field
 
@@ -12,7 +12,6 @@ from featureuse.data.cells import as_text
 from featureuse.data.filters import Filter
 from featureuse.data.ids import match_ids, require_unique
 from featureuse.data.kinds import numbers_of
-from featureuse.features.scorers import Scorer
 from featureuse.models.spec import activate, class_names
 from featureuse.study import hashes
 from featureuse.study.cache import Store
@@ -24,6 +23,22 @@ NO_FILE = "none"
 
 
 @dataclass(frozen=True)
+class Origin:
+    """Where a column comes from, if it is not simply measured. It passes through formulas."""
+
+    estimated: bool = False
+    models: frozenset[str] = frozenset()  # those that it is derived from
+
+    def __or__(self, other: "Origin") -> "Origin":
+        return Origin(self.estimated or other.estimated, self.models | other.models)
+
+    def __str__(self) -> str:
+        if self.models:
+            return f"derived from {' and '.join(sorted(self.models))}"
+        return "estimated" if self.estimated else "measured"
+
+
+@dataclass(frozen=True)
 class Computed:
     values: pd.DataFrame
     problems: pd.Series  # by row: why a value is missing
@@ -31,6 +46,7 @@ class Computed:
     store: Store | None = None
     keys: pd.Series | None = None
     notes: list[str] = field(default_factory=list)
+    origin: Origin = Origin()
 
     @classmethod
     def complete(cls, values: pd.DataFrame, notes: list[str] | None = None) -> "Computed":
@@ -55,26 +71,10 @@ def training_rows(dataset: Dataset, model: Model) -> Bools:
     return Filter(column=dataset.joined.resolve(training.column), values=training.values).rows(dataset.frame)
 
 
-def _cached(store: Store, keys: pd.Series, wanted: Bools) -> tuple[pd.DataFrame, pd.Series, Bools]:
+def cached(store: Store, keys: pd.Series, wanted: Bools) -> tuple[pd.DataFrame, pd.Series, Bools]:
     rows, found = store.look_up(keys.where(wanted))
     problems = rows.reindex(columns=["problem"])["problem"].astype("string").fillna("")
     return rows, problems[problems != ""], wanted & ~found.to_numpy()
-
-
-def scorer_column(
-    dataset: Dataset, hashed: pd.DataFrame, name: str, scorer: Scorer, wanted: Bools, seed: int
-) -> Computed:
-    if not scorer.needs:
-        return Computed.complete(pd.DataFrame({name: scorer.load()(dataset.joined.ids, dataset.groups, seed)}))
-    for kind in scorer.needs:
-        dataset.require(kind, scorer.title)
-    keys = hashed[scorer.needs[0]]
-    for kind in scorer.needs[1:]:
-        keys = keys + hashed[kind]
-    store = Store(dataset.study.folder, value_hash("scorer", scorer.name, scorer.version))
-    rows, problems, pending = _cached(store, keys, wanted)
-    values = rows.reindex(columns=["value"]).set_axis([name], axis=1)
-    return Computed(values if scorer.kind == "category" else values.astype(float), problems, pending, store, keys)
 
 
 def network_columns(
@@ -91,7 +91,7 @@ def network_columns(
     recipe = weights_hash, network.architecture, network.preprocessing.model_dump()
     store = Store(study.folder, value_hash("network", PREDICTION_VERSION, *recipe))
     has_image = dataset.files["image"].notna().to_numpy()
-    rows, problems, pending = _cached(store, hashed["image"], wanted & has_image)
+    rows, problems, pending = cached(store, hashed["image"], wanted & has_image)
     outputs = rows.drop(columns="problem", errors="ignore").to_numpy(float)
     if outputs.shape[1]:
         class_names(network.classes, outputs.shape[1])

@@ -9,12 +9,14 @@ from featureuse._base.arrays import Bools
 from featureuse._base.errors import InputError
 from featureuse._base.progress import Progress
 from featureuse.features import scoring
-from featureuse.features.scorers import SCORERS
+from featureuse.features.options import Examples
+from featureuse.features.recipe import Recipe
 from featureuse.models.spec import class_names
 from featureuse.study import hashes
 from featureuse.study.cache import Writer
 from featureuse.study.columns import Computed
 from featureuse.study.dataset import FILE_KINDS
+from featureuse.study.features import VALUE_COLUMNS, inputs_of, recipe_of
 from featureuse.study.folder import Study
 from featureuse.study.snapshot import Snapshot, snapshot
 
@@ -27,6 +29,7 @@ def compute_columns(study: Study, progress: Progress) -> Snapshot:
         _hash_files(state, progress)
         _predict(snapshot(study), progress)
         _score(snapshot(study), progress)
+        _embed(snapshot(study), progress)
         before, state = state, snapshot(study)
         if state is before:
             raise InputError(f"Nothing could be saved in '{study.folder / 'cache'}'. Check that it can be written to.")
@@ -34,7 +37,7 @@ def compute_columns(study: Study, progress: Progress) -> Snapshot:
 
 
 def _hash_files(state: Snapshot, progress: Progress) -> None:
-    files = state.dataset.files[state.rows]
+    files = state.dataset.files[state.pending_rows]
     paths = [state.study.path(model.network.weights) for model in state.settings.models if model.network]
     weights = pd.DataFrame([(str(path), hashes.stamp(path)) for path in paths], columns=["path", "stamp"])
     images = [files[[kind, f"{kind}_stamp"]].set_axis(weights.columns, axis=1) for kind in FILE_KINDS]
@@ -85,17 +88,49 @@ def _predict(state: Snapshot, progress: Progress) -> None:
             progress("Running the models", batch.rows.stop, len(rows))
 
 
+def _lacking(state: Snapshot, *, by_example: bool) -> list[tuple[Recipe, Computed]]:
+    """One feature for each store that lacks rows: two features with the same settings share theirs."""
+    lacking = {}
+    for feature in state.settings.features:
+        part = state.features[feature.name]
+        if isinstance(part, Computed) and part.store and part.pending.any():
+            recipe = recipe_of(state.dataset, feature)
+            if isinstance(recipe.options, Examples) == by_example:
+                lacking[part.store.folder] = recipe, part
+    return list(lacking.values())
+
+
+def _embed(state: Snapshot, progress: Progress) -> None:
+    for recipe, part in _lacking(state, by_example=True):
+        progress("Loading the pretrained network", 0, 1)
+        from featureuse.models.backbone import Backbone
+        from featureuse.models.predict import predict
+
+        assert isinstance(recipe.options, Examples)
+        backbone = Backbone(recipe.options.backbone)
+        with ExitStack() as stack:
+            [(writer, keys)], rows, _ = _open(stack, [part])
+            for batch in predict([backbone], state.dataset.files["image"].iloc[rows].to_list()):
+                for row, values, problem in zip(batch.rows, batch.outputs[0], batch.problems, strict=True):
+                    writer.add(keys[row], problem=problem, bytes=None if problem else values.astype("f2").tobytes())
+                progress("Describing the images", batch.rows.stop, len(rows))
+
+
 def _score(state: Snapshot, progress: Progress) -> None:
-    features = [feature for feature in state.settings.features if _unfinished(state.features[feature.name])]
-    if not features:
+    if not (lacking := _lacking(state, by_example=False)):
         return
-    scorers = [SCORERS[feature.scorer] for feature in features if feature.scorer]
+    recipes = [recipe for recipe, _ in lacking]
+    inputs = [inputs_of(state.dataset, recipe, state.settings.seed)[0] for recipe in recipes]
     with ExitStack() as stack:
-        parts = [part for feature in features if isinstance(part := state.features[feature.name], Computed)]
-        writers, rows, pending = _open(stack, parts)
-        needed = [tuple(scorer for scorer, lacks in zip(scorers, own, strict=True) if lacks) for own in pending.T]
-        for row, values in enumerate(scoring.score(scoring.tasks(state.dataset.files.iloc[rows], needed))):
-            for scorer, (writer, keys) in zip(scorers, writers, strict=True):
-                if measured := values.get(scorer.name):
-                    writer.add(keys[row], value=measured.value, problem=measured.problem)
+        writers, rows, pending = _open(stack, [part for _, part in lacking])
+        needed = (
+            {index: inputs[index][row] for index in np.flatnonzero(own).tolist()}
+            for row, own in zip(rows, pending.T, strict=True)
+        )
+        work = scoring.tasks(state.dataset.files.iloc[rows], needed)
+        for row, values in enumerate(scoring.score(recipes, work, len(rows))):
+            for index, measured in values.items():
+                writer, keys = writers[index]
+                column = VALUE_COLUMNS.get(type(measured.value), "number")
+                writer.add(keys[row], problem=measured.problem, **{column: measured.value})
             progress("Measuring features", row + 1, len(rows))

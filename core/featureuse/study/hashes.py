@@ -1,16 +1,22 @@
 """The content hash of each input file, remembered by its name, size and time."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
-from featureuse._base.files import file_hash
+from featureuse._base.errors import InputError
+from featureuse._base.files import file_hash, value_hash
 from featureuse._base.progress import Progress
+from featureuse.data.folders import find_images
 from featureuse.study.cache import Store
 
 
 def stamp(path: Path) -> str:
-    """Empty where there is no such file."""
+    """Of a file, or of a folder's images. Empty where there is nothing."""
+    if path.is_dir():
+        with suppress(InputError):
+            return value_hash(find_images(path)["stamp"].to_list())
     stat = path.stat() if path.is_file() else None
     return f"{path.name}|{stat.st_size}|{stat.st_mtime_ns}" if stat else ""
 

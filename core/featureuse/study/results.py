@@ -13,8 +13,9 @@ from featureuse._base.errors import InputError
 from featureuse._base.files import replacing, value_hash, write_bytes
 from featureuse._base.progress import Progress
 from featureuse.data.export import csv_bytes
-from featureuse.features.scorers import SCORERS
 from featureuse.independence.methods import TESTS
+from featureuse.study.columns import Computed
+from featureuse.study.features import title_of
 from featureuse.study.snapshot import Snapshot
 from featureuse.usage import random_check
 from featureuse.usage.cautions import cautions
@@ -25,6 +26,7 @@ from featureuse.usage.sentences import finding
 AUDIT_VERSION = 1  # raise it when verdicts change, so that cached ones are recomputed
 QUICK_VALUES = 2e7  # rows x cells: about a second
 KEPT_AUDITS = 20
+CIRCULAR = "This feature is computed from that model itself, so the two are linked by construction."
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +54,7 @@ class Results:
         kinds = {
             feature.name: kind
             for feature in settings.features
-            if feature.name in table and (kind := feature.kind or (feature.scorer and SCORERS[feature.scorer].kind))
+            if feature.name in self.state.feature_names and (kind := self.state.kind_of(feature))
         }
         label, group = [resolve(name) for name in settings.data.label], settings.data.group
         features, adjusted = self.state.feature_names, settings.audit.adjust_for
@@ -141,29 +143,30 @@ class Results:
         verdicts, tests, settings = self.table("verdicts"), self.table("tests"), self.state.settings
         assert verdicts is not None and tests is not None
         features = {feature.name: feature for feature in settings.features}
-        titles = {
-            name: SCORERS[one.scorer].title if one.scorer and one.scorer in SCORERS else name
-            for name, one in features.items()
-        }
+        parts = {name: part for name, part in self.state.features.items() if isinstance(part, Computed)}
+        titles = {name: title_of(features[name]) + " (estimated)" * one.origin.estimated for name, one in parts.items()}
         owners = {column: model for model in settings.models for column in model.columns}
         models = {model.name: model for name, model in owners.items() if name in self.question.predictions}
         training = {name: self.state.training_note(model) for name, model in models.items()}
         adjusted = [titles.get(name, name) for name in settings.audit.adjust_for]
-        sentences = [
-            finding(
-                cell,
-                title=titles[cell["feature"]],
-                adjusted=adjusted,
-                indirect=features[cell["feature"]].scorer is None and owners[cell["prediction"]].network is not None,
-            )
-            for cell in verdicts.to_dict("records")
-        ]
+        sentences, notes = [], []
+        for cell in verdicts.to_dict("records"):
+            name, owner = cell["feature"], owners[cell["prediction"]]
+            indirect = features[name].scorer is None and owner.network is not None
+            circular = [CIRCULAR] * (owner.name in parts[name].origin.models)
+            sentence = finding(cell, title=titles[name], adjusted=adjusted, indirect=indirect)
+            sentences.append(" ".join([sentence, *circular]))
+            concept = self.state.feature_columns.concepts.get(name)
+            poor = [concept.summary()] if concept and concept.poor else []
+            notes.append(" ".join([*circular, *poor, cell["note"]]).strip())
         model = verdicts["prediction"].map({column: model.name for column, model in owners.items()})
         verdicts = verdicts.assign(
             model=model,
             title=verdicts["feature"].map(titles),
             role=verdicts["feature"].map({name: one.role or "" for name, one in features.items()}),
+            origin=verdicts["feature"].map({name: str(part.origin) for name, part in parts.items()}),
             finding=sentences,
+            note=notes,
             trained_on=model.map(training),
             filter="; ".join(map(str, settings.audit.filters)),
         )

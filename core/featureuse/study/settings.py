@@ -1,6 +1,6 @@
 """What `study.toml` holds. docs/study-format.md describes each key."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -92,6 +92,7 @@ class Feature(Section):
     scorer: str | None = None  # without one, a column of the data
     role: Role | None = None
     kind: str | None = None
+    options: dict[str, Any] = {}  # checked on use, so that a mistake in one feature does not close the study
 
 
 class Audit(Section):

@@ -9,13 +9,14 @@ import pandas as pd
 from featureuse._base.arrays import Bools
 from featureuse._base.errors import InputError
 from featureuse.data.join import unmatched
-from featureuse.features.scorers import SCORERS
+from featureuse.features.options import PATH_OPTIONS
 from featureuse.models.performance import Performance, evaluate
 from featureuse.study import cache, columns, hashes
 from featureuse.study.columns import Computed
 from featureuse.study.dataset import Dataset, load_dataset
+from featureuse.study.features import FeatureColumns, recipe_of
 from featureuse.study.folder import Study
-from featureuse.study.settings import Model, Settings
+from featureuse.study.settings import Feature, Model, Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,24 +67,22 @@ class Snapshot:
         return rows
 
     @cached_property
+    def feature_columns(self) -> FeatureColumns:
+        return FeatureColumns(self.dataset, self.settings, self._hashed, _working(self.models), self.rows)
+
+    @cached_property
     def features(self) -> dict[str, Computed | InputError]:
         result: dict[str, Computed | InputError] = {}
         for feature in self.settings.features:
             try:
-                if feature.scorer is None:
-                    result[feature.name] = Computed.complete(self.dataset.column(feature.name).to_frame(feature.name))
-                elif feature.name in self.dataset.frame:
-                    raise InputError(
-                        f"The data has its own column '{feature.name}'. Untick this feature and tick it again."
-                    )
-                else:
-                    scorer, seed = SCORERS.pick(feature.scorer), self.settings.seed
-                    result[feature.name] = columns.scorer_column(
-                        self.dataset, self._hashed, feature.name, scorer, self.rows, seed
-                    )
+                result[feature.name] = self.feature_columns.of(feature)
             except InputError as error:
                 result[feature.name] = error
         return result
+
+    def kind_of(self, feature: Feature) -> str | None:
+        """None where its values decide."""
+        return feature.kind or (recipe_of(self.dataset, feature).kind if feature.scorer else None)
 
     @property
     def errors(self) -> dict[str, str]:
@@ -92,7 +91,11 @@ class Snapshot:
 
     @cached_property
     def pending(self) -> bool:
-        return any(computed.pending.any() for _, computed in self._computed)
+        return bool(self.pending_rows.any())
+
+    @property
+    def pending_rows(self) -> Bools:
+        return np.any([np.zeros(len(self.rows), bool), *(part.pending for _, part in self._computed)], axis=0)
 
     @property
     def _computed(self) -> list[tuple[str, Computed]]:
@@ -169,6 +172,7 @@ def snapshot(study: Study) -> Snapshot:
     settings = study.settings()
     files = [model.network.weights for model in settings.models if model.network]
     files += [model.scores.table.path for model in settings.models if model.scores and model.scores.table]
+    files += [str(one.options[key]) for one in settings.features for key in PATH_OPTIONS if key in one.options]
     stamps = (*(hashes.stamp(study.path(file)) for file in files), *cache.parts(study.folder))
     return _snapshot(load_dataset(study, settings.data), settings.model_dump_json(), stamps)
 

@@ -9,11 +9,13 @@ import streamlit as st
 from featureuse.data.proposals import propose_threshold
 from featureuse.figures.cell import error_rates, score_against_feature
 from featureuse.independence.methods import TESTS
+from featureuse.study.previews import previews
 from featureuse.study.results import Results
 from featureuse.usage import details
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 from featureuse_ui import session
 from featureuse_ui.panels.matrix import Cell, selectors
+from featureuse_ui.panels.measured import overlays
 from featureuse_ui.widgets import chart, choose, choose_many, explained_errors, gallery, plain, show_table, warning
 
 IMAGES_AN_END = 6
@@ -195,9 +197,11 @@ def _gallery(results: Results, cell: Row, rows: np.ndarray) -> None:
     scores, column, _ = details.cell(question, cell["prediction"], cell["feature"])
     files = results.state.dataset.files.loc[question.table.index[rows]]
     captions = [
-        f"{name}, {question.labels.names[question.labels.codes[row]]}: "
-        f"{column.spell(column.values[row])}, score {scores[row]:.2f}"
-        for name, row in zip(files["id"], rows, strict=True)
+        f"{question.labels.names[code]}: {column.spell(value)}, score {score:.2f}"
+        for code, value, score in zip(question.labels.codes[rows], column.values[rows], scores[rows], strict=True)
     ]
-    measured = any(one.name == cell["feature"] and one.scorer for one in results.state.settings.features)
-    gallery(files, captions, across=IMAGES_AN_END, outline=measured)
+    feature = next(one for one in results.state.settings.features if one.name == cell["feature"])
+    if feature.scorer:
+        overlays(previews(results.state, feature, files.index), captions)
+    else:
+        gallery(files, [f"{name}, {caption}" for name, caption in zip(files["id"], captions, strict=True)])

@@ -23,12 +23,16 @@ def show() -> None:
     example, new = st.columns(2, border=True)
     with example:
         st.subheader("See an example", anchor=False)
-        for one in EXAMPLES.values():
-            st.markdown(f"{one.description} Ready in under a minute, with no download.")
-            if st.button("Run the example", type="primary", icon=":material/play_arrow:", key=f"example {one.name}"):
-                folder = library.unused_folder(f"{one.name}-example")
-                Job(folder).start("example", one.name, f"--out={folder}")
-                session.open_study(Study(folder), "results")
+        one = EXAMPLES[
+            st.selectbox(
+                "Example", EXAMPLES, format_func=lambda name: EXAMPLES[name].title, label_visibility="collapsed"
+            )
+        ]
+        st.markdown(f"{one.description} Ready in under a minute, with no download.")
+        if st.button("Run the example", type="primary", icon=":material/play_arrow:"):
+            folder = library.unused_folder(f"{one.name}-example")
+            Job(folder).start("example", one.name, f"--out={folder}")
+            session.open_study(Study(folder), "results")
     with new:
         st.subheader("Audit your own model", anchor=False)
         st.markdown(

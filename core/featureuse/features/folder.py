@@ -1,0 +1,110 @@
+"""Scoring a folder of images: `featureuse.score`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+import pandas as pd
+
+from featureuse._base.errors import InputError
+from featureuse._base.progress import Progress, silent
+from featureuse.data import folders
+
+Folder = str | PathLike[str]
+Wanted = str | Callable[..., object]
+
+
+def score(
+    images: Folder,
+    *,
+    features: Sequence[Wanted] | Mapping[str, Wanted],
+    masks: Folder | None = None,
+    patch_masks: Folder | None = None,
+    structures: Folder | None = None,
+    seed: int = 0,
+) -> pd.DataFrame:
+    """Measure features of every image in a folder.
+
+    Args:
+        images: The folder. An image's id is its path below it, without the suffix.
+        features: Scorers' names, and functions; or a mapping from column names to either. A function takes the image
+            as an (H, W, 3) uint8 RGB array and, if it has a parameter `mask`, the lesion as an (H, W) bool array.
+            It returns a number, a word, or None.
+        masks: The folder of lesion masks. Without it, the lesion is found automatically.
+        patch_masks: The folder of masks for `patch_area`. Without it, patches are detected.
+        structures: The folder of annotations for `structures`.
+        seed: Seeds the random controls.
+
+    Returns:
+        `id` and a column per feature. `attrs["problems"]` lists each missing value as (id, feature, reason), and
+        `attrs["estimated"]` the features that rest on a detected outline or patch.
+    """
+    return score_folder(
+        Path(images), features, masks, {"patch_area": patch_masks, "structures": structures}, seed, silent
+    )
+
+
+def score_folder(
+    images: Path,
+    features: Sequence[Wanted] | Mapping[str, Wanted],
+    masks: Folder | None,
+    own_folders: Mapping[str, Folder | None],
+    seed: int,
+    progress: Progress,
+) -> pd.DataFrame:
+    # OpenCV is slow to import, and `import featureuse` should not be.
+    from featureuse.features import scoring
+    from featureuse.features.inputs import Rows
+    from featureuse.features.options import Options
+    from featureuse.features.recipe import Recipe
+    from featureuse.features.scorers import SCORERS
+
+    recipes = {}
+    for name, wanted in _named(features).items():
+        if callable(wanted):
+            scorer = replace(SCORERS["brightness"], name=name, title=name, source="plugin", kind=None)
+            recipes[name] = Recipe(scorer, Options(), masks is not None, wanted)
+            continue
+        folder = own_folders.get(wanted)
+        if wanted == "structures" and folder is None:
+            raise InputError("'structures' counts annotations. Give their folder with --structures.")
+        recipes[name] = Recipe.checked(
+            SCORERS.pick(wanted), {"folder": str(folder)} if folder else {}, masks is not None
+        )
+    found = folders.without_masks(folders.find_images(images))
+    files = pd.DataFrame({"id": found["id"], "image": found["path"], "mask": None})
+    if masks is not None:
+        files["mask"] = folders.masks_of(found, folders.find_images(Path(masks), "masks"), Path(masks))["path"]
+
+    names = [name for name, recipe in recipes.items() if recipe.scorer.source != "ids"]
+    inputs = [recipes[name].inputs(Rows(files, files[["id"]], Path(), seed))[0] for name in names]
+    values: dict[str, list[object]] = {name: [] for name in names}
+    problems = []
+    work = scoring.tasks(files, ({index: own[row] for index, own in enumerate(inputs)} for row in range(len(files))))
+    for row, measured in enumerate(scoring.score([recipes[name] for name in names], work, len(files)) if names else []):
+        for name, one in zip(names, measured.values(), strict=True):
+            values[name].append(one.value)
+            if one.problem:
+                problems.append((files["id"][row], name, one.problem))
+        progress("Measuring features", row + 1, len(files))
+    table = files[["id"]].copy()
+    for name, recipe in recipes.items():
+        table[name] = (
+            recipe.finished(pd.Series(values[name], dtype=object))
+            if name in values
+            else recipe.code(files["id"], files["id"], seed)
+        )
+    table.attrs = {"problems": problems, "estimated": [name for name, recipe in recipes.items() if recipe.estimated]}
+    return table
+
+
+def _named(features: Sequence[Wanted] | Mapping[str, Wanted]) -> Mapping[str, Wanted]:
+    if not isinstance(features, Mapping):
+        listed = [features] if isinstance(features, str) else list(dict.fromkeys(features))
+        features = {one if isinstance(one, str) else getattr(one, "__name__", "function"): one for one in listed}
+        if len(features) < len(listed):
+            raise InputError("Two features have the same name. Pass a mapping from column names to features.")
+    if not features or "id" in features:
+        raise InputError("Name at least one feature, and none of them 'id'.")
+    return features

@@ -1,0 +1,132 @@
+"""Formulas over columns. They are parsed and walked; nothing is ever run."""
+
+import ast
+import operator
+import re
+from collections.abc import Callable
+from functools import reduce
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from featureuse._base.errors import InputError, unknown
+from featureuse.data.cells import as_text
+from featureuse.data.kinds import numbers_of
+
+LONGEST = 1000
+ARITHMETIC = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.Pow: np.power,
+    ast.Mod: np.mod,
+}
+COMPARISONS = {
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+}
+FUNCTIONS: dict[str, tuple[int, Callable[..., Any]]] = {
+    "abs": (1, np.abs),
+    "sqrt": (1, np.sqrt),
+    "log": (1, np.log),
+    "exp": (1, np.exp),
+    "round": (1, np.round),
+    "min": (2, np.minimum),
+    "max": (2, np.maximum),
+    "where": (3, lambda test, yes, no: np.where(np.isnan(test), np.nan, np.where(test != 0, yes, no))),
+}
+HELP = "Use columns, numbers, + - * / ^, comparisons, and, or, not, missing(), " + ", ".join(
+    f"{name}()" for name in FUNCTIONS
+)
+
+
+class Parsed:
+    def __init__(self, text: str) -> None:
+        self._quoted: dict[str, str] = {}
+        if len(text) > LONGEST:
+            raise InputError(f"The formula is longer than {LONGEST:,} characters. Split it into several features.")
+        source = re.sub(
+            r"""`([^`]+)`|"[^"]*"|'[^']*'|\^|(?<![<>=!])=(?!=)""", self._python, " ".join(text.splitlines()).strip()
+        )
+        try:
+            self._tree = ast.parse(source, mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            raise InputError(
+                "The formula is incomplete, or has a misplaced sign. Put names with spaces or colons in `backticks`."
+            ) from None
+        called = {id(node.func) for node in ast.walk(self._tree) if isinstance(node, ast.Call)}
+        names = [node.id for node in ast.walk(self._tree) if isinstance(node, ast.Name) and id(node) not in called]
+        self.columns = list(dict.fromkeys(self._quoted.get(name, name) for name in names))
+
+    def _python(self, match: re.Match[str]) -> str:
+        if match[1]:
+            self._quoted[name := f"_quoted_{len(self._quoted)}"] = match[1]
+            return f" {name} ".lstrip() if match.start() == 0 else f" {name} "
+        return {"^": "**", "=": "=="}.get(match[0], match[0])
+
+    def values(self, table: pd.DataFrame) -> pd.Series:
+        """Missing where an input is, and where the result is no finite number. True is 1."""
+        for name in self.columns:
+            if name not in table:
+                raise unknown("column", name, table.columns)
+        try:
+            with np.errstate(all="ignore"):
+                result = np.broadcast_to(self._number(self._tree, table), len(table))
+        except (RecursionError, OverflowError):
+            raise InputError("The formula is nested too deeply, or has too large a number. Simplify it.") from None
+        return pd.Series(np.where(np.isfinite(result), result, np.nan), table.index)
+
+    def _column(self, node: ast.Name, table: pd.DataFrame) -> pd.Series:
+        return table[self._quoted.get(node.id, node.id)]
+
+    def _number(self, node: ast.expr, table: pd.DataFrame) -> Any:
+        def number(one: ast.expr) -> Any:
+            return self._number(one, table)
+
+        match node:
+            case ast.Constant(value=int() | float() as value):
+                return np.float64(value)
+            case ast.Name():
+                return numbers_of(self._column(node, table))
+            case ast.BinOp(left, op, right) if type(op) in ARITHMETIC:
+                return ARITHMETIC[type(op)](number(left), number(right))
+            case ast.UnaryOp(ast.USub(), operand):
+                return -number(operand)
+            case ast.UnaryOp(ast.Not(), operand):
+                return 1 - _truth(number(operand))
+            case ast.BoolOp(op, values):
+                return reduce(
+                    np.minimum if isinstance(op, ast.And) else np.maximum, [_truth(number(one)) for one in values]
+                )
+            case ast.Compare(left, ops, rights) if all(type(op) in COMPARISONS for op in ops):
+                pairs = zip([left, *rights], ops, rights, strict=False)
+                return reduce(np.minimum, [self._compare(*pair, table) for pair in pairs])
+            case ast.Call(ast.Name("missing"), [ast.Name() as column], []):
+                return self._column(column, table).isna().to_numpy(float)
+            case ast.Call(ast.Name(name), arguments, []) if name in FUNCTIONS:
+                count, function = FUNCTIONS[name]
+                if len(arguments) != count:
+                    raise InputError(f"{name}() takes {count} value(s), not {len(arguments)}.")
+                return function(*map(number, arguments))
+        raise InputError(f"'{ast.unparse(node)[:60]}' cannot be part of a formula. {HELP}.")
+
+    def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr, table: pd.DataFrame) -> Any:
+        match (left, op, right):
+            case (ast.Name() as column, ast.Eq() | ast.NotEq(), ast.Constant(value=str() as word)):
+                words = as_text(self._column(column, table))
+                same = words.str.casefold() == word.casefold()
+                if not same.any() and words.notna().any():
+                    raise unknown(f"value in '{self._column(column, table).name}' like", word, words.dropna().unique())
+                return np.where(words.isna(), np.nan, same == isinstance(op, ast.Eq))
+        a, b = self._number(left, table), self._number(right, table)
+        return np.where(np.isnan(a + b), np.nan, COMPARISONS[type(op)](a, b))
+
+
+def _truth(values: Any) -> Any:
+    return np.abs(np.sign(values))

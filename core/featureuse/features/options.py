@@ -1,0 +1,105 @@
+"""The settings of features that take any. docs/features.md describes each."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+PATH_OPTIONS = ("folder", "file")
+Share = Annotated[float, Field(ge=0, le=1)]
+Percent = Annotated[float, Field(ge=0, le=100)]
+Degrees = Annotated[float, Field(ge=0, le=360)]
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    def kind(self) -> str | None:
+        """The column's kind, where these settings decide it."""
+        return None
+
+    def needs_mask(self) -> bool:
+        return False
+
+
+class Patches(Options):
+    folder: str | None = None  # of patch masks; without one, patches are detected
+
+
+class Structures(Options):
+    folder: str | None = None
+
+    @model_validator(mode="after")
+    def _has_folder(self) -> "Structures":
+        if self.folder is None:
+            raise ValueError("choose the folder of annotations")
+        return self
+
+
+class Color(Options):
+    hue: tuple[Degrees, Degrees] = (40, 70)  # may wrap through 0
+    saturation: tuple[Percent, Percent] = (40, 100)
+    value: tuple[Percent, Percent] = (40, 100)
+    where: Literal["image", "inside", "outside", "around", "between"] = "image"
+    keypoints: list[str] = []
+    radius: float = Field(0.1, gt=0, le=1)  # around a keypoint, as a share of the image's shorter side
+    measure: Literal["share", "hue"] = "share"
+
+    @model_validator(mode="after")
+    def _keypoints_fit(self) -> "Color":
+        if len(set(self.keypoints)) != (wanted := {"around": 1, "between": 2}.get(self.where, 0)):
+            raise ValueError(f"'{self.where}' takes {wanted} different keypoint(s)")
+        return self
+
+    def kind(self) -> str | None:
+        return "angle" if self.measure == "hue" else None
+
+    def needs_mask(self) -> bool:
+        return self.where in ("inside", "outside")
+
+
+class Region(Options):
+    box: tuple[Share, Share, Share, Share] | None = None  # left, top, right, bottom
+    folder: str | None = None  # of part masks
+    measure: Literal["area", "hue", "saturation", "brightness", "contrast", "similarity"] = "brightness"
+    color: str = Field("#000000", pattern=r"^#[0-9a-fA-F]{6}$")
+
+    @model_validator(mode="after")
+    def _one_region(self) -> "Region":
+        if (self.box is None) == (self.folder is None):
+            raise ValueError("give either a box or a folder of masks")
+        if self.box and not (self.box[0] < self.box[2] and self.box[1] < self.box[3]):
+            raise ValueError("the box is empty")
+        if self.box and self.measure == "area":
+            raise ValueError("a box has the same area in every image")
+        return self
+
+    def kind(self) -> str | None:
+        return "angle" if self.measure == "hue" else None
+
+
+class Object(Options):
+    file: str  # COCO annotations
+    category: str
+    measure: Literal["area", "x", "y", "side", "level", "angle"] = "area"
+
+    def kind(self) -> str | None:
+        return {"side": "category", "level": "category", "angle": "angle"}.get(self.measure)
+
+
+class Examples(Options):
+    positives: list[str] = []
+    negatives: list[str] = []
+    backbone: str = Field("resnet18.a1_in1k", pattern=r"^\w+(\.\w+)?$")  # a timm name
+
+
+class Rating(Options):
+    file: str = Field(pattern=r"^files/ratings/[\w-]+\.json$")  # from id to level. It is written to, so never elsewhere
+    levels: list[str] = Field(min_length=2)
+    ordered: bool = True
+
+    def kind(self) -> str | None:
+        return "ordinal" if self.ordered else "category"
+
+
+class Formula(Options):
+    formula: str

@@ -1,0 +1,105 @@
+"""A scorer with its settings: all that decides one feature column."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+from pydantic import ValidationError
+
+from featureuse._base.arrays import Pixels
+from featureuse._base.errors import InputError
+from featureuse._base.files import value_hash
+from featureuse._base.lazy import cached_property
+from featureuse.features import plugins
+from featureuse.features.options import PATH_OPTIONS, Options, Patches
+from featureuse.features.sample import Sample
+from featureuse.features.scorers import Scorer
+
+if TYPE_CHECKING:
+    from featureuse.features.inputs import Inputs, Rows
+
+DETECTION_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Recipe:
+    scorer: Scorer
+    options: Options
+    has_masks: bool  # without any, the lesion is found in the image
+    function: plugins.UsersFunction | None = None  # in place of the scorer's code
+
+    @classmethod
+    def checked(cls, scorer: Scorer, options: Mapping[str, Any], has_masks: bool) -> "Recipe":
+        try:
+            return cls(scorer, scorer.settings.model_validate(options), has_masks)
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = f"{'.'.join(map(str, first['loc']))} {first['msg'].removeprefix('Value error, ')}".strip()
+            raise InputError(f"The settings of '{scorer.title}' are incomplete or wrong: {cause}.") from None
+
+    @cached_property
+    def code(self) -> Any:
+        try:
+            return self.function or self.scorer.load()
+        except (ImportError, AttributeError) as error:
+            raise InputError(
+                f"The scorer '{self.scorer.name}' cannot be loaded ({error}). Reinstall its package."
+            ) from error
+
+    @property
+    def uses_mask(self) -> bool:
+        if self.scorer.source == "plugin":
+            return plugins.takes_mask(self.code)
+        return "mask" in self.scorer.needs or self.options.needs_mask()
+
+    @property
+    def needs(self) -> tuple[str, ...]:
+        """The kinds of file that it reads."""
+        image = "image" in self.scorer.needs and not (isinstance(self.options, Patches) and self.options.folder)
+        return ("image",) * (image or (self.uses_mask and not self.has_masks)) + ("mask",) * (
+            self.uses_mask and self.has_masks
+        )
+
+    @property
+    def estimated(self) -> bool:
+        """Whether it rests on an outline or a patch that was detected, not drawn."""
+        return (self.uses_mask and not self.has_masks) or (
+            isinstance(self.options, Patches) and not self.options.folder
+        )
+
+    @property
+    def kind(self) -> str | None:
+        return self.options.kind() or self.scorer.kind
+
+    @property
+    def key(self) -> str:
+        settings = self.options.model_dump(exclude=set(PATH_OPTIONS))
+        return value_hash(
+            "scorer", self.scorer.name, self.scorer.version, settings, self.estimated and DETECTION_VERSION
+        )
+
+    def inputs(self, rows: "Rows") -> "Inputs":
+        if self.scorer.inputs is None:
+            return [None] * len(rows.files), [""] * len(rows.files)
+        return resolve_name(self.scorer.inputs)(self.options, rows)
+
+    def measure(self, sample: Sample, own_input: Any) -> float | str | bytes:
+        if self.scorer.source == "plugin":
+            return plugins.call(self.code, sample)
+        value = self.code(sample, *self._arguments(own_input))
+        return value if isinstance(value, str | bytes) else float(value)
+
+    def draw(self, sample: Sample, own_input: Any) -> Pixels:
+        return resolve_name(self.scorer.overlay)(sample, *self._arguments(own_input))
+
+    def finished(self, values: pd.Series) -> pd.Series:
+        """The column, from all rows' values."""
+        if self.scorer.finish:
+            return resolve_name(self.scorer.finish)(values)
+        words = self.kind == "category" or (self.kind is None and any(isinstance(value, str) for value in values))
+        return values.astype("str").where(values.notna()) if words else values.astype(float)
+
+    def _arguments(self, own_input: Any) -> tuple[Any, ...]:
+        return (self.options, own_input) if self.scorer.inputs else ()

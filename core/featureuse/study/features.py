@@ -1,0 +1,125 @@
+"""The columns that features add to a study."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import or_
+
+import numpy as np
+import pandas as pd
+
+from featureuse._base.arrays import Bools
+from featureuse._base.errors import InputError
+from featureuse._base.files import value_hash
+from featureuse.features import ratings
+from featureuse.features.concepts import Concept, learn
+from featureuse.features.formula import Parsed
+from featureuse.features.inputs import Inputs, Rows
+from featureuse.features.options import Examples, Formula, Rating
+from featureuse.features.recipe import Recipe
+from featureuse.features.scorers import SCORERS, scorer_named
+from featureuse.study.cache import Store
+from featureuse.study.columns import Computed, Origin, cached
+from featureuse.study.dataset import Dataset
+from featureuse.study.settings import Feature, Settings
+
+EMBEDDING_VERSION = 1
+VALUE_COLUMNS = {str: "word", bytes: "bytes", float: "number"}  # a Parquet column holds one type
+
+
+def recipe_of(dataset: Dataset, feature: Feature) -> Recipe:
+    return Recipe.checked(scorer_named(feature.scorer or ""), feature.options, "mask" in dataset.listings)
+
+
+def inputs_of(dataset: Dataset, recipe: Recipe, seed: int) -> Inputs:
+    return recipe.inputs(Rows(dataset.files, dataset.frame, dataset.study.folder, seed))
+
+
+def title_of(feature: Feature) -> str:
+    return SCORERS[feature.scorer].title if feature.scorer and feature.scorer in SCORERS else feature.name
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureColumns:
+    """Works out each feature's column once, on the `wanted` rows."""
+
+    dataset: Dataset
+    settings: Settings
+    hashed: pd.DataFrame
+    models: Mapping[str, Computed]
+    wanted: Bools
+    concepts: dict[str, Concept] = field(default_factory=dict)
+    _done: dict[str, Computed] = field(default_factory=dict)
+
+    def of(self, feature: Feature, needed_by: tuple[str, ...] = ()) -> Computed:
+        if feature.name in needed_by:
+            raise InputError(f"The formula of '{feature.name}' depends on itself. Remove that reference.")
+        if feature not in self.settings.features:  # a preview
+            return self._column(feature, needed_by)
+        if feature.name not in self._done:
+            self._done[feature.name] = self._column(feature, needed_by)
+        return self._done[feature.name]
+
+    def _column(self, feature: Feature, needed_by: tuple[str, ...]) -> Computed:
+        dataset, name = self.dataset, feature.name
+        if feature.scorer is None:
+            return Computed.complete(dataset.column(name).to_frame(name))
+        if name in dataset.frame or any(name in model.values for model in self.models.values()):
+            raise InputError(f"The study already has a column '{name}'. Remove this feature, and add it again.")
+        recipe = recipe_of(dataset, feature)
+        for kind in recipe.needs:
+            dataset.require(kind, title_of(feature))
+        match recipe.options:
+            case Formula() as options:
+                return self._formula(name, Parsed(options.formula), (*needed_by, name))
+            case Examples() as options:
+                return self._by_example(name, options)
+            case Rating() as options:
+                values = ratings.column(options, dataset.study.path(options.file), dataset.joined.ids)
+            case _ if recipe.scorer.source == "ids":
+                values = recipe.code(dataset.joined.ids, dataset.groups, self.settings.seed)
+            case _:
+                return self._measured(name, recipe)
+        return Computed.complete(pd.DataFrame({name: values}))
+
+    def _measured(self, name: str, recipe: Recipe) -> Computed:
+        keys = "|" + pd.Series(inputs_of(self.dataset, recipe, self.settings.seed)[1], dtype="str")
+        for kind in recipe.needs:
+            keys = self.hashed[kind] + keys
+        store = Store(self.dataset.study.folder, recipe.key)
+        rows, problems, pending = cached(store, keys, self.wanted)
+        parts = [rows[column].astype(object) for column in VALUE_COLUMNS.values() if column in rows]
+        values = reduce(lambda a, b: a.where(a.notna(), b), parts, pd.Series(np.nan, rows.index, object))
+        column = recipe.finished(values).to_frame(name)
+        return Computed(column, problems, pending, store, keys, origin=Origin(recipe.estimated))
+
+    def _formula(self, name: str, formula: Parsed, needed_by: tuple[str, ...]) -> Computed:
+        scored = {one.name: one for one in self.settings.features if one.scorer}
+        parts = [self.of(scored[column], needed_by) for column in formula.columns if column in scored]
+        for model, part in self.models.items():
+            if set(formula.columns) & set(part.values):
+                parts.append(replace(part, origin=Origin(models=frozenset([model]))))
+        values = formula.values(pd.concat([self.dataset.frame, *(part.values for part in parts)], axis=1))
+        return replace(
+            Computed.complete(values.to_frame(name)),
+            pending=reduce(or_, (part.pending for part in parts), np.zeros(len(values), bool)),
+            origin=reduce(or_, (part.origin for part in parts), Origin()),
+        )
+
+    def _by_example(self, name: str, options: Examples) -> Computed:
+        ids, groups = self.dataset.joined.ids, self.dataset.groups.fillna(self.dataset.joined.ids)
+        positive, negative = (ids.isin(side).to_numpy() for side in (options.positives, options.negatives))
+        wanted = (self.wanted | positive | negative) & self.dataset.files["image"].notna().to_numpy()
+        store = Store(self.dataset.study.folder, value_hash("embedding", EMBEDDING_VERSION, options.backbone))
+        rows, problems, pending = cached(store, self.hashed["image"], wanted)
+        values, notes = pd.Series(np.nan, rows.index), []
+        if not pending.any():
+            packed = rows.reindex(columns=["bytes"])["bytes"].dropna()
+            known = packed.index
+            embeddings = np.frombuffer(b"".join(packed), np.float16).reshape(len(known), -1 if len(known) else 0)
+            concept = learn(embeddings.astype(np.float32), positive[known], negative[known], groups[known])
+            values[known] = concept.chances
+            # What the classifier has seen, it scores too well, and whoever marked it may have seen the model's score.
+            values[groups.isin(groups[positive | negative])] = np.nan
+            self.concepts[name], notes = concept, [concept.summary()]
+        return Computed(values.to_frame(name), problems, pending, store, self.hashed["image"], notes, Origin(True))

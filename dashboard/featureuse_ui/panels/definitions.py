@@ -1,0 +1,182 @@
+"""The settings of each way to define a feature. A form returns them, or None while they are incomplete."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import streamlit as st
+
+from featureuse._base.arrays import Pixels
+from featureuse.data.coco import read_coco
+from featureuse.data.images import thumbnail
+from featureuse.data.keypoints import keypoint_names
+from featureuse.features import formula as formulas
+from featureuse.features.options import Color
+from featureuse.features.regions import range_around
+from featureuse.study.previews import browsing_order
+from featureuse.study.snapshot import Snapshot
+from featureuse_ui.picker import file_field, path_field
+from featureuse_ui.pointer import Box, point_at
+from featureuse_ui.widgets import choose, plain
+
+Options = dict[str, Any]
+MOST_LISTED = 60
+PLACES = {
+    "image": "In the whole image",
+    "inside": "Inside the mask",
+    "outside": "Outside the mask",
+    "around": "Around a keypoint",
+    "between": "Between two keypoints",
+}
+COLOR_MEASURES = {"share": "How much of it there is", "hue": "Its mean hue"}
+REGION_MEASURES = {
+    "brightness": "Brightness",
+    "contrast": "Contrast",
+    "saturation": "Saturation",
+    "hue": "Mean hue",
+    "similarity": "Similarity to a colour",
+    "area": "Area",
+}
+OBJECT_MEASURES = {
+    "area": "Its share of the image",
+    "x": "Position from left to right",
+    "y": "Position from top to bottom",
+    "side": "Left or right half",
+    "level": "Top or bottom half",
+    "angle": "Direction from the centre",
+}
+
+
+def _pick(label: str, choices: Mapping[str, str], current: str | None, key: str) -> str:
+    return choose(
+        label, list(choices), current if current in choices else next(iter(choices)), format_func=choices.get, key=key
+    )
+
+
+def _sample_image(state: Snapshot, key: str) -> Pixels:
+    order = browsing_order(state)
+    number = st.number_input("Image", 1, len(order), key=f"{key} image", width=150)
+    return np.asarray(thumbnail(state.dataset.files["image"][order[number - 1]], 440))
+
+
+def color(state: Snapshot, saved: Options, key: str) -> Options | None:
+    start = Color().model_dump() | saved
+
+    def set_range(ranges: Mapping[str, Any]) -> None:
+        low, high = map(round, ranges["hue"])
+        values = {
+            "from": low,
+            "to": high,
+            **{part: tuple(map(round, ranges[part])) for part in ("saturation", "value")},
+        }
+        st.session_state.update({f"{key} {part}": value for part, value in values.items()})
+
+    def take_color(box: Box) -> None:
+        row, column = (min(int(at * side), side - 1) for at, side in zip(box[1::-1], pixels.shape, strict=False))
+        set_range(range_around(tuple(pixels[row, column].tolist())))
+
+    if f"{key} from" not in st.session_state:
+        set_range(start)
+    left, right = st.columns(2)
+    with left:
+        pixels = _sample_image(state, key)
+        point_at(pixels, f"{key} pointer", "Click the colour", take_color)
+        st.caption("Click the colour in the image, or set its range.")
+    with right:
+        hints = "Red is 0, yellow 60, green 120, blue 240. A range may pass through 0, as from 340 to 20."
+        ends = zip(st.columns(2), ("from", "to"), strict=True)
+        options: Options = {
+            "hue": [own.slider(f"Hue {end}", 0, 360, key=f"{key} {end}", help=hints) for own, end in ends]
+        }
+        for own, part, title in zip(st.columns(2), ("saturation", "value"), ("Saturation", "Brightness"), strict=True):
+            options[part] = own.slider(title, 0, 100, key=f"{key} {part}")
+        names = list(keypoint_names(state.dataset.frame))
+        options["where"] = where = _pick("Where", PLACES, start["where"], f"{key} where")
+        if count := {"around": 1, "between": 2}.get(where):
+            if not names:
+                st.info("Add a table of keypoints under Data and models: columns NAME_x and NAME_y, in pixels.")
+                return None
+            kept = [name for name in start["keypoints"] if name in names][:count]
+            options["keypoints"] = st.multiselect("Keypoints", names, kept, max_selections=count, key=f"{key} {where}")
+            if len(options["keypoints"]) < count:
+                return None
+        if where == "around":
+            options["radius"] = st.slider(
+                "Radius, as a share of the image", 0.01, 1.0, float(start["radius"]), key=f"{key} radius"
+            )
+        options["measure"] = _pick("Measure", COLOR_MEASURES, start["measure"], f"{key} measure")
+    return options
+
+
+def region(state: Snapshot, saved: Options, key: str) -> Options | None:
+    def set_box(box: Box) -> None:
+        left, top, right, bottom = (round(100 * edge) for edge in box)
+        if left < right and top < bottom:
+            st.session_state.update({f"{key} across": (left, right), f"{key} down": (top, bottom)})
+
+    sources = ["A box", "A folder of part masks"]
+    boxed = (
+        st.radio("The region is", sources, int("folder" in saved), horizontal=True, key=f"{key} source") == sources[0]
+    )
+    left, right = st.columns(2)
+    options: Options = {}
+    if boxed:
+        if f"{key} across" not in st.session_state:
+            set_box(saved.get("box", (0, 0, 0.25, 0.25)))
+        across, down = (
+            right.slider(f"{way.capitalize()}, in per cent", 0, 100, key=f"{key} {way}") for way in ("across", "down")
+        )
+        options["box"] = (np.array([across, down]).T.ravel() / 100).tolist()
+        with left:
+            pixels = _sample_image(state, key)
+            (x0, y0), (x1, y1) = (np.reshape(options["box"], (2, 2)) * pixels.shape[1::-1]).astype(int)
+            shown = pixels // 2
+            shown[y0:y1, x0:x1] = pixels[y0:y1, x0:x1]
+            point_at(shown, f"{key} pointer", "Drag a box", set_box)
+            st.caption("Drag a box over the image.")
+    else:
+        with left:
+            current = state.study.path(saved["folder"]) if "folder" in saved else None
+            folder = path_field(
+                "Folder of part masks", f"{key} folder", current=current, help="White on black, named like the images."
+            )
+        if folder is None:
+            return None
+        options["folder"] = state.study.stored(folder)
+    with right:
+        measures = {name: title for name, title in REGION_MEASURES.items() if name != "area" or not boxed}
+        options["measure"] = _pick("Measure", measures, saved.get("measure"), f"{key} measure")
+        if options["measure"] == "similarity":
+            options["color"] = st.color_picker("The colour", saved.get("color", "#ffd700"), key=f"{key} color")
+    return options
+
+
+def coco_object(state: Snapshot, saved: Options, key: str) -> Options | None:
+    study = state.study
+    file = file_field(study, "COCO annotations", f"{key} file", [".json"], study.path(saved["file"]) if saved else None)
+    if file is None:
+        return None
+    shapes = read_coco(file).shapes
+    left, right = st.columns(2)
+    with left:
+        names = sorted(shapes, key=lambda name: -len(shapes[name]))
+        category = choose("Category", names, saved.get("category", next(iter(names), None)), key=f"{key} category")
+    with right:
+        measure = _pick("Measure", OBJECT_MEASURES, saved.get("measure"), f"{key} measure")
+    return {"file": study.stored(file), "category": category, "measure": measure}
+
+
+def rating(state: Snapshot, saved: Options, key: str) -> Options | None:
+    levels = st.text_input("The answers, separated by commas", "none, some, much", key=f"{key} levels", width=420)
+    ordered = st.checkbox("They have an order, from low to high", True, key=f"{key} ordered")
+    return {"levels": list(dict.fromkeys(filter(None, map(str.strip, levels.split(","))))), "ordered": ordered}
+
+
+def formula(state: Snapshot, saved: Options, key: str) -> Options | None:
+    text = st.text_input(
+        "Formula", saved.get("formula", ""), key=f"{key} formula", placeholder='age > 60 and sex = "male"'
+    )
+    names = dict.fromkeys([*state.dataset.frame, *state.feature_names, *state.predictions])
+    listed = ", ".join(name if name.isidentifier() else f"`{name}`" for name in list(names)[:MOST_LISTED])
+    st.caption(plain(f"{formulas.HELP}. Columns: {listed}."))
+    return {"formula": text} if text.strip() else None

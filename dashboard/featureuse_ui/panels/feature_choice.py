@@ -1,0 +1,149 @@
+"""Ticking columns and built-in scorers, and saying what each feature is."""
+
+import streamlit as st
+
+from featureuse.data.kinds import infer_kind
+from featureuse.features.scorers import SCORERS, Scorer
+from featureuse.study import changes
+from featureuse.study.features import title_of
+from featureuse.study.settings import Feature
+from featureuse.study.snapshot import Snapshot
+from featureuse_ui import session
+from featureuse_ui.picker import path_field
+from featureuse_ui.widgets import choose, plain
+
+ROLES = {None: "No view on it", "wanted": "Should be used", "unwanted": "Should not be used", "control": "Control"}
+KINDS = {
+    "numeric": "A number",
+    "ordinal": "Ordered levels",
+    "category": "Categories",
+    "angle": "An angle, 0 to 360°",
+    "angle:180": "A direction, 0 to 180°",
+}
+MOST_TICK_BOXES = 24
+FOLDERS = {
+    "patch_area": ("Folder of patch masks (optional)", "White patch on black, named like the image."),
+    "structures": ("Folder of annotations", "ID_attribute_NAME.png, as in ISIC 2018 task 2."),
+}
+
+
+def show(state: Snapshot) -> None:
+    left, right = st.columns(2)
+    with left.container(border=True):
+        st.subheader("From your tables", anchor=False)
+        _columns(state)
+    if "image" in state.dataset.listings and "mask" not in state.dataset.listings:
+        left.caption(
+            "There are no masks, so lesions are outlined automatically. What rests on that is marked as estimated."
+        )
+    for column, family in (
+        (left, "Clinical"),
+        (right, "Bias"),
+        (right, "Control"),
+        (right, "Colour variants"),
+        (left, "Your own"),
+    ):
+        if scorers := [one for one in SCORERS.values() if one.family == family]:
+            with column.container(border=True):
+                _family(state, family, scorers)
+
+
+def _columns(state: Snapshot) -> None:
+    data, frame = state.settings.data, state.dataset.frame
+    chosen = [one.name for one in state.settings.features if one.scorer is None]
+    scores = [
+        name
+        for one in state.settings.models
+        if one.scores and not one.scores.table
+        for name in one.scores.columns.values()
+    ]
+    taken = {*data.label, data.group, data.tables[0].id, *scores}
+    offered = list(dict.fromkeys([*(name for name in frame if name not in taken), *chosen]))
+    if not offered:
+        st.caption("The tables have no other columns. Add a table with, say, age and sex under Data and models.")
+    if len(offered) > MOST_TICK_BOXES:
+        ticked = st.multiselect("Columns", offered, chosen)
+    else:
+        ticked = []
+        for name in offered:
+            if st.checkbox(plain(name), name in chosen):
+                ticked.append(name)
+    if set(ticked) != set(chosen):
+        with session.changing(state.study) as settings:
+            kept = [one for one in settings.features if one.scorer or one.name in ticked]
+            names = {one.name for one in kept}
+            changes.keep_features(settings, [*kept, *(Feature(name=name) for name in ticked if name not in names)])
+
+
+def _available(state: Snapshot, scorer: Scorer) -> bool:
+    files = state.dataset.listings
+    return not scorer.needs or "image" in files or (scorer.needs == ("mask",) and "mask" in files)
+
+
+def _family(state: Snapshot, family: str, scorers: list[Scorer]) -> None:
+    chosen = {one.scorer: one for one in state.settings.features if one.scorer}
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader("From installed packages" if family == "Your own" else family, anchor=False, width="stretch")
+        if st.button("All", key=f"all {family}"):
+            _tick(state, [one for one in scorers if _available(state, one) and one.name != "structures"], True)
+        if st.button("None", key=f"none {family}"):
+            _tick(state, scorers, False)
+    for scorer in scorers:
+        on, available = scorer.name in chosen, _available(state, scorer)
+        about = scorer.description if available else "Needs a folder of images."
+        label = f"{plain(scorer.title)}  \n:gray[:small[{plain(about)}]]"
+        if st.checkbox(label, on, disabled=not (on or available), wrap=True) != on:
+            _tick(state, [scorer], not on)
+        if on and scorer.name in FOLDERS:
+            _folder(state, chosen[scorer.name], *FOLDERS[scorer.name])
+
+
+def _tick(state: Snapshot, scorers: list[Scorer], on: bool) -> None:
+    with session.changing(state.study) as settings:
+        names, present = [one.name for one in scorers], {one.scorer for one in settings.features}
+        added = [changes.scorer_feature(state.dataset, name) for name in names if on and name not in present]
+        changes.keep_features(settings, [*(one for one in settings.features if on or one.scorer not in names), *added])
+
+
+def _folder(state: Snapshot, feature: Feature, label: str, help: str) -> None:
+    study, stored = state.study, feature.options.get("folder")
+    path = path_field(label, f"{feature.name} {stored}", current=study.path(str(stored)) if stored else None, help=help)
+    if (path and study.stored(path)) != (stored and study.stored(study.path(str(stored)))):
+        _change(state, feature, options={"folder": study.stored(path)} if path else {})
+
+
+def _change(state: Snapshot, feature: Feature, **fields: object) -> None:
+    changes.put_feature(state.study, feature.model_copy(update=fields), feature.name)
+    st.rerun()
+
+
+def roles(state: Snapshot) -> None:
+    st.caption("Results list unwanted use first. Numbers that only name something, such as a clinic, are categories.")
+    for feature in state.settings.features:
+        if feature.name not in state.errors:
+            _role_and_kind(state, feature)
+
+
+def _role_and_kind(state: Snapshot, feature: Feature) -> None:
+    name, role_column, kind_column = st.columns(3, vertical_alignment="center")
+    name.markdown(plain(title_of(feature)))
+    kind = state.kind_of(feature) or infer_kind(state.table[feature.name])
+    with role_column:
+        role = choose(
+            f"Role of {plain(feature.name)}",
+            list(ROLES),
+            feature.role,
+            format_func=ROLES.get,
+            label_visibility="collapsed",
+        )
+    with kind_column:
+        new_kind = choose(
+            f"Kind of {plain(feature.name)}",
+            list(KINDS),
+            kind,
+            format_func=lambda one: KINDS.get(one, one),
+            label_visibility="collapsed",
+            disabled=feature.scorer not in (None, "formula"),
+        )
+    if (role, new_kind) != (feature.role, kind):
+        _change(state, feature, role=role, kind=feature.kind if new_kind == kind else new_kind)

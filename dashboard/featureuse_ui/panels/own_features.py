@@ -1,0 +1,85 @@
+"""The features that the user defined, and the frame around each way to define one."""
+
+import streamlit as st
+
+from featureuse._base.errors import InputError
+from featureuse.features.recipe import Recipe
+from featureuse.features.scorers import DEFINABLE
+from featureuse.study import changes
+from featureuse.study.settings import Feature
+from featureuse.study.snapshot import Snapshot
+from featureuse_ui import session
+from featureuse_ui.panels import definitions, marking, measured
+from featureuse_ui.widgets import plain
+
+FORMS = {
+    "color": definitions.color,
+    "region": definitions.region,
+    "object": definitions.coco_object,
+    "examples": lambda *_: {},
+    "rating": definitions.rating,
+    "formula": definitions.formula,
+}
+GALLERIES = {"examples": marking.examples, "rating": marking.ratings}
+
+
+def show(state: Snapshot) -> None:
+    own = [one for one in state.settings.features if one.scorer in DEFINABLE]
+    for feature in own:
+        with st.container(border=True):
+            _saved(state, feature)
+    if any(one.name == st.session_state.get("defining") for one in own):
+        return
+    key = f"new feature {st.session_state.get('features saved', 0)}"
+    way = st.segmented_control("A new feature from", DEFINABLE, format_func=lambda one: DEFINABLE[one].title, key=key)
+    if way is None:
+        st.markdown("\n".join(f"- **{one.title}.** {one.description}" for one in DEFINABLE.values()))
+        return
+    st.caption(DEFINABLE[way].description)
+    _form(state, Feature(name="", scorer=way), f"{key} {way}")
+
+
+def _saved(state: Snapshot, feature: Feature) -> None:
+    way, is_open = str(feature.scorer), st.session_state.get("defining") == feature.name
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"**{plain(feature.name)}** :gray[{DEFINABLE[way].title}]", width="stretch")
+        if st.button("Close" if is_open else "Go on" if way in GALLERIES else "Change", key=f"open {feature.name}"):
+            _open(None if is_open else feature.name)
+        with st.popover("Remove", type="tertiary", key=f"remove {feature.name}"):
+            if st.button("Remove this feature and its definition", key=f"really remove {feature.name}"):
+                with session.changing(state.study) as settings:
+                    changes.keep_features(settings, [one for one in settings.features if one.name != feature.name])
+    if is_open and way in GALLERIES:
+        GALLERIES[way](state, feature)
+    elif is_open:
+        _form(state, feature, f"feature {feature.name} {st.session_state.get('features saved', 0)}")
+
+
+def _open(name: str | None) -> None:
+    st.session_state.update({"defining": name, "features saved": st.session_state.get("features saved", 0) + 1})
+    st.rerun()
+
+
+def _form(state: Snapshot, feature: Feature, key: str) -> None:
+    way = str(feature.scorer)
+    if way != "formula":
+        state.dataset.require("image", DEFINABLE[way].title)
+    name = st.text_input("Name of the feature", feature.name, key=f"{key} name", width=420).strip()
+    options = FORMS[way](state, feature.options, key)
+    if options is None:
+        return
+    if way == "rating":
+        options["file"] = changes.ratings_file(name)
+    checked = Recipe.checked(DEFINABLE[way], options, True).options.model_dump(mode="json", exclude_none=True)
+    draft = feature.model_copy(update={"name": name, "options": checked})
+    if way == "formula":
+        measured.formula_preview(state, draft)
+    elif way not in GALLERIES:
+        measured.sample_preview(state, draft, key)
+    if st.button("Start" if way in GALLERIES else "Save the feature", type="primary", key=f"{key} save"):
+        if ":" in name:
+            raise InputError("A colon marks a model's score. Give the feature a name without one.")
+        changes.put_feature(state.study, draft, feature.name or None)
+        if way == "examples":
+            session.compute(state.study)
+        _open(name if way in GALLERIES else None)
