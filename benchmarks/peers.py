@@ -14,5 +14,13 @@ def _causal_learn(method, **options):
     return test
 
 
+def fisher_z(table):
+    """A linear test needs the label one-hot: a line through its codes would leave most of it in."""
+    from causallearn.utils.cit import CIT
+
+    data = np.column_stack([table["x"], table["p"], pd.get_dummies(table["label"], drop_first=True)]).astype(float)
+    return float(CIT(data, "fisherz")(0, 1, list(range(2, data.shape[1]))))
+
+
 rcot = _causal_learn("rcit", rcit=False)
-PEERS = {"Fisher z": _causal_learn("fisherz"), "RCoT": rcot, "KCI": _causal_learn("kci")}
+PEERS = {"Fisher z": fisher_z, "RCoT": rcot, "KCI": _causal_learn("kci")}

@@ -180,6 +180,7 @@ NULLS = {
 }
 
 SHAPES = {
+    "no effect": plain(),
     "threshold": plain(lambda u: 0.33 * (u > 0.8)),
     "far threshold": plain(lambda u: 0.8 * (u > 2)),
     "bump": plain(lambda u: 0.45 * np.exp(-2 * (u - 0.5) ** 2)),

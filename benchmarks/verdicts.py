@@ -153,7 +153,7 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default, all")
     parser.add_argument("--scenarios")
     parser.add_argument("--repeats", type=int, default=2000)
-    parser.add_argument("--peer-repeats", type=int, default=40)
+    parser.add_argument("--peer-repeats", type=int, default=60)
     parser.add_argument("--jobs", type=int, default=-1)
     arguments = parser.parse_args()
     JOBS = arguments.jobs
