@@ -56,7 +56,7 @@ def _scorer(
 
 MASK, BOTH = ("mask",), ("image", "mask")
 EXACT = "Tested on generated images with known answers. It is a plain measurement, not a clinical judgement."
-CLINICAL = "Follows the clinical rule, but has not been compared with dermatologists' ratings. See docs/features.md."
+CLINICAL = "Follows the clinical rule, but has not been compared with dermatologists' ratings."
 DISSERTATION = (
     "As defined in the dissertation, and tested on known shapes. It agrees poorly with dermatologists' ratings."
 )
@@ -65,7 +65,7 @@ BUILT_IN = (
     _scorer(
         "asymmetry",
         "Asymmetry",
-        "In how many of two axes outline, colour or texture differ: 0, 1 or 2.",
+        "In how many of two axes outline, colour or texture differ: 0, 1 or 2. Those are drawn in red.",
         "clinical.asymmetry:asymmetry",
         "clinical.asymmetry:draw",
         "Clinical",
@@ -76,7 +76,7 @@ BUILT_IN = (
     _scorer(
         "border_segments",
         "Abrupt border",
-        "In how many of eight segments the pigment ends abruptly.",
+        "In how many of eight segments the pigment ends abruptly. Those are drawn in red.",
         "clinical.border:border_segments",
         "clinical.border:draw",
         "Clinical",
@@ -218,7 +218,7 @@ BUILT_IN = (
         "photo:patch_area",
         "patches",
         "Bias",
-        "Exact with patch masks. Detection is checked on pasted and a few real patches; see docs/features.md.",
+        "Exact with patch masks. Detection finds nearly all vivid patches, and misses grey or tiny ones.",
         settings=options.Patches,
         inputs="inputs:masks",
     ),

@@ -10,7 +10,7 @@ from featureuse.study.settings import Feature
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import definitions, marking, measured
-from featureuse_ui.widgets import plain
+from featureuse_ui.widgets import explained_errors, plain
 
 FORMS = {
     "color": definitions.color,
@@ -64,7 +64,8 @@ def _form(state: Snapshot, feature: Feature, key: str) -> None:
     way = str(feature.scorer)
     if way != "formula":
         state.dataset.require("image", DEFINABLE[way].title)
-    name = st.text_input("Name of the feature", feature.name, key=f"{key} name", width=420).strip()
+    top, messages = st.container(horizontal=True, vertical_alignment="bottom"), st.container()
+    name = top.text_input("Name of the feature", feature.name, key=f"{key} name", width=420).strip()
     options = FORMS[way](state, feature.options, key)
     if options is None:
         return
@@ -76,7 +77,9 @@ def _form(state: Snapshot, feature: Feature, key: str) -> None:
         measured.formula_preview(state, draft)
     elif way not in GALLERIES:
         measured.sample_preview(state, draft, key)
-    if st.button("Start" if way in GALLERIES else "Save the feature", type="primary", key=f"{key} save"):
+    if not top.button("Start" if way in GALLERIES else "Save the feature", type="primary", key=f"{key} save"):
+        return
+    with messages, explained_errors():
         if ":" in name:
             raise InputError("A colon marks a model's score. Give the feature a name without one.")
         changes.put_feature(state.study, draft, feature.name or None)

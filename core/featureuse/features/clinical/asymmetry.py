@@ -17,7 +17,7 @@ OUTLINE_TOLERANCE = 0.25  # 1 - IoU
 COLOR_TOLERANCE = 12.0  # root mean square of the L*a*b* distance
 TEXTURE_TOLERANCE = 0.62  # root mean square, in L*
 LEAST_COMPARED = 0.4  # of the lesion, whose mirror image must be in the frame for an axis to count
-SYMMETRIC, ASYMMETRIC = (0, 220, 120), (255, 40, 40)
+SYMMETRIC, ASYMMETRIC = (90, 220, 255), (230, 0, 0)
 
 
 @dataclass(frozen=True)
@@ -98,7 +98,7 @@ def asymmetry(sample: Sample) -> float:
 
 
 def draw(sample: Sample) -> Pixels:
-    """The outline in white, symmetric axes in green and asymmetric ones in red."""
+    """The outline in white, symmetric axes in light blue and asymmetric ones in red."""
     lesion, axes, canvas = sample.once(view), sample.once(best_axes), sample.image.copy()
     points, _ = lesion.outline()
     draw_line(canvas, lesion, np.vstack([points, points[:1]]), (255, 255, 255))

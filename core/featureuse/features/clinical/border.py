@@ -16,7 +16,7 @@ CUT_WIDTH = round(0.1 * RADIUS)
 # Within the cut's width, pigment must fall by a visible amount, and by much of all that it falls there.
 LEAST_DROP = 13.0  # L*a*b* distance
 LEAST_SHARE = 0.42
-ABRUPT, GRADUAL, UNSEEN = (255, 40, 40), (0, 220, 120), (160, 160, 160)
+ABRUPT, GRADUAL, UNSEEN = (230, 0, 0), (90, 220, 255), (160, 160, 160)
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def border_segments(sample: Sample) -> float:
 
 
 def draw(sample: Sample) -> Pixels:
-    """Abrupt segments in red, gradual ones in green, and those that the frame cuts off in grey."""
+    """Abrupt segments in red, gradual ones in light blue, and those that the frame cuts off in grey."""
     lesion, border, canvas = sample.once(view), sample.once(assess), sample.image.copy()
     for run in np.split(np.arange(len(border.points)), np.flatnonzero(np.diff(border.segment)) + 1):
         segment = border.segment[run[0]]
