@@ -37,5 +37,5 @@ if [ "${1:-}" = test ]; then
   cd "$root"
   exec "$python" -m pytest "$@"
 fi
-install app .
+install app '.[huggingface,onnx]'
 exec "$python" -m featureuse dashboard "$@"

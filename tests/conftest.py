@@ -8,8 +8,10 @@ import pytest
 from PIL import Image
 
 from featureuse import InputError
+from featureuse._base.progress import silent
 from featureuse.cli.main import main
 from featureuse.examples.lesion_images import invent, photograph
+from featureuse.study.compute import compute_columns
 from featureuse.study.folder import Study
 
 ROOT = Path(__file__).parents[1]
@@ -53,7 +55,9 @@ def example(tmp_path_factory):
 @pytest.fixture
 def study(example, tmp_path):
     """A copy of the example, free to change."""
-    return Study.open(Path(shutil.copytree(example, tmp_path / "study")))
+    study = Study.open(Path(shutil.copytree(example, tmp_path / "study")))
+    compute_columns(study, silent)  # copied files are hashed again
+    return study
 
 
 @pytest.fixture
@@ -89,9 +93,9 @@ def table():
 @pytest.fixture(scope="session")
 def backbone():
     """The pretrained network, downloaded if need be."""
-    from featureuse.models.backbone import Backbone
+    from featureuse.models.backbone import backbone
 
     try:
-        return Backbone("resnet18.a1_in1k")
+        return backbone("resnet18.a1_in1k")
     except InputError as error:
         pytest.skip(str(error))

@@ -1,72 +1,19 @@
 import numpy as np
 import pandas as pd
 import pytest
-import timm
-import torch
-import torchvision
 from PIL import Image
-from safetensors.torch import save_file
 from sklearn.metrics import roc_auc_score
 from torchvision import transforms
 
-from featureuse import InputError
-from featureuse.models.network import Network
-from featureuse.models.performance import evaluate
-from featureuse.models.predict import predict
+from featureuse.data.labels import read_labels
+from featureuse.models.performance import assess, evaluate
 from featureuse.models.spec import Preprocessing, activate
-
-SMALL = Preprocessing(size=(40, 48))
-
-
-@pytest.fixture(scope="module")
-def module():
-    torch.manual_seed(0)
-    return timm.create_model("test_resnet", num_classes=3).eval()
-
-
-@pytest.mark.parametrize(
-    "wrap",
-    [
-        lambda state: state,
-        lambda state: {"epoch": 3, "state_dict": {f"model.{name}": value for name, value in state.items()}},
-        lambda state: {"model": {f"module._orig_mod.{name}": value for name, value in state.items()}},
-    ],
-    ids=["plain", "lightning", "compiled"],
-)
-def test_predictions_equal_a_plain_torch_loop(module, lesions, wrap):
-    torch.save(wrap(module.state_dict()), lesions / "weights.pt")
-    paths = sorted((lesions / "images").iterdir())
-    steps = [transforms.Resize((40, 48)), transforms.ToTensor(), transforms.Normalize(SMALL.mean, SMALL.std)]
-    expected = module(torch.stack([transforms.Compose(steps)(Image.open(path)) for path in paths])).detach()
-    network = Network(lesions / "weights.pt", "test_resnet", SMALL)
-    outputs = np.vstack([batch.outputs[0] for batch in predict([network], paths)])
-    np.testing.assert_allclose(outputs, expected, atol=1e-5)
 
 
 def test_a_crop_keeps_proportions_as_torchvision_does():
     image = Image.fromarray(np.random.default_rng(0).integers(255, size=(90, 131, 3), dtype=np.uint8))
     expected = transforms.CenterCrop(48)(transforms.Resize(56)(image))
-    assert (Preprocessing.parse("56", "48", None, None).pixels(image) == np.asarray(expected)).all()
-
-
-def test_the_library_is_found_from_the_weights(tmp_path):
-    torch.save(torchvision.models.efficientnet_b0(num_classes=5).state_dict(), tmp_path / "weights.pth")
-    network = Network(tmp_path / "weights.pth", "efficientnet_b0", SMALL)
-    assert (network.architecture, network.outputs) == ("torchvision:efficientnet_b0", 5)
-
-
-def test_weights_that_do_not_fit_say_what_would(module, tmp_path):
-    save_file(module.state_dict(), tmp_path / "weights.safetensors")
-    with pytest.raises(InputError, match=r"do not fit resnet34.*They fit timm:test_resnet"):
-        Network(tmp_path / "weights.safetensors", "resnet34", SMALL)
-    with pytest.raises(InputError, match=r"Did you mean.*'resnet18'"):
-        Network(tmp_path / "weights.safetensors", "resnet-18", SMALL)
-
-
-def test_a_pickled_model_is_refused(module, tmp_path):
-    torch.save(module, tmp_path / "whole.pt")
-    with pytest.raises(InputError, match="could run code"):
-        Network(tmp_path / "whole.pt", "test_resnet", SMALL)
+    assert (Preprocessing().changed("56", "48", None, None).pixels(image) == np.asarray(expected)).all()
 
 
 def test_confident_scores_keep_their_order():
@@ -105,3 +52,21 @@ def test_percentages_are_cut_at_fifty(scored):
 def test_one_score_for_one_of_several_labels(scored):
     scores, labels = scored
     assert evaluate(scores[["a"]], labels).accuracy == pytest.approx(((scores["a"] >= 0.5) == (labels == "a")).mean())
+
+
+def test_a_score_may_stand_for_several_labels(scored):
+    scores, labels = scored
+    either = (scores["a"] + scores["b"]).to_frame("malignant")
+    performance = assess(either, read_labels(labels.to_frame("dx"), ["dx"], {}), {"malignant": ["a", "b"]})
+    assert performance.auc == pytest.approx(roc_auc_score(labels != "c", either))
+
+
+def test_findings_and_targets_are_judged_score_by_score():
+    rng = np.random.default_rng(0)
+    truth = pd.DataFrame(rng.integers(2, size=(300, 2)), columns=["edema", "mass"])
+    scores = truth + rng.normal(size=truth.shape)
+    table = assess(scores, read_labels(truth, ["edema", "mass"], {}), {}).table
+    assert table["AUC"].tolist() == pytest.approx([roc_auc_score(truth[name], scores[name]) for name in truth])
+    ages = pd.DataFrame({"age": rng.uniform(20, 90, 300)})
+    table = assess(ages + 2, read_labels(ages, ["age"], {}), {}).table
+    assert table.loc[0, ["Rank correlation", "Mean absolute error"]].tolist() == pytest.approx([1, 2])

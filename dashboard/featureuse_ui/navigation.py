@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from featureuse.study.listings import LISTINGS
 from featureuse_ui import session
 from featureuse_ui.panels import job
 from featureuse_ui.views import data, features, guide, results, start
@@ -11,6 +12,7 @@ from featureuse_ui.widgets import explained_errors, plain
 def main() -> None:
     # An emoji, because the browser would fetch a Material icon for the tab from Google.
     st.set_page_config(page_title="FeatureUse", page_icon="🔬", layout="wide", initial_sidebar_state=230)
+    LISTINGS.watched = True
     pages = {
         "start": st.Page(start.show, title="Start", icon=":material/home:", default=True),
         "data": st.Page(data.show, title="Data and models", icon=":material/table:", url_path="data"),
@@ -30,3 +32,11 @@ def main() -> None:
                 st.caption("Open study. Every change is saved.")
                 st.markdown(f"**{plain(study.settings().name)}**")
         page.run()
+    if LISTINGS.any_slow:
+        _watch_large_folders()
+
+
+@st.fragment(run_every=5)
+def _watch_large_folders() -> None:
+    if LISTINGS.changed():
+        st.rerun()

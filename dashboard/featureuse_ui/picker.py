@@ -7,7 +7,7 @@ import streamlit as st
 
 from featureuse.study.folder import Study
 from featureuse_ui import session
-from featureuse_ui.widgets import plain
+from featureuse_ui.widgets import explained_errors, plain
 
 MOST_LISTED = 200
 
@@ -27,7 +27,9 @@ def path_field(
     return Path(text).expanduser() if text else None
 
 
-def file_field(study: Study, label: str, key: str, suffixes: Sequence[str], current: Path | None = None) -> Path | None:
+def file_field(
+    study: Study, label: str, key: str, suffixes: Sequence[str], current: Path | None = None, help: str | None = None
+) -> Path | None:
     """A file where it lies, or a copy of it dropped into the study."""
     here, dropped = st.columns([3, 2], vertical_alignment="bottom")
     upload = dropped.file_uploader("Or drop a copy here", [suffix[1:] for suffix in suffixes], key=f"upload {key}")
@@ -35,7 +37,27 @@ def file_field(study: Study, label: str, key: str, suffixes: Sequence[str], curr
         st.session_state[f"{key} upload"] = upload.file_id
         st.session_state[key] = str(study.keep(upload.name, upload.getvalue()))
     with here:
-        return path_field(label, key, suffixes=suffixes, current=current)
+        return path_field(label, key, suffixes=suffixes, current=current, help=help)
+
+
+def folder_field(
+    study: Study, label: str, key: str, current: Path | None = None, help: str | None = None
+) -> Path | None:
+    """A folder where it lies, or a copy of a small one dropped into the study."""
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        path = path_field(label, key, current=current, help=help)
+        if st.button("Upload", key=f"upload {key}", icon=":material/upload:", help="For up to a few hundred files."):
+            _upload(study, key)
+    return path
+
+
+@st.dialog("Copy a folder into the study")
+def _upload(study: Study, key: str) -> None:
+    files = st.file_uploader("Folder", accept_multiple_files="directory", key=f"files {key}")
+    if st.button(f"Use these {len(files):,} files", type="primary", disabled=not files):
+        with explained_errors():
+            st.session_state[f"{key} browsed"] = str(study.keep_folder({one.name: one.getvalue() for one in files}))
+            st.rerun()
 
 
 def _move_to(folder: Path) -> None:

@@ -1,7 +1,12 @@
 """The errors that reach users as one line, without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+Settings = TypeVar("Settings", bound=BaseModel)
 
 
 class InputError(ValueError):
@@ -29,3 +34,16 @@ def unknown(what: str, name: object, choices: Iterable[object]) -> InputError:
     close = get_close_matches(str(name).casefold(), known, n=1)
     hint = f" Did you mean '{known[close[0]]}'?" if close else ""
     return InputError(f"There is no {what} '{name}'.{hint} Choose from {listing(known.values(), 20)}.")
+
+
+def needs_extra(what: str, extra: str) -> InputError:
+    return InputError(f'{what} needs an extra. In FeatureUse\'s folder, run: python -m pip install ".[{extra}]"')
+
+
+def checked(kind: type[Settings], values: Mapping[str, Any], what: str) -> Settings:
+    try:
+        return kind.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")]))
+        raise InputError(f"{what} are incomplete or wrong: {cause}.") from None

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,8 @@ def replacing(path: Path) -> Iterator[Path]:
     temporary = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         yield temporary
+        with temporary.open("rb+") as file:  # or a power failure could leave the new name without its content
+            os.fsync(file.fileno())
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
@@ -33,3 +36,8 @@ def file_hash(path: Path) -> str:
 def value_hash(*values: object) -> str:
     """A stable hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def stamp_of(stat: os.stat_result) -> str:
+    """Changes when the file does. The last time also notices a copy that kept the size and the modification time."""
+    return f"{stat.st_size}|{stat.st_mtime_ns}|{stat.st_ctime_ns}"

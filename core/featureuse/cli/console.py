@@ -15,6 +15,9 @@ from featureuse._base.progress import Progress
 from featureuse.data.export import csv_bytes
 
 Out = Annotated[Path | None, typer.Option(metavar="CSV", help="Write here instead of to standard output.")]
+Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
+Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
+Trust = Annotated[bool, typer.Option("--trust", help="Load model files that can run code, now and later.")]
 
 
 def say(message: str) -> None:

@@ -4,17 +4,25 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
-import pandas as pd
 import typer
 
-from featureuse.cli.console import Out, check_output, progress_bar, say, write
-from featureuse.data import folders
+from featureuse._base.cluster import Machine
+from featureuse.cli.console import Device, Out, Scheduler, Trust, check_output, progress_bar, say, write
 from featureuse.features.folder import score_folder
 from featureuse.features.scorers import SCORERS
-from featureuse.models.spec import Activation, Preprocessing, activate, class_names
+from featureuse.models.api import Request
+from featureuse.models.spec import Activation, Aggregate, Precision
 
-Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder of images, at any depth.")]
+Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder of images at any depth, or an array file.")]
+Arch = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="A timm or torchvision name, or FILE.py. By default, found from the weights."),
+]
+Size = Annotated[str | None, typer.Option(metavar="N|HxW", help="Resize to this, without cropping. [224]")]
+Crop = Annotated[str | None, typer.Option(metavar="N|HxW", help="Then cut this out of the centre.")]
+Channels = Annotated[str | None, typer.Option(metavar="R,G,B", help="By default, ImageNet's.")]
+Activated = Annotated[Activation | None, typer.Option(help="By default softmax. 'none' writes the raw outputs.")]
+Classes = Annotated[str | None, typer.Option(metavar="A,B,...", help="The outputs' names, in order.")]
 MOST_LISTED = 50
 
 
@@ -30,6 +38,7 @@ def score(
         Path | None, typer.Option(metavar="DIR", help="Masks for patch_area. By default, patches are detected.")
     ] = None,
     structures: Annotated[Path | None, typer.Option(metavar="DIR", help="ISIC 2018 attribute masks.")] = None,
+    scheduler: Scheduler = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the random controls.")] = 0,
     out: Out = None,
 ) -> None:
@@ -37,7 +46,13 @@ def score(
     check_output(out)
     with progress_bar() as progress:
         table = score_folder(
-            images, features, masks, {"patch_area": patch_masks, "structures": structures}, seed, progress
+            images,
+            features,
+            masks,
+            {"patch_area": patch_masks, "structures": structures},
+            seed,
+            Machine(scheduler=scheduler),
+            progress,
         )
     remarks, table.attrs = table.attrs, {}
     if remarks["estimated"]:
@@ -48,43 +63,37 @@ def score(
 
 def predict(
     images: Images,
-    model: Annotated[Path, typer.Option(metavar="FILE", help="The weights: safetensors, .pt, .pth or .ckpt.")],
-    arch: Annotated[
-        str | None, typer.Option(metavar="NAME", help="A timm or torchvision name. By default, found from the weights.")
-    ] = None,
-    size: Annotated[str | None, typer.Option(metavar="N|HxW", help="Resize to this, without cropping. [224]")] = None,
-    crop: Annotated[str | None, typer.Option(metavar="N|HxW", help="Then cut this out of the centre.")] = None,
-    mean: Annotated[str | None, typer.Option(metavar="R,G,B", help="By default, ImageNet's.")] = None,
-    std: Annotated[str | None, typer.Option(metavar="R,G,B", help="By default, ImageNet's.")] = None,
-    activation: Annotated[Activation, typer.Option(help="'none' writes the logits.")] = "softmax",
-    classes: Annotated[str | None, typer.Option(metavar="A,B,...", help="The outputs' names, in order.")] = None,
+    models: Annotated[
+        list[str],
+        typer.Option("--model", metavar="FILE", help="A file, a folder or a published name. Several are an ensemble."),
+    ],
+    arch: Arch = None,
+    size: Size = None,
+    crop: Crop = None,
+    mean: Channels = None,
+    std: Channels = None,
+    activation: Activated = None,
+    classes: Classes = None,
     name: Annotated[str | None, typer.Option(metavar="MODEL", help="Name the columns MODEL:CLASS.")] = None,
+    copies: Annotated[int, typer.Option(metavar="N", help="Score N randomly augmented copies of each image.")] = 1,
+    aggregate: Annotated[Aggregate, typer.Option(help="Of the copies, and of an ensemble.")] = "mean",
+    precision: Annotated[Precision, typer.Option(help="bfloat16 can be faster, and rounds the scores.")] = "float32",
+    device: Device = "auto",
+    scheduler: Scheduler = None,
+    trust: Trust = False,
+    seed: Annotated[int, typer.Option(min=0, help="Seeds the copies.")] = 0,
     out: Out = None,
 ) -> None:
-    """Run a network on each image. Writes `id` and a column per class."""
-    check_output(out, model)
-    preprocessing = Preprocessing.parse(size or "224", crop, mean, std)
-    found = folders.without_masks(folders.find_images(images))
-    from featureuse.models.network import Network
-    from featureuse.models.predict import predict as run_networks
-
-    network = Network(model, arch, preprocessing)
-    names = class_names(classes.split(",") if classes else [], network.outputs)
-    if arch is None:
-        say(f"The weights fit {network.architecture}.")
-    if size is None:
-        say("Resizing to 224 x 224. If the model was trained on another size, give it with --size.")
-    outputs, problems = [], []
-    with progress_bar() as progress:
-        for batch in run_networks([network], found["path"].to_list()):
-            outputs.append(batch.outputs[0])
-            problems += batch.problems
-            progress("Running the model", batch.rows.stop, len(found))
-    scores = pd.DataFrame(
-        activate(np.vstack(outputs), activation), columns=[f"{name}:{one}" if name else one for one in names]
+    """Run a model on each image. Writes `id` and a column per class."""
+    check_output(out, *map(Path, models))
+    settings = {"copies": copies, "aggregate": aggregate, "precision": precision}
+    request = Request(
+        models, classes.split(",") if classes else [], name, arch, (size, crop, mean, std), activation, settings, trust
     )
-    _list_problems(zip(found["id"], problems, strict=True))
-    write(pd.concat([found[["id"]], scores], axis=1), out)
+    with progress_bar() as progress:
+        table = request.on_images(images, Machine(device, scheduler), seed, progress, say)
+    _list_problems(table.attrs.pop("problems"))
+    write(table, out)
 
 
 def _list_problems(problems: Iterable[tuple[str, str]]) -> None:

@@ -5,22 +5,30 @@ from typing import Annotated
 
 import typer
 
+from featureuse._base.cluster import HERE, Machine
 from featureuse._base.errors import InputError
 from featureuse._base.progress import Progress
-from featureuse.cli.console import progress_bar, say
+from featureuse.cli.console import Device, Scheduler, Trust, progress_bar, say
 from featureuse.examples import EXAMPLES
+from featureuse.models import trust as trusting
+from featureuse.models.formats import code_files
 from featureuse.study import library
 from featureuse.study.folder import Study
 from featureuse.study.jobs import Job
 from featureuse.usage import random_check
 from featureuse.usage.verdicts import USED
 
+StudyFolder = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.")]
 
-def run(study: Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.")]) -> None:
+
+def run(study: StudyFolder, device: Device = "auto", scheduler: Scheduler = None, trust: Trust = False) -> None:
     """Compute all that a study lacks, and write its tables into STUDY/results."""
     opened = Study.open(study)
+    for network in (model.network for model in opened.settings().models if model.network and trust):
+        for file in code_files(network):
+            trusting.grant(opened.path(file))
     with progress_bar() as bar, Job(opened.folder).working(bar) as progress:
-        lines = _run(opened, progress)
+        lines = _run(opened, progress, Machine(device, scheduler))
     typer.echo("\n".join(lines))
 
 
@@ -42,12 +50,12 @@ def example(
     say(f"To explore it, run 'featureuse dashboard' with the folder {folder}")
 
 
-def _run(study: Study, progress: Progress) -> list[str]:
+def _run(study: Study, progress: Progress, machine: Machine = HERE) -> list[str]:
     """The findings. The verdicts that can be reached are saved before any part's error is raised."""
     from featureuse.study.run import run as compute
     from featureuse.study.snapshot import snapshot
 
-    results = compute(study, progress)
+    results = compute(study, progress, machine)
     state = snapshot(study)
     lines = ["The scores are up to date. There is nothing to test until the study has a model and a feature."]
     if results:

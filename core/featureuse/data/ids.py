@@ -21,7 +21,9 @@ def _spellings(ids: pd.Series) -> Iterator[pd.Series]:
     yield ids
     ids = ids.str.lower()
     yield ids
-    yield ids.str.replace(r"^.*/([^/]*/[^/]*)$", r"\1", regex=True)
+    for folders in (3, 2, 1):
+        ids = ids.str.replace(rf"^.*/((?:[^/]*/){{{folders}}}[^/]*)$", r"\1", regex=True)
+        yield ids
     ids = ids.str.replace(r"^.*/", "", regex=True)
     yield ids
     yield ids.str.replace(r"^0+(\d+)$", r"\1", regex=True)

@@ -1,14 +1,19 @@
 """The one decoder of images and masks, for models, scorers and display alike."""
 
-from collections.abc import Iterator
+import hashlib
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
-from featureuse._base.arrays import Bools
+from featureuse._base.arrays import Bools, Pixels
 from featureuse._base.errors import InputError
+from featureuse._base.files import file_hash
+from featureuse.data import arrays
+
+Source = Path | str | Pixels  # a file, an item of an array file, or the image itself
 
 
 class Unreadable(InputError):
@@ -16,10 +21,18 @@ class Unreadable(InputError):
 
 
 @contextmanager
-def _opened(path: Path | str) -> Iterator[Image.Image]:
-    name = Path(path).name
+def _opened(source: Source, least: int | None = None) -> Iterator[Image.Image]:
+    if isinstance(source, np.ndarray):
+        yield Image.fromarray(source)
+        return
+    name = Path(source).name
     try:
-        with Image.open(path) as image:
+        if (pixels := arrays.item(str(source))) is not None:
+            yield Image.fromarray(pixels)
+            return
+        with Image.open(source) as image:
+            if least:
+                image.draft(None, (least, least))
             image.load()
             ImageOps.exif_transpose(image, in_place=True)
             yield image
@@ -32,9 +45,9 @@ def _opened(path: Path | str) -> Iterator[Image.Image]:
         raise Unreadable(f"'{name}' cannot be read ({cause}). Replace or remove the file.") from None
 
 
-def read_image(path: Path | str) -> Image.Image:
-    """Upright 8-bit RGB. Transparent parts show on white."""
-    with _opened(path) as image:
+def read_image(source: Source, least: int | None = None) -> Image.Image:
+    """Upright 8-bit RGB. Transparent parts show on white. With `least`, a JPEG may come scaled down to that side."""
+    with _opened(source, least) as image:
         if image.mode == "RGB":
             return image
         if image.mode.startswith("I") or image.mode == "F":
@@ -62,4 +75,15 @@ def read_mask(path: Path | str) -> Bools:
 
 
 def thumbnail(path: Path | str, size: int = 320) -> Image.Image:
-    return ImageOps.contain(read_image(path), (size, size))
+    return ImageOps.contain(read_image(path, size), (size, size))
+
+
+def files_of(sources: Iterable[Source]) -> list[str]:
+    names = [str(source) for source in sources if not isinstance(source, np.ndarray)]
+    return list({match[1] if (match := arrays.ITEM.fullmatch(name)) else name for name in names})
+
+
+def content_hash(source: str) -> str:
+    if (pixels := arrays.item(source)) is None:
+        return file_hash(Path(source))
+    return hashlib.sha256(f"{pixels.shape}".encode() + pixels.tobytes()).hexdigest()[:32]

@@ -131,3 +131,10 @@ def matching_label(name: str, labels: Collection[str]) -> str | None:
     folded = name.casefold()
     matches = [label for label in labels if re.search(rf"(^|[:_ .]){re.escape(label.casefold())}$", folded)]
     return max(matches, key=len, default=None)
+
+
+def labels_meant(score: str, labels: Sequence[str]) -> list[str]:
+    """The labels that a score stands for, where its name or a 0/1 label tells. A label may be several findings."""
+    if own := matching_label(score, {finding for name in labels for finding in name.split(" + ")}):
+        return [name for name in labels if own in name.split(" + ")]
+    return ["1"] if sorted(labels) == ["0", "1"] else []

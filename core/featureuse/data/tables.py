@@ -12,7 +12,8 @@ from featureuse._base.errors import InputError, listing
 from featureuse.data.cells import as_numbers, is_number, parse_column, spell
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".parquet", *WORKBOOKS)
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".parquet", *WORKBOOKS)
+MOST_TEXT_BYTES, MOST_WORKBOOK_BYTES, MOST_ROWS = 500_000_000, 100_000_000, 20_000_000
 ENCODINGS = ["utf-8", "cp1252"]  # tried in this order, after any byte order mark
 
 
@@ -34,6 +35,8 @@ def read_table(path: Path, *, header: bool | None = None, name: str | None = Non
     name = name or path.stem
     if path.suffix.lower() == ".parquet":
         return Table(name, _parquet(path))
+    if path.stat().st_size > (most := MOST_WORKBOOK_BYTES if path.suffix.lower() in WORKBOOKS else MOST_TEXT_BYTES):
+        raise InputError(f"'{path.name}' is larger than {most // 10**6} MB. Save it as Parquet, or with fewer columns.")
     rows, notes, delimiter = _workbook_rows(path) if path.suffix.lower() in WORKBOOKS else _text_rows(path)
     cells = _cells(path, rows, header, notes)
     decimal = _decimal_mark(cells, delimiter)
@@ -46,10 +49,14 @@ def read_table(path: Path, *, header: bool | None = None, name: str | None = Non
 
 
 def _parquet(path: Path) -> pd.DataFrame:
+    from pyarrow.parquet import read_metadata
+
     try:
-        frame = pd.read_parquet(path)
+        frame = pd.read_parquet(path) if read_metadata(path).num_rows <= MOST_ROWS else None
     except (OSError, ValueError) as error:
         raise InputError(f"'{path.name}' is not a readable Parquet file ({error}). Save it again.") from error
+    if frame is None:
+        raise InputError(f"'{path.name}' has more than {MOST_ROWS:,} rows. Audit a random sample of them.")
     return frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
 
 

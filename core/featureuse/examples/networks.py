@@ -14,7 +14,7 @@ from featureuse._base.arrays import Pixels
 from featureuse._base.files import write_bytes
 from featureuse._base.parallel import in_threads
 from featureuse._base.progress import Progress
-from featureuse.models.predict import one_core_per_thread
+from featureuse.models.devices import one_core_per_thread
 from featureuse.models.spec import Preprocessing
 from featureuse.study import settings
 

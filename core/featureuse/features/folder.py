@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from featureuse._base.cluster import Machine
 from featureuse._base.errors import InputError
 from featureuse._base.progress import Progress, silent
 from featureuse.data import folders
@@ -22,6 +23,7 @@ def score(
     masks: Folder | None = None,
     patch_masks: Folder | None = None,
     structures: Folder | None = None,
+    scheduler: str | None = None,
     seed: int = 0,
 ) -> pd.DataFrame:
     """Measure features of every image in a folder.
@@ -34,6 +36,7 @@ def score(
         masks: The folder of lesion masks. Without it, the lesion is found automatically.
         patch_masks: The folder of masks for `patch_area`. Without it, patches are detected.
         structures: The folder of annotations for `structures`.
+        scheduler: The address of a Dask scheduler to run on.
         seed: Seeds the random controls.
 
     Returns:
@@ -41,7 +44,13 @@ def score(
         `attrs["estimated"]` the features that rest on a detected outline or patch.
     """
     return score_folder(
-        Path(images), features, masks, {"patch_area": patch_masks, "structures": structures}, seed, silent
+        Path(images),
+        features,
+        masks,
+        {"patch_area": patch_masks, "structures": structures},
+        seed,
+        Machine(scheduler=scheduler),
+        silent,
     )
 
 
@@ -51,6 +60,7 @@ def score_folder(
     masks: Folder | None,
     own_folders: Mapping[str, Folder | None],
     seed: int,
+    machine: Machine,
     progress: Progress,
 ) -> pd.DataFrame:
     # OpenCV is slow to import, and `import featureuse` should not be.
@@ -72,17 +82,21 @@ def score_folder(
         recipes[name] = Recipe.checked(
             SCORERS.pick(wanted), {"folder": str(folder)} if folder else {}, masks is not None
         )
-    found = folders.without_masks(folders.find_images(images))
+    found = folders.without_masks(folders.find_images(images.absolute()))
     files = pd.DataFrame({"id": found["id"], "image": found["path"], "mask": None})
     if masks is not None:
-        files["mask"] = folders.masks_of(found, folders.find_images(Path(masks), "masks"), Path(masks))["path"]
+        files["mask"] = folders.masks_of(found, folders.find_images(Path(masks).absolute(), "masks"), Path(masks))[
+            "path"
+        ]
 
     names = [name for name, recipe in recipes.items() if recipe.scorer.source != "ids"]
-    inputs = [recipes[name].inputs(Rows(files, files[["id"]], Path(), seed))[0] for name in names]
+    inputs = [recipes[name].inputs(Rows(files, files[["id"]], Path.cwd(), seed))[0] for name in names]
     values: dict[str, list[object]] = {name: [] for name in names}
     problems = []
     work = scoring.tasks(files, ({index: own[row] for index, own in enumerate(inputs)} for row in range(len(files))))
-    for row, measured in enumerate(scoring.score([recipes[name] for name in names], work, len(files)) if names else []):
+    for row, measured in enumerate(
+        scoring.score([recipes[name] for name in names], work, len(files), machine) if names else []
+    ):
         for name, one in zip(names, measured.values(), strict=True):
             values[name].append(one.value)
             if one.problem:

@@ -6,10 +6,9 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from pydantic import ValidationError
 
 from featureuse._base.arrays import Pixels
-from featureuse._base.errors import InputError
+from featureuse._base.errors import InputError, checked
 from featureuse._base.files import value_hash
 from featureuse._base.lazy import cached_property
 from featureuse.features import plugins
@@ -32,12 +31,7 @@ class Recipe:
 
     @classmethod
     def checked(cls, scorer: Scorer, options: Mapping[str, Any], has_masks: bool) -> "Recipe":
-        try:
-            return cls(scorer, scorer.settings.model_validate(options), has_masks)
-        except ValidationError as error:
-            first = error.errors()[0]
-            cause = f"{'.'.join(map(str, first['loc']))} {first['msg'].removeprefix('Value error, ')}".strip()
-            raise InputError(f"The settings of '{scorer.title}' are incomplete or wrong: {cause}.") from None
+        return cls(scorer, checked(scorer.settings, options, f"The settings of '{scorer.title}'"), has_masks)
 
     @cached_property
     def code(self) -> Any:

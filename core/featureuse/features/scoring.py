@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -10,8 +11,9 @@ import cv2
 import pandas as pd
 from joblib import Parallel, delayed
 
+from featureuse._base.cluster import HERE, Machine, on_cluster
 from featureuse._base.parallel import single_threaded_blas
-from featureuse.data.images import Unreadable
+from featureuse.data.images import Unreadable, files_of
 from featureuse.features.recipe import Recipe
 from featureuse.features.sample import Missing, Sample
 
@@ -42,9 +44,15 @@ def tasks(files: pd.DataFrame, inputs: Iterable[dict[int, Any]]) -> Iterator[Tas
         yield Task(name, image if isinstance(image, str) else None, mask if isinstance(mask, str) else None, own)
 
 
-def score(recipes: Sequence[Recipe], work: Iterator[Task], count: int) -> Iterator[dict[int, Measured]]:
+def score(
+    recipes: Sequence[Recipe], work: Iterator[Task], count: int, machine: Machine = HERE
+) -> Iterator[dict[int, Measured]]:
     """Each of the `count` tasks' values, in order."""
     chunks = iter(lambda: list(islice(work, CHUNK)), [])
+    if machine.scheduler:
+        for chunk in on_cluster(machine.scheduler, partial(_score_chunk, recipes), chunks, _files):
+            yield from chunk
+        return
     parallel = Parallel(
         -1, prefer="processes" if count >= PROCESSES_FROM else "threads", return_as="generator", batch_size=1
     )
@@ -56,6 +64,10 @@ def score(recipes: Sequence[Recipe], work: Iterator[Task], count: int) -> Iterat
     finally:
         with warnings.catch_warnings(action="ignore"):  # joblib remarks on the tasks that a cancel drops
             results.close()
+
+
+def _files(chunk: Sequence[Task]) -> list[str]:
+    return files_of([path for task in chunk for path in (task.image, task.mask) if path])
 
 
 def _score_chunk(recipes: Sequence[Recipe], chunk: Sequence[Task]) -> list[dict[int, Measured]]:

@@ -1,5 +1,6 @@
 """Building a timm or torchvision architecture that fits a set of weights exactly."""
 
+import re
 import warnings
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -29,11 +30,12 @@ class Fit:
     architecture: str  # with its library, as in timm:resnet18
     outputs: int
     state: State
+    channels: int
 
     def module(self) -> torch.nn.Module:
-        module = _build(self.architecture, self.outputs)
+        module = _build(self.architecture, self.outputs, self.channels)
         module.load_state_dict(self.state)
-        return module.eval().requires_grad_(False)
+        return module
 
 
 def names() -> list[str]:
@@ -77,34 +79,58 @@ def _in_libraries(architecture: str) -> list[str]:
     return [f"{one}:{name}" for one, has in known.items() if has and library in ("", one)]
 
 
-def _build(architecture: str, outputs: int) -> torch.nn.Module:
+def _build(architecture: str, outputs: int, channels: int = 3) -> torch.nn.Module:
     library, _, name = architecture.partition(":")
     if library == "timm":
-        return timm.create_model(name, num_classes=outputs)
+        return timm.create_model(name, num_classes=outputs, in_chans=channels)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         return torchvision.models.get_model(name, num_classes=outputs)
 
 
 def _try(state: State, architecture: str) -> Fit | str:
     """The fit, or why there is none."""
+    colored = any(value.ndim == 4 and value.shape[1] == 3 for value in state.values())
+    channels = 3 if colored or not architecture.startswith("timm:") else 1
     try:
         with torch.device("meta"):
-            expected = _build(architecture, PLACEHOLDER_CLASSES).state_dict()
+            expected = _build(architecture, PLACEHOLDER_CLASSES, channels).state_dict()
     except (RuntimeError, NotImplementedError):  # a few architectures read tensor values while they are built
-        expected = _build(architecture, PLACEHOLDER_CLASSES).state_dict()
+        expected = _build(architecture, PLACEHOLDER_CLASSES, channels).state_dict()
+    matched = _matched(state, expected)
+    return matched if isinstance(matched, str) else Fit(architecture, *matched, channels)
+
+
+def load_into(module: torch.nn.Module, state: State) -> torch.nn.Module:
+    matched = _matched(state, module.state_dict())
+    if isinstance(matched, str):
+        raise InputError(
+            f"The weights do not fit their architecture: {matched}. Choose the one that they were trained in."
+        )
+    module.load_state_dict(matched[1])
+    return module
+
+
+def _matched(state: State, expected: State) -> tuple[int, State] | str:
+    """The number of outputs and the tensors under the expected names, if every one has its place and its shape."""
     shapes = {name: tuple(value.shape) for name, value in expected.items() if not name.endswith("num_batches_tracked")}
-    first = next(iter(shapes))
+    # Wrappers for several GPUs and for compiling add to the names, at any depth.
+    state = {re.sub(r"(?<![^.])_orig_mod\.", "", name): value for name, value in state.items()}
+    first = next(iter(shapes), "")
     prefix = min((name.removesuffix(first) for name in state if f".{name}".endswith(f".{first}")), key=len, default="")
     own = {name.removeprefix(prefix): value for name, value in state.items() if name.startswith(prefix)}
+    head = [name for name, shape in shapes.items() if shape[:1] == (PLACEHOLDER_CLASSES,)]
+    for name in head:  # fine-tuning often puts a dropout before the last layer: fc.weight becomes fc.1.weight
+        layer, _, part = name.rpartition(".")
+        if name not in own and f"{layer}.1.{part}" in own:
+            own[name] = own.pop(f"{layer}.1.{part}")
     if lacking := [name for name in shapes if name not in own]:
         return f"the file lacks {len(lacking)} of its {len(shapes)} tensors, such as '{lacking[0]}'"
     if extra := [name for name in own if name not in expected]:
         return f"the file has {len(extra)} tensors that it has no place for, such as '{extra[0]}'"
-    head = [name for name, shape in shapes.items() if shape[:1] == (PLACEHOLDER_CLASSES,)]
     outputs = len(own[head[-1]]) if head else 0
     for name, shape in shapes.items():
         wanted = tuple(outputs if side == PLACEHOLDER_CLASSES else side for side in shape)
         if tuple(own[name].shape) != wanted:
             return f"'{name}' has the shape {tuple(own[name].shape)}, not {wanted}"
     counters = {name: torch.tensor(0) for name in expected if name not in own}
-    return Fit(architecture, outputs, own | counters)
+    return outputs, own | counters

@@ -1,36 +1,116 @@
 """A network with its normalisation inside, so that everything else sees pixels in [0, 1]."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from featureuse._base.errors import InputError
+from featureuse.models import published, trust
 from featureuse.models.architectures import fit
-from featureuse.models.spec import Preprocessing
-from featureuse.models.weights import read_weights
+from featureuse.models.formats import FORMATS
+from featureuse.models.loaders import logits_of
+from featureuse.models.onnx import Session
+from featureuse.models.spec import NetworkSpec, Preprocessing
+from featureuse.models.weights import format_of, read_weights
+
+LUMA = (0.299, 0.587, 0.114)
 
 
 class Network(torch.nn.Module):
     mean: torch.Tensor
     std: torch.Tensor
 
-    def __init__(self, weights: Path, architecture: str | None, preprocessing: Preprocessing) -> None:
+    def __init__(self, body: torch.nn.Module, spec: NetworkSpec) -> None:
         super().__init__()
-        found = fit(read_weights(weights), architecture)
-        self.architecture, self.outputs, self.preprocessing = found.architecture, found.outputs, preprocessing
-        self.body = found.module().to(memory_format=torch.channels_last)
-        self.register_buffer("mean", torch.tensor(preprocessing.mean).view(3, 1, 1))
-        self.register_buffer("std", torch.tensor(preprocessing.std).view(3, 1, 1))
-        height, width = preprocessing.crop or preprocessing.size
-        try:
-            self(torch.zeros(1, 3, height, width))
-        except (RuntimeError, AssertionError) as error:
-            cause = str(error).splitlines()[0].rstrip(".")
-            raise InputError(
-                f"{self.architecture} cannot take images of {height} x {width} ({cause}). "
-                "Set the size that it was trained on."
-            ) from None
+        self.spec, self.preprocessing = spec, spec.preprocessing
+        self.body = body.eval().requires_grad_(False).to("cpu").float()
+        if all(parameter.ndim != 5 for parameter in body.parameters()):
+            self.body.to(memory_format=torch.channels_last)
+        self.register_buffer("mean", torch.tensor(self.preprocessing.mean).view(3, 1, 1))
+        self.register_buffer("std", torch.tensor(self.preprocessing.std).view(3, 1, 1))
+        outputs = self._probe()
+        self.outputs = outputs.shape[1]
+        # Logits that happen to be positive and to sum to one, on both images, do not occur.
+        self.gives_probabilities = bool(
+            self.outputs > 1 and (outputs >= 0).all() and (outputs.sum(1) - 1).abs().max() < 2e-3
+        )
+
+    def _probe(self) -> torch.Tensor:
+        """Finds the input that the body takes. Some take grey, and some reshape in ways that need the plain layout."""
+        pixels = torch.rand(2, 3, *self.preprocessing.input_size, generator=torch.Generator().manual_seed(0))
+        pixels[0] /= 4
+        causes = []
+        for self.grey, self.layout in (
+            (False, torch.channels_last),
+            (False, torch.contiguous_format),
+            (True, torch.contiguous_format),
+        ):
+            try:
+                with torch.no_grad():
+                    outputs = self(pixels)
+                if len(outputs) == len(pixels):
+                    return outputs
+                causes.append(f"it returns {len(outputs)} rows for 2 images")
+            except InputError:
+                raise
+            except Exception as error:  # the body is the user's code, or another library's
+                causes.append(" ".join(str(error).split())[-200:].rstrip("."))
+        height, width = self.preprocessing.input_size
+        raise InputError(
+            f"The model cannot take images of {height} x {width} ({causes[1]}). Set the size that it was trained on."
+        )
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         """(N, 3, H, W) in [0, 1] to (N, outputs), before any activation."""
-        return self.body((pixels - self.mean) / self.std)
+        if self.grey:
+            inputs = (torch.einsum("nchw,c->nhw", pixels, pixels.new_tensor(LUMA))[:, None] - self.mean[0]) / self.std[
+                0
+            ]
+        else:
+            inputs = (pixels - self.mean) / self.std
+        with torch.autocast(pixels.device.type, torch.bfloat16, enabled=self.spec.precision == "bfloat16"):
+            outputs = logits_of(self.body(inputs.contiguous(memory_format=self.layout)))
+        return outputs if outputs.dtype == torch.float64 else outputs.float()
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A cluster's workers load saved models themselves, since most formats cannot be pickled."""
+        return (_load_trusted, (self.spec,)) if self.spec.weights else super().__reduce_ex__(protocol)
+
+
+def load(spec: NetworkSpec) -> Network:
+    trust.require(spec)
+    return _load_trusted(spec)
+
+
+def _load_trusted(spec: NetworkSpec) -> Network:
+    return Network(FORMATS[spec.format].load()(spec), spec)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What a model's files say of it, read without running any code."""
+
+    spec: NetworkSpec
+    outputs: int | None = None
+    classes: tuple[str, ...] = ()
+    knows_size: bool = False
+
+
+def propose(model: str, architecture: str | None = None) -> Proposal:
+    """`model` is a file, a folder, or the name of a published model, which is downloaded."""
+    path = published.download(name) if (name := published.repository(model)) else Path(model).expanduser().absolute()
+    if path.name == "config.json" or path.is_dir():
+        spec, classes = published.describe(path if path.is_dir() else path.parent)
+        return Proposal(spec, len(classes) or None, tuple(classes), knows_size=True)
+    spec = NetworkSpec(weights=str(path), format=format_of(path), architecture=architecture)
+    spec = spec.with_paths(lambda file: Path(file).expanduser().absolute())
+    if spec.format == "state_dict" and not spec.factory:
+        found = fit(read_weights(path), architecture)
+        return Proposal(spec.model_copy(update={"architecture": found.architecture}), found.outputs)
+    if spec.format == "onnx" and (size := Session(spec).size):
+        return Proposal(
+            spec.model_copy(update={"preprocessing": Preprocessing.model_validate({"size": size})}), knows_size=True
+        )
+    return Proposal(spec)

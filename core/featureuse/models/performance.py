@@ -1,14 +1,20 @@
 """How well scores match the labels, which shows at once whether a model was set up correctly."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from featureuse._base.errors import listing
-from featureuse.data.proposals import matching_label, propose_threshold
+from featureuse.data.labels import Labels
+from featureuse.data.proposals import labels_meant, matching_label, propose_threshold
 
 NEAR_CHANCE_AUC = 0.6
+CHECK = (
+    "Check the class names and their order and, for a network, its input size and normalisation, before you trust "
+    "any verdict."
+)
 OTHER = "(another label)"
 
 
@@ -21,6 +27,65 @@ class Performance:
     confusion: pd.DataFrame  # true labels by predicted ones
     warnings: list[str]
     better_order: list[str] | None = None  # class names that fit the labels far better
+
+
+@dataclass(frozen=True)
+class ScoreByScore:
+    """Where a sample has no single class: several findings, or a continuous target."""
+
+    table: pd.DataFrame
+    warnings: list[str]
+
+
+def assess(
+    scores: pd.DataFrame, labels: Labels, stands_for: Mapping[str, list[str]]
+) -> Performance | ScoreByScore | str:
+    text = labels.text()
+    if labels.continuous:
+        return _regression(scores, labels)
+    meant = [label for own in stands_for.values() for label in own]
+    if (
+        any(" + " in name for name in labels.names)
+        or len(set(meant)) < len(meant)
+        or set(meant) & set(scores) - set(stands_for)
+    ):
+        return _findings(scores, text, stands_for)
+    return evaluate(scores, text.replace({label: name for name, own in stands_for.items() for label in own}))
+
+
+def _regression(scores: pd.DataFrame, labels: Labels) -> ScoreByScore:
+    targets = {column.name: pd.Series(column.values) for column in labels.continuous}
+    rows = []
+    for name, values in scores.items():
+        target = matching_label(name, targets) or next(iter(targets))
+        both = pd.DataFrame({"score": values, "target": targets[target]}).dropna()
+        rows.append(
+            (name, target, len(both), both.corr("spearman").iloc[0, 1], (both["score"] - both["target"]).abs().mean())
+        )
+    table = pd.DataFrame(rows, columns=["Score", "Target", "Samples", "Rank correlation", "Mean absolute error"])
+    poor = not table["Rank correlation"].max() >= 2 * NEAR_CHANCE_AUC - 1
+    return ScoreByScore(table, [f"The model's scores hardly follow the target. {CHECK}"] * poor)
+
+
+def _findings(scores: pd.DataFrame, labels: pd.Series, stands_for: Mapping[str, list[str]]) -> ScoreByScore | str:
+    known = scores.notna().all(axis=1) & labels.notna()
+    scores, labels, rows = scores[known], labels[known], []
+    names = list(labels.unique())
+    for name, values in scores.items():
+        own = stands_for.get(name) or labels_meant(name, names)
+        if (positive := labels.isin(own)).nunique() == 2:
+            called = values >= propose_threshold(scores.to_numpy())
+            auc = _aucs(values.to_frame(), positive.astype(str), ["True"]).item()
+            rows.append((name, positive.sum(), auc, called[positive].mean(), 1 - called[~positive].mean()))
+    if not rows:
+        return f"Accuracy cannot be shown, because no class ({listing(scores.columns, 4)}) is named like a finding."
+    table = pd.DataFrame(rows, columns=["Score", "Positives", "AUC", "Sensitivity", "Specificity"])
+    return ScoreByScore(table, _near_chance(table["AUC"].mean()))
+
+
+def _near_chance(auc: float) -> list[str]:
+    level = "is near chance" if auc > 1 - NEAR_CHANCE_AUC else "is worse than chance"
+    return [f"The model {level} (AUC {auc:.2f}). {CHECK}"] * bool(auc < NEAR_CHANCE_AUC)
 
 
 def evaluate(scores: pd.DataFrame, labels: pd.Series) -> Performance | str:
@@ -37,7 +102,7 @@ def evaluate(scores: pd.DataFrame, labels: pd.Series) -> Performance | str:
     if not matched:
         return (
             f"Accuracy cannot be shown, because no class ({listing(scores.columns, 4)}) is named like a label "
-            f"({listing(names, 4)}). Name the classes as the labels are named."
+            f"({listing(names, 4)}). Under Change, say which labels each score stands for."
         )
     values, warnings = scores.to_numpy(), []
     classes = np.array([label or column for column, label in targets.items()], object)
@@ -66,12 +131,7 @@ def evaluate(scores: pd.DataFrame, labels: pd.Series) -> Performance | str:
     better = _better_order(list(matched), aucs[scores.columns.isin(matched)]) if len(matched) == len(targets) else None
     if better:
         warnings.append(f"The class order looks wrong: the scores fit the labels far better as {', '.join(better)}.")
-    if auc < NEAR_CHANCE_AUC:
-        level = "is near chance" if auc > 1 - NEAR_CHANCE_AUC else "is worse than chance"
-        warnings.append(
-            f"The model {level} (AUC {auc:.2f}). Check the class names and their order and, for a network, its "
-            "input size and normalisation, before you trust any verdict."
-        )
+    warnings += _near_chance(auc)
     balanced = float(correct.groupby(truth).mean().mean())
     return Performance(len(truth), float(correct.mean()), balanced, auc, confusion, warnings, better)
 

@@ -1,19 +1,26 @@
-"""Running networks over image files. Each image is decoded once, however many networks need it."""
+"""Running networks over images. Each image is decoded once, however many networks need it."""
 
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 import torch
+from PIL import Image
 
-from featureuse._base.arrays import Bools, Floats
+from featureuse._base.arrays import Bools, Floats, Pixels
+from featureuse._base.cluster import HERE, Machine, on_cluster
 from featureuse._base.parallel import in_threads
-from featureuse.data.images import Unreadable, read_image
-from featureuse.models.backbone import Backbone
+from featureuse.data.images import Source, Unreadable, files_of, read_image
+from featureuse.models import augmentation, devices
 from featureuse.models.network import Network
+from featureuse.models.spec import Preprocessing, activate, aggregated
 
-BATCH_PIXELS = 200_000  # larger batches fall out of the processor's cache and run slower
+CPU_PIXELS = 200_000  # larger batches fall out of the processor's cache and run slower
+GPU_PIXELS = 3_200_000
+_gpu = threading.Lock()  # threads decode side by side, and take turns on the device
 
 
 @dataclass(frozen=True)
@@ -23,44 +30,92 @@ class Batch:
     problems: list[str]  # per row
 
 
-@contextmanager
-def one_core_per_thread() -> Iterator[int]:
-    """Yields the number of cores.
-
-    Cores that share one batch wait for each other at every layer, and crawl as soon as a browser takes one of them.
-    """
-    cores = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield cores
-    finally:
-        torch.set_num_threads(cores)
+@dataclass(frozen=True)
+class _Work:
+    rows: range
+    images: Sequence[Source]
+    wanted: Bools  # (networks, rows)
 
 
 def predict(
-    networks: Sequence[Network | Backbone], paths: Sequence[str], wanted: Bools | None = None
+    networks: Sequence[Network],
+    images: Sequence[Source],
+    wanted: Bools | None = None,
+    machine: Machine = HERE,
+    seed: int = 0,
 ) -> Iterator[Batch]:
-    """`wanted`, as (networks, paths), limits which network sees which image."""
-    chosen = np.ones((len(networks), len(paths)), bool) if wanted is None else wanted
-    recipes = {network.preprocessing for network in networks}
-    step = max(1, BATCH_PIXELS // max(int(np.prod(recipe.crop or recipe.size)) for recipe in recipes))
+    """`wanted`, as (networks, images), limits which network sees which image. `spec.scores` finishes the outputs."""
+    chosen = np.ones((len(networks), len(images)), bool) if wanted is None else wanted
+    on_cpu = machine.device in ("auto", "cpu") if machine.scheduler else devices.pick(machine.device).type == "cpu"
+    pixels = max(int(np.prod(one.preprocessing.input_size)) * one.spec.copies for one in networks)
+    step = max(1, (CPU_PIXELS if on_cpu else GPU_PIXELS) // pixels)
+    work = (
+        _Work(
+            range(start, min(start + step, len(images))), images[start : start + step], chosen[:, start : start + step]
+        )
+        for start in range(0, len(images), step)
+    )
+    run = _Runner(networks, machine.device, seed)
+    if machine.scheduler:
+        yield from on_cluster(machine.scheduler, run, work, lambda one: files_of(one.images))
+        return
+    with devices.one_core_per_thread() as cores:
+        yield from in_threads(run, work, cores)
 
-    def run(rows: range) -> Batch:
-        decoded, problems = {}, [""] * len(rows)
-        for index, row in enumerate(rows):
+
+@dataclass
+class _Runner:
+    networks: Sequence[Network]
+    device_name: str
+    seed: int
+
+    @cached_property
+    def device(self) -> torch.device:
+        torch.backends.cudnn.allow_tf32 = False  # CUDA would otherwise round, and differ from the CPU's cached rows
+        return devices.pick(self.device_name)
+
+    @cached_property
+    def forwards(self) -> list[devices.Halving]:
+        budget = CPU_PIXELS if self.device.type == "cpu" else GPU_PIXELS
+        return [
+            devices.Halving(
+                partial(self._forward, one.to(self.device)),
+                max(1, budget // int(np.prod(one.preprocessing.input_size))),
+            )
+            for one in self.networks
+        ]
+
+    def _forward(self, network: Network, pixels: torch.Tensor) -> torch.Tensor:
+        with torch.inference_mode():
+            return network(pixels.to(self.device).permute(0, 3, 1, 2) / 255).cpu()
+
+    def _inputs(self, image: Image.Image, preprocessing: Preprocessing, count: int) -> Pixels:
+        return (
+            preprocessing.pixels(image)[None]
+            if count == 1
+            else augmentation.copies(image, preprocessing, count, self.seed)
+        )
+
+    def __call__(self, work: _Work) -> Batch:
+        torch.set_num_threads(1)
+        recipes = [(one.preprocessing, one.spec.copies) for one in self.networks]
+        decoded, problems = {}, [""] * len(work.rows)
+        for index, source in enumerate(work.images):
             try:
-                image = read_image(paths[row])
-                decoded[index] = {recipe: recipe.pixels(image) for recipe in recipes}
+                image = read_image(source)
+                needed = {recipe for recipe, wants in zip(recipes, work.wanted[:, index], strict=True) if wants}
+                decoded[index] = {recipe: self._inputs(image, *recipe) for recipe in needed}
             except Unreadable as error:
                 problems[index] = str(error)
-        outputs = [np.full((len(rows), network.outputs), np.nan) for network in networks]
-        for network, own, values in zip(networks, chosen, outputs, strict=True):
-            if ready := [index for index in decoded if own[rows[index]]]:
-                pixels = torch.from_numpy(np.stack([decoded[index][network.preprocessing] for index in ready]))
-                with torch.inference_mode():
-                    values[ready] = network(pixels.permute(0, 3, 1, 2) / 255).numpy()
-        return Batch(rows, outputs, problems)
-
-    batches = (range(start, min(start + step, len(paths))) for start in range(0, len(paths), step))
-    with one_core_per_thread() as cores:
-        yield from in_threads(run, batches, cores)
+        outputs = [np.full((len(work.rows), network.outputs), np.nan) for network in self.networks]
+        turn: AbstractContextManager[object] = nullcontext() if self.device.type == "cpu" else _gpu
+        for position, (network, recipe) in enumerate(zip(self.networks, recipes, strict=True)):
+            if ready := [index for index in decoded if work.wanted[position, index]]:
+                pixels = torch.from_numpy(np.concatenate([decoded[index][recipe] for index in ready]))
+                with turn:
+                    values = self.forwards[position](pixels).numpy()
+                if (spec := network.spec).copies > 1:
+                    scores = activate(values, spec.activation).reshape(len(ready), spec.copies, -1)
+                    values = aggregated(scores.swapaxes(0, 1), spec.aggregate)
+                outputs[position][ready] = values
+        return Batch(work.rows, outputs, problems)

@@ -1,11 +1,13 @@
 """How to run a network. Nothing here imports torch."""
 
 import re
-from typing import Literal
+from collections.abc import Callable
+from pathlib import Path
+from typing import Literal, Self
 
 import numpy as np
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 from scipy.special import expit, softmax
 
 from featureuse._base.arrays import Floats, Pixels
@@ -13,10 +15,13 @@ from featureuse._base.errors import InputError, listing
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
-WEIGHT_SUFFIXES = (".safetensors", ".pt", ".pth", ".ckpt", ".bin", ".tar")
+WEIGHT_SUFFIXES = (".safetensors", ".pt", ".pth", ".ckpt", ".bin", ".tar", ".pkl", ".onnx", ".pt2", ".ts", ".py")
 LARGEST_INPUT = 4096
+MOST_COPIES = 256
 
 Activation = Literal["softmax", "sigmoid", "none"]
+Aggregate = Literal["mean", "max"]
+Precision = Literal["float32", "bfloat16"]
 Size = tuple[PositiveInt, PositiveInt]
 
 
@@ -29,28 +34,78 @@ class Preprocessing(BaseModel):
     crop: Size | None = None
     mean: tuple[float, float, float] = IMAGENET_MEAN
     std: tuple[PositiveFloat, PositiveFloat, PositiveFloat] = IMAGENET_STD
+    interpolation: Literal["nearest", "bilinear", "bicubic", "lanczos"] = "bilinear"
 
-    @classmethod
-    def parse(cls, size: str, crop: str | None, mean: str | None, std: str | None) -> "Preprocessing":
-        """From what people type: '224' or '450x600', and one or three numbers."""
-        outer, inner = _size(size), _size(crop) if crop else None
+    @property
+    def input_size(self) -> tuple[int, int]:
+        return self.crop or self.size
+
+    def changed(self, size: str | None, crop: str | None, mean: str | None, std: str | None) -> "Preprocessing":
+        """By what people type: '224' or '450x600', and one or three numbers. A new size drops the old crop."""
+        outer, inner = _size(size) if size else self.size, _size(crop) if crop else None if size else self.crop
         if inner and (inner[0] > outer[0] or inner[1] > outer[1]):
-            raise InputError(f"The crop ({crop}) is larger than the size ({size}). Crop to the size or less.")
-        centre, spread = _triple(mean) if mean else IMAGENET_MEAN, _triple(std) if std else IMAGENET_STD
+            raise InputError(
+                f"The crop ({crop}) is larger than the size ({outer[0]}x{outer[1]}). Crop to the size or less."
+            )
+        centre, spread = _triple(mean) if mean else self.mean, _triple(std) if std else self.std
         if min(spread) <= 0:
             raise InputError(f"The deviation is {std}, but must be above 0. Use 1 for no scaling.")
-        return cls(size=outer, crop=inner, mean=centre, std=spread)
+        return Preprocessing(size=outer, crop=inner, mean=centre, std=spread, interpolation=self.interpolation)
 
     def pixels(self, image: Image.Image) -> Pixels:
         """(H, W, 3). Before a crop, a square size sets the shorter side, so that the image keeps its proportions."""
         height, width = self.size
         if self.crop and height == width:
             height, width = (side * height // min(image.size) for side in (image.height, image.width))
-        pixels = np.asarray(image.resize((width, height), Image.Resampling.BILINEAR))
+        pixels = np.asarray(image.resize((width, height), Image.Resampling[self.interpolation.upper()]))
         if self.crop:
             top, left = round((height - self.crop[0]) / 2), round((width - self.crop[1]) / 2)
             pixels = pixels[top : top + self.crop[0], left : left + self.crop[1]]
         return pixels
+
+
+class NetworkSpec(BaseModel):
+    """All that decides a network's scores."""
+
+    model_config = ConfigDict(extra="forbid", validate_assignment=True)
+
+    weights: str  # a file or a folder
+    format: str = "state_dict"
+    architecture: str | None = None  # of a state dict: a name, or a Python file that builds it
+    preprocessing: Preprocessing = Preprocessing()
+    activation: Activation = "softmax"
+    copies: int = Field(1, ge=1, le=MOST_COPIES)  # more than one are augmented at random
+    aggregate: Aggregate = "mean"
+    precision: Precision = "float32"
+
+    @property
+    def factory(self) -> str | None:
+        return self.architecture if self.architecture and self.architecture.endswith(".py") else None
+
+    @property
+    def files(self) -> list[str]:
+        return [self.weights, *filter(None, [self.factory])]
+
+    def contents(self) -> list[Path]:
+        """Every file whose content decides the scores: a folder's, and the weights that ONNX keeps beside a graph."""
+        path, *others = map(Path, self.files)
+        if path.is_dir():
+            return sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
+        beside = [path.with_name(path.name + ending) for ending in (".data", "_data")]
+        return [path, *others, *(file for file in beside if file.is_file())]
+
+    def with_paths(self, convert: Callable[[str], object]) -> Self:
+        architecture = str(convert(self.factory)) if self.factory else self.architecture
+        return self.model_copy(update={"weights": str(convert(self.weights)), "architecture": architecture})
+
+    def scores(self, outputs: Floats) -> Floats:
+        """From what `predict` yields: logits or, of several copies, their aggregated scores."""
+        return activate(outputs, self.activation if self.copies == 1 else "none")
+
+
+def aggregated(scores: Floats, how: Aggregate) -> Floats:
+    """Over the first axis: of an image's copies, or of an ensemble's members."""
+    return scores.mean(axis=0) if how == "mean" else scores.max(axis=0)
 
 
 def activate(outputs: Floats, activation: Activation) -> Floats:

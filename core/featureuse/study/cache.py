@@ -3,16 +3,18 @@
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from featureuse._base.files import replacing
+from featureuse._base.files import replacing, write_bytes
 
 SAVE_SECONDS = 5
+KEPT_STORES = 128
+FAILED = ".failed"
+_NO_ROWS = pd.DataFrame(index=pd.Index([], dtype="str"))
 
 
 class Store:
@@ -23,9 +25,16 @@ class Store:
 
     def look_up(self, keys: pd.Series) -> tuple[pd.DataFrame, pd.Series]:
         """The row of each key, and whether there is one."""
-        rows = _read(tuple(sorted(self.folder.glob("*.parquet"))))
+        rows = _read(self.folder)
         found = rows.index.get_indexer(keys.fillna(""))
         return rows.reset_index(drop=True).reindex(found).set_axis(keys.index), pd.Series(found >= 0, keys.index)
+
+    def fail(self, reason: str) -> None:
+        """Say why no rows can be added. The next run tries again."""
+        write_bytes(self.folder / f"{uuid.uuid4().hex}{FAILED}", reason.encode())
+
+    def failure(self) -> str | None:
+        return next((file.read_text(encoding="utf-8") for file in self.folder.glob(f"*{FAILED}")), None)
 
     @contextmanager
     def adding(self) -> Iterator["Writer"]:
@@ -55,19 +64,35 @@ class Writer:
                 pd.DataFrame(rows).to_parquet(temporary)
 
 
-@lru_cache(maxsize=128)
-def _read(parts: tuple[Path, ...]) -> pd.DataFrame:
-    frames = []
-    for part in parts:
-        try:
-            frames.append(pd.read_parquet(part))
-        except (OSError, ValueError):  # cut short by a power failure: its rows are computed again
-            continue
-    if not frames:
-        return pd.DataFrame(index=pd.Index([], dtype="str"))
-    return pd.concat(frames).drop_duplicates("key").set_index("key").infer_objects()
+_loaded: dict[Path, tuple[frozenset[Path], pd.DataFrame]] = {}
+
+
+def _read(folder: Path) -> pd.DataFrame:
+    """Only the parts that are new since the last time."""
+    present = frozenset(folder.glob("*.parquet"))
+    known, rows = _loaded.pop(folder, (frozenset(), _NO_ROWS))
+    if not known <= present:
+        known, rows = frozenset(), _NO_ROWS
+    new = []
+    for part in sorted(present - known):
+        with suppress(OSError, ValueError):  # cut short by a power failure: its rows are computed again
+            new.append(pd.read_parquet(part).set_index("key"))
+    if new:
+        rows = pd.concat([rows, *new] if len(rows) else new).infer_objects()
+        rows = rows[~rows.index.duplicated()]
+    _loaded[folder] = present, rows
+    for old in list(_loaded)[:-KEPT_STORES]:
+        _loaded.pop(old, None)
+    return rows
+
+
+def forget_failures(study_folder: Path) -> None:
+    for file in (study_folder / "cache").glob(f"*/*{FAILED}"):
+        file.unlink(missing_ok=True)
 
 
 def parts(study_folder: Path) -> tuple[str, ...]:
     """Changes whenever something is added to the cache."""
-    return tuple(sorted(part.name for part in (study_folder / "cache").glob("*/*.parquet")))
+    return tuple(
+        sorted(part.name for part in (study_folder / "cache").glob("*/*") if part.suffix in (".parquet", FAILED))
+    )

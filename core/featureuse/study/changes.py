@@ -1,6 +1,7 @@
-"""Changes to a study that come with proposals: adding a table, images, a model or a feature."""
+"""Changes to a study that come with proposals: adding data or a feature."""
 
 import json
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -8,13 +9,16 @@ from pathlib import Path
 from featureuse._base.errors import InputError
 from featureuse._base.files import value_hash, write_bytes
 from featureuse.data import folders, proposals
-from featureuse.data.tables import Table
+from featureuse.data.cells import as_text
+from featureuse.data.edits import ColumnEdit
+from featureuse.data.kinds import read_column
+from featureuse.data.layouts import recognise
+from featureuse.data.tables import TABLE_SUFFIXES, read_table
 from featureuse.features.ratings import read_ratings
 from featureuse.features.scorers import FAMILIES, SCORERS
-from featureuse.models.spec import Activation, Preprocessing, class_names
 from featureuse.study.dataset import Dataset, load_dataset, table_of
 from featureuse.study.folder import Study
-from featureuse.study.settings import Data, Feature, Model, NetworkFile, Settings, TableFile
+from featureuse.study.settings import Data, Feature, Settings, TableFile
 
 
 def add_table(study: Study, path: Path, header: bool | None = None) -> None:
@@ -32,8 +36,19 @@ def add_table(study: Study, path: Path, header: bool | None = None) -> None:
                 file.id = name or file.id
         else:
             new.id = proposals.propose_id(frame, table_of(study, data.tables[0]).frame.get(data.tables[0].id))[0]
+        if not data.images and len(data.tables) == 1:
+            _propose_images(study, data, path.parent)
         with suppress(InputError):  # the page shows why the tables do not join
             _propose_columns(load_dataset(study, data), data)
+
+
+def _propose_images(study: Study, data: Data, base: Path) -> None:
+    """Where a column holds the paths of files that exist."""
+    frame = table_of(study, data.tables[0]).frame
+    for name in proposals.id_columns(frame):
+        if folder := folders.folder_of_paths(frame[name], base):
+            data.images, data.image_column = study.stored(folder), None if name == data.tables[0].id else name
+            return
 
 
 def _propose_columns(dataset: Dataset, data: Data) -> None:
@@ -58,61 +73,56 @@ def remove_table(study: Study, index: int) -> None:
             return
         data.label = [name for name in data.label if name in columns]
         data.group = data.group if data.group in columns else None
+        data.image_column = data.image_column if data.image_column in columns else None
         keep_features(settings, [one for one in settings.features if one.scorer or one.name in columns])
         settings.audit.filters = [one for one in settings.audit.filters if one.column in columns]
 
 
+def add_data_set(study: Study, root: Path) -> None:
+    """A folder or an array file, with whatever it holds: labels, images and masks."""
+    files = folders.find_images(root)
+    layout = recognise(root)
+    assert layout  # any folder may be one of classes
+    tables = [file for file in root.glob("*") if file.suffix.lower() in TABLE_SUFFIXES and file.suffix != ".txt"]
+    table = TableFile(path=study.stored(root), id="id", layout=layout.name)
+    if layout.name == "folders" and len(tables) == 1:
+        name, shared = proposals.propose_id(read_table(tables[0]).frame, files["id"])
+        table = TableFile(path=study.stored(tables[0]), id=name) if shared else table
+    frame = table_of(study, table).frame
+    whole = table.layout in ("folders", "arrays")
+    images, masks = (root, None) if whole else folders.propose_folders(root, files, as_text(frame[table.id]))
+    with study.editing() as settings:
+        data = settings.data
+        data.tables = [*data.tables, table]
+        data.images, data.masks = (study.stored(one) if one else None for one in (images, masks))
+        if table.layout:
+            data.label = [name for name in frame if re.fullmatch(layout.label, name)]
+            data.group = next((name for name in layout.group if name in frame), None)
+        _propose_columns(load_dataset(study, data), data)
+
+
 def set_images(study: Study, folder: Path) -> None:
-    """With one table, its id becomes the column that names these images."""
+    """Finds the column that names these images. With one table, that becomes its id."""
     found = folders.find_images(folder)
     with study.editing() as settings:
         data = settings.data
-        data.images = study.stored(folder)
+        data.images, data.image_column = study.stored(folder), None
         if len(data.tables) == 1:
             name, shared = proposals.propose_id(table_of(study, data.tables[0]).frame, found["id"])
             data.tables[0].id = name if shared else data.tables[0].id
+        elif isinstance((dataset := load_dataset(study, data)).found["image"], InputError):
+            name, shared = proposals.propose_id(dataset.frame, found["id"])
+            data.image_column = name if shared else None
 
 
-def network_file(
-    study: Study,
-    weights: Path,
-    architecture: str | None,
-    classes: list[str],
-    preprocessing: Preprocessing,
-    activation: Activation,
-) -> NetworkFile:
-    """Loads the network once, so that weights that do not fit are refused now."""
-    from featureuse.models.network import Network
-
-    network = Network(weights, architecture, preprocessing)
-    return NetworkFile(
-        weights=study.stored(weights),
-        architecture=network.architecture,
-        classes=class_names(classes, network.outputs),
-        preprocessing=preprocessing,
-        activation=activation,
-    )
-
-
-def architecture_names() -> list[str]:
-    from featureuse.models.architectures import names
-
-    return names()
-
-
-def put_model(study: Study, model: Model, replacing: str | None = None) -> None:
+def edit_column(study: Study, name: str, edit: ColumnEdit) -> None:
     with study.editing() as settings:
-        if model.name != replacing and any(one.name == model.name for one in settings.models):
-            raise InputError(f"There is already a model named '{model.name}'. Give this one another name.")
-        others = [model if one.name == replacing else one for one in settings.models]
-        settings.models = others if replacing else [*others, model]
-
-
-def propose_scores(dataset: Dataset, table: Table | None) -> tuple[str | None, list[str]]:
-    """The id and the score columns of a model's own table, or the score columns of the data."""
-    frame = dataset.frame if table is None else table.frame
-    name = None if table is None else proposals.propose_id(frame, dataset.joined.ids)[0]
-    return name, proposals.score_columns(frame, dataset.labels.names)
+        values = edit.applied(load_dataset(study, settings.data).unedited.frame[name])
+        read_column(values, edit.kind)
+        others = {column: one for column, one in settings.data.columns.items() if column != name}
+        settings.data.columns = others if edit == ColumnEdit() else {**others, name: edit}
+        for feature in (one for one in settings.features if one.name == name):
+            feature.kind = None
 
 
 def scorer_feature(dataset: Dataset, scorer: str) -> Feature:

@@ -1,6 +1,7 @@
 """The columns that models add to a study: what is cached of them, and what is still to compute."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -12,11 +13,12 @@ from featureuse.data.cells import as_text
 from featureuse.data.filters import Filter
 from featureuse.data.ids import match_ids, require_unique
 from featureuse.data.kinds import numbers_of
-from featureuse.models.spec import activate, class_names
+from featureuse.models.spec import aggregated, class_names
 from featureuse.study import hashes
 from featureuse.study.cache import Store
 from featureuse.study.dataset import FILE_KINDS, Dataset, table_of
-from featureuse.study.settings import Model, NetworkFile, ScoreColumns
+from featureuse.study.folder import Study
+from featureuse.study.settings import Ensemble, Model, NetworkFile, ScoreColumns
 
 PREDICTION_VERSION = 1
 NO_FILE = "none"
@@ -74,29 +76,63 @@ def training_rows(dataset: Dataset, model: Model) -> Bools:
 def cached(store: Store, keys: pd.Series, wanted: Bools) -> tuple[pd.DataFrame, pd.Series, Bools]:
     rows, found = store.look_up(keys.where(wanted))
     problems = rows.reindex(columns=["problem"])["problem"].astype("string").fillna("")
-    return rows, problems[problems != ""], wanted & ~found.to_numpy()
+    pending = wanted & ~found.to_numpy()
+    if pending.any() and (failure := store.failure()):
+        raise InputError(failure)
+    return rows, problems[problems != ""], pending
 
 
-def network_columns(
-    dataset: Dataset, hashed: pd.DataFrame, model: Model, network: NetworkFile, wanted: Bools
-) -> Computed:
-    study = dataset.study
+def located(study: Study, network: NetworkFile) -> NetworkFile:
+    """With paths that work from anywhere."""
+    return network.with_paths(study.path)
+
+
+def model_files(study: Study, network: NetworkFile) -> pd.DataFrame:
+    return pd.DataFrame(
+        [(str(path), hashes.stamp(path)) for path in located(study, network).contents()], columns=["path", "stamp"]
+    )
+
+
+def network_key(study: Study, model: Model, seed: int) -> str | None:
+    """All that decides the network's outputs. None until its files are hashed."""
+    network = model.network
+    assert network
+    files = model_files(study, network)
+    if len(lost := files["path"][files["stamp"] == ""]):
+        raise InputError(f"The weights of '{model.name}' are not at '{lost.iloc[0]}'. Add the model again.")
+    if (contents := hashes.known(study.folder, files["stamp"])).isna().any():
+        return None
+    # Of one copy the logits are kept, so correcting the class names or the activation recomputes nothing.
+    idle = {"weights", "classes", *(["activation", "aggregate"] if network.copies == 1 else [])}
+    recipe = network.with_paths(lambda _: ".py").model_dump(exclude=idle)
+    return value_hash("network", PREDICTION_VERSION, contents.to_list(), recipe, seed * (network.copies > 1))
+
+
+def network_columns(dataset: Dataset, hashed: pd.DataFrame, model: Model, wanted: Bools, seed: int) -> Computed:
+    network = model.network
+    assert network
     dataset.require("image", model.name)
-    if not (weights := hashes.stamp(study.path(network.weights))):
-        raise InputError(
-            f"The weights of '{model.name}' are not at '{study.path(network.weights)}'. Add the model again."
-        )
-    weights_hash = hashes.known(study.folder, pd.Series([weights])).fillna("").iloc[0]
-    # Class names and the activation are not part of the recipe: correcting them recomputes nothing.
-    recipe = weights_hash, network.architecture, network.preprocessing.model_dump()
-    store = Store(study.folder, value_hash("network", PREDICTION_VERSION, *recipe))
-    has_image = dataset.files["image"].notna().to_numpy()
-    rows, problems, pending = cached(store, hashed["image"], wanted & has_image)
+    key = network_key(dataset.study, model, seed)
+    store = Store(dataset.study.folder, key or "nothing")
+    rows, problems, pending = cached(store, hashed["image"], wanted & dataset.files["image"].notna().to_numpy())
     outputs = rows.drop(columns="problem", errors="ignore").to_numpy(float)
     if outputs.shape[1]:
         class_names(network.classes, outputs.shape[1])
-    scores = activate(outputs, network.activation) if outputs.shape[1] else np.nan
-    return Computed(pd.DataFrame(scores, rows.index, model.columns), problems, pending, store, hashed["image"])
+    scores = pd.DataFrame(network.scores(outputs) if outputs.shape[1] else np.nan, rows.index, model.columns)
+    return Computed(scores, problems, pending, store if key else None, hashed["image"])
+
+
+def ensemble_columns(model: Model, ensemble: Ensemble, members: Mapping[str, Computed | InputError]) -> Computed:
+    """A row has a score only where every member has, so no member's training rows get in."""
+    scores, pending = [], []
+    for name in ensemble.members:
+        columns = [f"{name}:{one}" for one in ensemble.classes]
+        if not isinstance(member := members.get(name), Computed) or not set(columns) <= set(member.values):
+            raise InputError(f"Its member '{name}' is gone, has a mistake or has other classes. Put that right first.")
+        scores.append(member.values[columns].to_numpy())
+        pending.append(member.pending)
+    values = pd.DataFrame(aggregated(np.stack(scores), ensemble.aggregate), columns=model.columns)
+    return replace(Computed.complete(values), pending=np.logical_or.reduce(pending))
 
 
 def score_columns(dataset: Dataset, model: Model, source: ScoreColumns) -> Computed:
@@ -126,7 +162,7 @@ def score_columns(dataset: Dataset, model: Model, source: ScoreColumns) -> Compu
 def _label_disagreements(dataset: Dataset, aligned: pd.DataFrame, table: str) -> list[str]:
     notes = []
     for name in dataset.data.label:
-        if name in aligned:
+        if name in aligned and name not in dataset.data.columns:
             ours, theirs = (as_text(values).str.casefold() for values in (dataset.column(name), aligned[name]))
             if count := int((ours.notna() & theirs.notna() & (ours != theirs)).sum()):
                 notes.append(

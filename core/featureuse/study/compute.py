@@ -6,30 +6,31 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.arrays import Bools
+from featureuse._base.cluster import HERE, Machine
 from featureuse._base.errors import InputError
 from featureuse._base.progress import Progress
 from featureuse.features import scoring
 from featureuse.features.options import Examples
 from featureuse.features.recipe import Recipe
 from featureuse.models.spec import class_names
-from featureuse.study import hashes
+from featureuse.study import cache, hashes
 from featureuse.study.cache import Writer
-from featureuse.study.columns import Computed
+from featureuse.study.columns import Computed, located, model_files
 from featureuse.study.dataset import FILE_KINDS
 from featureuse.study.features import VALUE_COLUMNS, inputs_of, recipe_of
 from featureuse.study.folder import Study
 from featureuse.study.snapshot import Snapshot, snapshot
 
 
-def compute_columns(study: Study, progress: Progress) -> Snapshot:
+def compute_columns(study: Study, progress: Progress, machine: Machine = HERE) -> Snapshot:
     """Settings and files may change meanwhile, so this goes on until nothing is missing."""
+    cache.forget_failures(study.folder)
     state = snapshot(study)
     state.dataset.labels  # noqa: B018  (a mistake in the data is reported as such, not once per model)
     while state.pending:
         _hash_files(state, progress)
-        _predict(snapshot(study), progress)
-        _score(snapshot(study), progress)
-        _embed(snapshot(study), progress)
+        for step in (_predict, _score, _embed):
+            step(snapshot(study), progress, machine)
         before, state = state, snapshot(study)
         if state is before:
             raise InputError(f"Nothing could be saved in '{study.folder / 'cache'}'. Check that it can be written to.")
@@ -38,10 +39,10 @@ def compute_columns(study: Study, progress: Progress) -> Snapshot:
 
 def _hash_files(state: Snapshot, progress: Progress) -> None:
     files = state.dataset.files[state.pending_rows]
-    paths = [state.study.path(model.network.weights) for model in state.settings.models if model.network]
-    weights = pd.DataFrame([(str(path), hashes.stamp(path)) for path in paths], columns=["path", "stamp"])
-    images = [files[[kind, f"{kind}_stamp"]].set_axis(weights.columns, axis=1) for kind in FILE_KINDS]
-    hashes.learn(state.study.folder, pd.concat([weights, *images]), progress)
+    working = [model for model in state.settings.models if model.name not in state.errors]
+    models = [model_files(state.study, model.network) for model in working if model.network]
+    images = [files[[kind, f"{kind}_stamp"]].set_axis(["path", "stamp"], axis=1) for kind in FILE_KINDS]
+    hashes.learn(state.study.folder, pd.concat([*models, *images]), progress)
 
 
 def _open(stack: ExitStack, parts: list[Computed]) -> tuple[list[tuple[Writer, list[str]]], np.ndarray, Bools]:
@@ -56,31 +57,30 @@ def _open(stack: ExitStack, parts: list[Computed]) -> tuple[list[tuple[Writer, l
     return writers, rows, pending[:, rows]
 
 
-def _unfinished(part: Computed | InputError) -> bool:
-    return isinstance(part, Computed) and bool(part.pending.any())
+def _predict(state: Snapshot, progress: Progress, machine: Machine) -> None:
+    networks, parts = [], []
+    for model in state.settings.models:
+        part = state.models[model.name]
+        if model.network and isinstance(part, Computed) and part.store and part.pending.any():
+            progress("Loading the models", 0, 1)
+            from featureuse.models.network import load
 
-
-def _predict(state: Snapshot, progress: Progress) -> None:
-    models = [model for model in state.settings.models if _unfinished(state.models[model.name])]
-    if not models:
+            try:
+                network = load(located(state.study, model.network))
+                class_names(model.classes, network.outputs)
+                networks.append(network)
+                parts.append(part)
+            except InputError as error:
+                part.store.fail(str(error))
+    if not networks:
         return
-    progress("Loading the models", 0, 1)
-    from featureuse.models.network import Network
     from featureuse.models.predict import predict
 
-    networks = []
-    for model in models:
-        assert model.network
-        try:
-            weights = state.study.path(model.network.weights)
-            networks.append(Network(weights, model.network.architecture, model.network.preprocessing))
-            class_names(model.classes, networks[-1].outputs)
-        except InputError as error:
-            raise InputError(f"Model '{model.name}': {error}") from error
     with ExitStack() as stack:
-        parts = [part for model in models if isinstance(part := state.models[model.name], Computed)]
         writers, rows, pending = _open(stack, parts)
-        for batch in predict(networks, state.dataset.files["image"].iloc[rows].to_list(), pending):
+        for batch in predict(
+            networks, state.dataset.files["image"].iloc[rows].to_list(), pending, machine, state.settings.seed
+        ):
             for (writer, keys), outputs, own in zip(writers, batch.outputs, pending, strict=True):
                 for row, values, problem in zip(batch.rows, outputs, batch.problems, strict=True):
                     if own[row]:
@@ -100,23 +100,28 @@ def _lacking(state: Snapshot, *, by_example: bool) -> list[tuple[Recipe, Compute
     return list(lacking.values())
 
 
-def _embed(state: Snapshot, progress: Progress) -> None:
+def _embed(state: Snapshot, progress: Progress, machine: Machine) -> None:
     for recipe, part in _lacking(state, by_example=True):
         progress("Loading the pretrained network", 0, 1)
-        from featureuse.models.backbone import Backbone
+        from featureuse.models.backbone import backbone
         from featureuse.models.predict import predict
 
         assert isinstance(recipe.options, Examples)
-        backbone = Backbone(recipe.options.backbone)
+        assert part.store
+        try:
+            network = backbone(recipe.options.backbone)
+        except InputError as error:
+            part.store.fail(str(error))
+            continue
         with ExitStack() as stack:
             [(writer, keys)], rows, _ = _open(stack, [part])
-            for batch in predict([backbone], state.dataset.files["image"].iloc[rows].to_list()):
+            for batch in predict([network], state.dataset.files["image"].iloc[rows].to_list(), machine=machine):
                 for row, values, problem in zip(batch.rows, batch.outputs[0], batch.problems, strict=True):
                     writer.add(keys[row], problem=problem, bytes=None if problem else values.astype("f2").tobytes())
                 progress("Describing the images", batch.rows.stop, len(rows))
 
 
-def _score(state: Snapshot, progress: Progress) -> None:
+def _score(state: Snapshot, progress: Progress, machine: Machine) -> None:
     if not (lacking := _lacking(state, by_example=False)):
         return
     recipes = [recipe for recipe, _ in lacking]
@@ -128,7 +133,7 @@ def _score(state: Snapshot, progress: Progress) -> None:
             for row, own in zip(rows, pending.T, strict=True)
         )
         work = scoring.tasks(state.dataset.files.iloc[rows], needed)
-        for row, values in enumerate(scoring.score(recipes, work, len(rows))):
+        for row, values in enumerate(scoring.score(recipes, work, len(rows), machine)):
             for index, measured in values.items():
                 writer, keys = writers[index]
                 column = VALUE_COLUMNS.get(type(measured.value), "number")

@@ -1,6 +1,7 @@
 """A study's data: its tables joined, and each row's label and files."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -9,25 +10,38 @@ import pandas as pd
 from featureuse._base.errors import InputError, listing
 from featureuse._base.files import value_hash
 from featureuse.data import folders
-from featureuse.data.cells import without_placeholders
+from featureuse.data.cells import as_text, without_placeholders
 from featureuse.data.join import Joined, join, table_names, unmatched
 from featureuse.data.labels import Labels, read_labels
+from featureuse.data.layouts import LAYOUTS
 from featureuse.data.tables import Table, read_table
 from featureuse.study.folder import Study
 from featureuse.study.hashes import stamp
+from featureuse.study.listings import LISTINGS
 from featureuse.study.settings import Data, TableFile
 
 FILE_KINDS = {"image": "images", "mask": "masks"}  # what scorers call a file: the key of its folder
 
 
 def table_of(study: Study, file: TableFile) -> Table:
+    return _table(study.path(file.path), file.header, file.layout, _stamp(study, file))
+
+
+def _stamp(study: Study, file: TableFile) -> str:
     path = study.path(file.path)
-    return _table(path, file.header, stamp(path))
+    with suppress(InputError):  # reading the table says what is wrong
+        return "".join(map(stamp, LAYOUTS.pick(file.layout).reader.sources(path) if file.layout else [path]))
+    return ""
 
 
 @lru_cache(maxsize=16)
-def _table(path: Path, header: bool | None, stamp: str) -> Table:
-    return read_table(path, header=header)
+def _table(path: Path, header: bool | None, layout: str | None, stamp: str) -> Table:
+    if layout is None:
+        return read_table(path, header=header)
+    known = LAYOUTS.pick(layout)
+    if not known.reader.sources(path):
+        raise InputError(f"The data set ({known.title}) is no longer at '{path}'. Put it back, or add it again.")
+    return Table(path.stem, known.reader.table(path), [f"Recognised as: {known.title}."])
 
 
 def names_of(data: Data) -> list[str]:
@@ -43,7 +57,7 @@ class Dataset:
     listings: dict[str, pd.DataFrame | InputError]
 
     @cached_property
-    def joined(self) -> Joined:
+    def unedited(self) -> Joined:
         if not self.data.tables:
             raise InputError("The study has no table yet. Add one with a row per sample and its true label.")
         tables = [
@@ -51,6 +65,19 @@ class Dataset:
             for name, file in zip(names_of(self.data), self.data.tables, strict=True)
         ]
         return join(tables, [file.id for file in self.data.tables], self.data.prefer)
+
+    @cached_property
+    def joined(self) -> Joined:
+        frame = self.unedited.frame.copy(deep=False)
+        for name, edit in self.data.columns.items():
+            if name in frame:
+                frame[name] = edit.applied(frame[name])
+        return replace(self.unedited, frame=frame)
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        """Those that the user chose."""
+        return {name: edit.kind for name, edit in self.data.columns.items() if edit.kind and name in self.frame}
 
     @property
     def frame(self) -> pd.DataFrame:
@@ -63,7 +90,7 @@ class Dataset:
     def labels(self) -> Labels:
         if not self.data.label:
             raise InputError("No label is chosen. Choose the column that holds the true class.")
-        return read_labels(self.frame, [self.joined.resolve(name) for name in self.data.label])
+        return read_labels(self.frame, [self.joined.resolve(name) for name in self.data.label], self.kinds)
 
     @cached_property
     def label_text(self) -> pd.Series:
@@ -109,11 +136,12 @@ class Dataset:
         return files
 
     def _images(self, found: pd.DataFrame) -> pd.DataFrame:
-        picked = folders.pick(found, self.joined.ids)
+        names = as_text(self.column(self.data.image_column)) if self.data.image_column else self.joined.ids
+        picked = folders.pick(found, names)
         if picked["path"].isna().all():
             raise InputError(
                 f"No image ({listing(found['id'].head(2))}) is named after an id of the table "
-                f"({listing(self.joined.ids.head(2))}). Choose another folder, or the id column that names the images."
+                f"({listing(names.head(2))}). Choose another folder, or the id column that names the images."
             )
         return picked
 
@@ -129,14 +157,12 @@ _loaded: dict[str, Dataset] = {}
 def load_dataset(study: Study, data: Data) -> Dataset:
     """The same object as before while no setting and no file has changed."""
     listings: dict[str, pd.DataFrame | InputError] = {}
-    stamps = [stamp(study.path(file.path)) for file in data.tables]
+    stamps = [_stamp(study, file) for file in data.tables]
     for kind, key in FILE_KINDS.items():
         if stored := getattr(data, key):
-            try:
-                listings[kind] = found = folders.find_images(study.path(stored), key)
-                stamps.append("".join(found["stamp"].to_list()))
-            except InputError as error:
-                listings[kind] = error
+            found = LISTINGS.of(study.path(stored), key)
+            listings[kind] = found.files
+            stamps.append(found.stamp)
     key = value_hash(str(study.folder), data.model_dump(), stamps)
     dataset = _loaded.get(key) or Dataset(study, data.model_copy(deep=True), listings)
     _loaded[key] = dataset

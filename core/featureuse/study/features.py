@@ -1,6 +1,6 @@
 """The columns that features add to a study."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import or_
@@ -48,6 +48,7 @@ class FeatureColumns:
     hashed: pd.DataFrame
     models: Mapping[str, Computed]
     wanted: Bools
+    groups: Callable[[], pd.Series]
     concepts: dict[str, Concept] = field(default_factory=dict)
     _done: dict[str, Computed] = field(default_factory=dict)
 
@@ -107,7 +108,7 @@ class FeatureColumns:
         )
 
     def _by_example(self, name: str, options: Examples) -> Computed:
-        ids, groups = self.dataset.joined.ids, self.dataset.groups.fillna(self.dataset.joined.ids)
+        ids, groups = self.dataset.joined.ids, self.groups()
         positive, negative = (ids.isin(side).to_numpy() for side in (options.positives, options.negatives))
         wanted = (self.wanted | positive | negative) & self.dataset.files["image"].notna().to_numpy()
         store = Store(self.dataset.study.folder, value_hash("embedding", EMBEDDING_VERSION, options.backbone))

@@ -1,10 +1,12 @@
 """Opening, creating and editing a study's folder."""
 
 import os
+import re
 import tomllib
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -78,6 +80,17 @@ class Study:
         if not path.exists():
             write_bytes(path, content)
         return path
+
+    def keep_folder(self, files: Mapping[str, bytes]) -> Path:
+        """Save an uploaded folder, given by its files' paths, under a name that is still free."""
+        paths = {name: [part for part in re.split(r"[\\/:]", name) if part.strip(".")] for name in files}
+        tops = {parts[0] if len(parts) > 1 else "" for parts in paths.values()}
+        top = tops.pop() if len(tops) == 1 else ""
+        names = (f"{top or 'upload'}{f'-{copy}' * (copy > 1)}" for copy in count(1))
+        folder = next(path for name in names if not (path := self.folder / "files" / name).exists())
+        for name, parts in paths.items():
+            write_bytes(folder.joinpath(*parts[bool(top) :]), files[name])
+        return folder
 
     def _text(self) -> str:
         if not self.exists():

@@ -1,24 +1,21 @@
 """The content hash of each input file, remembered by its name, size and time."""
 
-from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
-from featureuse._base.errors import InputError
-from featureuse._base.files import file_hash, value_hash
+from featureuse._base.files import stamp_of
 from featureuse._base.progress import Progress
-from featureuse.data.folders import find_images
+from featureuse.data.images import content_hash
 from featureuse.study.cache import Store
+from featureuse.study.listings import LISTINGS
 
 
 def stamp(path: Path) -> str:
     """Of a file, or of a folder's images. Empty where there is nothing."""
     if path.is_dir():
-        with suppress(InputError):
-            return value_hash(find_images(path)["stamp"].to_list())
-    stat = path.stat() if path.is_file() else None
-    return f"{path.name}|{stat.st_size}|{stat.st_mtime_ns}" if stat else ""
+        return LISTINGS.of(path).stamp
+    return f"{path.name}|{stamp_of(path.stat())}" if path.is_file() else ""
 
 
 def known(study_folder: Path, stamps: pd.Series) -> pd.Series:
@@ -35,6 +32,6 @@ def learn(study_folder: Path, files: pd.DataFrame, progress: Progress) -> None:
         for done, (path, own_stamp) in enumerate(zip(new["path"], new["stamp"], strict=True)):
             progress("Looking for new and changed files", done, len(new))
             try:
-                writer.add(own_stamp, hash=file_hash(Path(path)))
+                writer.add(own_stamp, hash=content_hash(path))
             except OSError:  # the decoder will say why it cannot be read
                 writer.add(own_stamp, hash=own_stamp)

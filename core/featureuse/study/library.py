@@ -1,18 +1,15 @@
 """Where new studies go, and which ones this user opened last."""
 
-import os
 import re
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 from featureuse._base.files import write_bytes
+from featureuse._base.home import home
 from featureuse.study.folder import Study
 
 REMEMBERED = 8
-
-
-def home() -> Path:
-    return Path(os.environ.get("FEATUREUSE_HOME") or Path.home() / "FeatureUse").expanduser().resolve()
 
 
 def unused_folder(name: str, parent: Path | None = None) -> Path:
@@ -30,4 +27,5 @@ def recent() -> list[Study]:
 
 def remember(study: Study) -> None:
     studies = list(dict.fromkeys([study, *recent()]))[:REMEMBERED]
-    write_bytes(home() / "recent.txt", "\n".join(str(one.folder) for one in studies).encode())
+    with suppress(OSError):  # a full disk must not keep a study from opening
+        write_bytes(home() / "recent.txt", "\n".join(str(one.folder) for one in studies).encode())

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
@@ -14,12 +14,12 @@ from featureuse._base.files import replacing, value_hash, write_bytes
 from featureuse._base.progress import Progress
 from featureuse.data.export import csv_bytes
 from featureuse.independence.methods import TESTS
+from featureuse.study import twins
 from featureuse.study.columns import Computed
-from featureuse.study.features import title_of
 from featureuse.study.snapshot import Snapshot
 from featureuse.usage import random_check
 from featureuse.usage.cautions import cautions
-from featureuse.usage.question import Question, Rules
+from featureuse.usage.question import Question, Rules, group_codes
 from featureuse.usage.result import AuditResult, answer, unconditional
 from featureuse.usage.sentences import finding
 
@@ -51,23 +51,36 @@ class Results:
 
     def _question(self, table: pd.DataFrame) -> Question:
         settings, resolve = self.state.settings, self.state.dataset.joined.resolve
-        kinds = {
+        kinds = self.state.dataset.kinds | {
             feature.name: kind
             for feature in settings.features
             if feature.name in self.state.feature_names and (kind := self.state.kind_of(feature))
         }
         label, group = [resolve(name) for name in settings.data.label], settings.data.group
         features, adjusted = self.state.feature_names, settings.audit.adjust_for
-        return Question.checked(
+        question = Question.checked(
             table, label, self.state.predictions, features, group and resolve(group), kinds, adjusted
         )
+        groups = self.state.groups[table.index]
+        if len(self.state.twins) and groups.duplicated().any():
+            return replace(question, groups=group_codes(groups))
+        return question
 
     @cached_property
     def _variant(self) -> dict[str, object]:
         """The choices that can change a verdict on a given model and feature."""
         settings = self.state.settings
         audit = settings.audit.model_dump(mode="json", exclude={"unconditional", "random_check"})
-        return {"label": settings.data.label, "group": settings.data.group, "seed": settings.seed, **audit}
+        edits = {
+            name: one.model_dump(exclude={"title"}, exclude_defaults=True)
+            for name, one in settings.data.columns.items()
+        }
+        data = {
+            "label": settings.data.label,
+            "group": settings.data.group,
+            "columns": {name: one for name, one in edits.items() if one},
+        }
+        return {**data, "seed": settings.seed, **audit}
 
     @cached_property
     def _folder(self) -> Path:
@@ -78,7 +91,10 @@ class Results:
             ).sum()
         )
         kinds = [(name, column.kind, column.period) for name, column in question.features.items()]
-        key = value_hash(AUDIT_VERSION, content, list(table.columns), list(question.predictions), kinds, self._variant)
+        identical = self.state.twins["same_as_row"].to_dict()
+        key = value_hash(
+            AUDIT_VERSION, content, list(table.columns), list(question.predictions), kinds, identical, self._variant
+        )
         return self.state.study.folder / "cache" / "audits" / key
 
     @property
@@ -144,16 +160,21 @@ class Results:
         assert verdicts is not None and tests is not None
         features = {feature.name: feature for feature in settings.features}
         parts = {name: part for name, part in self.state.features.items() if isinstance(part, Computed)}
-        titles = {name: title_of(features[name]) + " (estimated)" * one.origin.estimated for name, one in parts.items()}
+        titles = {
+            name: self.state.title_of(features[name]) + " (estimated)" * one.origin.estimated
+            for name, one in parts.items()
+        }
         owners = {column: model for model in settings.models for column in model.columns}
         models = {model.name: model for name, model in owners.items() if name in self.question.predictions}
         training = {name: self.state.training_note(model) for name, model in models.items()}
         adjusted = [titles.get(name, name) for name in settings.audit.adjust_for]
+        families = [{one.name for one in self.state.sources_of(model)} for model in settings.models]
+        related = {name: set().union(*(family for family in families if name in family)) for name in models}
         sentences, notes = [], []
         for cell in verdicts.to_dict("records"):
             name, owner = cell["feature"], owners[cell["prediction"]]
             indirect = features[name].scorer is None and owner.network is not None
-            circular = [CIRCULAR] * (owner.name in parts[name].origin.models)
+            circular = [CIRCULAR] * bool(related[owner.name] & parts[name].origin.models)
             sentence = finding(cell, title=titles[name], adjusted=adjusted, indirect=indirect)
             sentences.append(" ".join([sentence, *circular]))
             concept = self.state.feature_columns.concepts.get(name)
@@ -170,7 +191,10 @@ class Results:
             trained_on=model.map(training),
             filter="; ".join(map(str, settings.audit.filters)),
         )
-        return AuditResult(verdicts, tests, [one.message for one in cautions(self.question)], self.question, self.rules)
+        warnings = [one.message for one in cautions(self.question)]
+        if len(self.state.twins):
+            warnings.append(twins.summary(self.state.twins))
+        return AuditResult(verdicts, tests, warnings, self.question, self.rules)
 
     @cached_property
     def related_features(self) -> pd.DataFrame:
@@ -179,6 +203,8 @@ class Results:
     def samples(self) -> pd.DataFrame:
         """Every value that was audited, a row per sample."""
         table = self.question.table
+        if len(self.state.twins):
+            table = table.assign(**{"(group)": self.state.groups})
         if self.state.settings.data.tables[0].id is None:
             return table.assign(**{"(row)": np.asarray(table.index) + 1})
         return table
@@ -188,6 +214,7 @@ class Results:
         folder = self.state.study.folder / "results"
         tables = {name: self.table(name) for name in ("tests", "unfiltered", "unconditional", "random-check")}
         tables |= {"verdicts": self.audit.verdicts, "samples": self.samples(), "problems": self.state.problems}
+        tables["identical-images"] = self.state.twins.drop(columns="same_as_row") if len(self.state.twins) else None
         for name, frame in tables.items():
             if frame is None:
                 (folder / f"{name}.csv").unlink(missing_ok=True)

@@ -4,9 +4,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from featureuse.data.edits import ColumnEdit
 from featureuse.data.filters import Filter
 from featureuse.features.scorers import Role
-from featureuse.models.spec import Activation, Preprocessing
+from featureuse.models.formats import FORMATS
+from featureuse.models.spec import Aggregate, NetworkSpec
 
 FORMAT = 1
 
@@ -19,6 +21,7 @@ class TableFile(Section):
     path: str
     id: str | None = None
     header: bool | None = None
+    layout: str | None = None  # with one, the path is that of a whole data set
 
 
 class Data(Section):
@@ -28,6 +31,8 @@ class Data(Section):
     group: str | None = None
     images: str | None = None
     masks: str | None = None
+    image_column: str | None = None  # names each row's image, where the id does not
+    columns: dict[str, ColumnEdit] = {}
 
 
 class Training(Section):
@@ -44,12 +49,14 @@ class Training(Section):
         return self
 
 
-class NetworkFile(Section):
-    weights: str
-    architecture: str
+class NetworkFile(NetworkSpec):
     classes: list[str] = Field(min_length=1)
-    preprocessing: Preprocessing = Preprocessing()
-    activation: Activation = "softmax"
+
+
+class Ensemble(Section):
+    members: list[str] = Field(min_length=2)
+    classes: list[str] = Field(min_length=1)
+    aggregate: Aggregate = "mean"
 
 
 class ScoreColumns(Section):
@@ -62,16 +69,26 @@ class Model(Section):
     trained_on: Training = Training()
     network: NetworkFile | None = None
     scores: ScoreColumns | None = None
+    ensemble: Ensemble | None = None
+    stands_for: dict[str, list[str]] = {}  # the labels of a class that is not named after one
+    tested: list[str] = []  # classes; without any, all
 
     @model_validator(mode="after")
     def _one_source(self) -> "Model":
-        if (self.network is None) == (self.scores is None):
-            raise ValueError("give either a network or scores")
+        if sum(source is not None for source in (self.network, self.scores, self.ensemble)) != 1:
+            raise ValueError("give one of network, scores and ensemble")
+        if strays := [name for name in [*self.tested, *self.stands_for] if name not in self.classes]:
+            raise ValueError(f"'{strays[0]}' is not one of the model's classes")
         return self
 
     @property
     def classes(self) -> list[str]:
-        return list(self.scores.columns if self.scores else self.network.classes if self.network else [])
+        source = self.network or self.ensemble
+        return list(source.classes if source else self.scores.columns if self.scores else [])
+
+    @property
+    def abilities(self) -> tuple[str, ...]:
+        return FORMATS.pick(self.network.format).abilities if self.network else ()
 
     def with_classes(self, classes: list[str]) -> "Model":
         """The same outputs under other names."""
@@ -85,6 +102,10 @@ class Model(Section):
     @property
     def columns(self) -> list[str]:
         return [f"{self.name}:{name}" for name in self.classes]
+
+    @property
+    def tested_columns(self) -> list[str]:
+        return [f"{self.name}:{name}" for name in self.tested or self.classes]
 
 
 class Feature(Section):

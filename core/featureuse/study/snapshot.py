@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.arrays import Bools
-from featureuse._base.errors import InputError
+from featureuse._base.errors import InputError, listing, unknown
 from featureuse.data.join import unmatched
+from featureuse.data.proposals import labels_meant
 from featureuse.features.options import PATH_OPTIONS
-from featureuse.models.performance import Performance, evaluate
-from featureuse.study import cache, columns, hashes
+from featureuse.models.performance import Performance, ScoreByScore, assess
+from featureuse.study import cache, columns, hashes, twins
 from featureuse.study.columns import Computed
 from featureuse.study.dataset import Dataset, load_dataset
-from featureuse.study.features import FeatureColumns, recipe_of
+from featureuse.study.features import FeatureColumns, recipe_of, title_of
 from featureuse.study.folder import Study
 from featureuse.study.settings import Feature, Model, Settings
 
@@ -31,7 +32,7 @@ class Snapshot:
         return self.dataset.study
 
     @cached_property
-    def _hashed(self) -> pd.DataFrame:
+    def hashed(self) -> pd.DataFrame:
         return columns.file_keys(self.dataset)
 
     def held_out(self, model: Model) -> Bools:
@@ -47,16 +48,47 @@ class Snapshot:
         for model in self.settings.models:
             try:
                 wanted = self.held_out(model)
-                if model.network:
-                    result[model.name] = columns.network_columns(
-                        self.dataset, self._hashed, model, model.network, wanted
-                    )
-                elif model.scores:
-                    result[model.name] = computed = columns.score_columns(self.dataset, model, model.scores)
-                    computed.values.loc[~wanted] = np.nan
+                if model.scores:
+                    computed = columns.score_columns(self.dataset, model, model.scores)
+                elif model.ensemble:
+                    computed = columns.ensemble_columns(model, model.ensemble, result)
+                else:
+                    computed = columns.network_columns(self.dataset, self.hashed, model, wanted, self.settings.seed)
+                computed.values.loc[~wanted] = np.nan
+                result[model.name] = computed
             except InputError as error:
                 result[model.name] = error
         return result
+
+    def model(self, name: str) -> Model:
+        for model in self.settings.models:
+            if model.name == name:
+                return model
+        raise unknown("model", name, self.models)
+
+    def labels_meant(self, model: str, column: str) -> list[str]:
+        """Those that a model's score stands for."""
+        name = column.removeprefix(f"{model}:")
+        return self.model(model).stands_for.get(name) or labels_meant(name, self.dataset.labels.names)
+
+    def sources_of(self, model: Model) -> list[Model]:
+        """The model and, of an ensemble, its members."""
+        earlier = self.settings.models[: self.settings.models.index(model)]
+        return [model, *(one for one in earlier if model.ensemble and one.name in model.ensemble.members)]
+
+    @cached_property
+    def _images(self) -> pd.Series:
+        """The hash of each labelled row's image."""
+        return self.hashed["image"].where((self.dataset.labels.codes >= 0) & self.dataset.files["image"].notna(), "")
+
+    @cached_property
+    def twins(self) -> pd.DataFrame:
+        return twins.twins(self.dataset.joined.ids, self.dataset.label_text, self._images.mask(self._images == ""))
+
+    @cached_property
+    def groups(self) -> pd.Series:
+        """A number for each row's lesion or patient, the same for identical images."""
+        return twins.merged_groups(self.dataset.groups, self.twins)
 
     @cached_property
     def rows(self) -> Bools:
@@ -68,7 +100,9 @@ class Snapshot:
 
     @cached_property
     def feature_columns(self) -> FeatureColumns:
-        return FeatureColumns(self.dataset, self.settings, self._hashed, _working(self.models), self.rows)
+        return FeatureColumns(
+            self.dataset, self.settings, self.hashed, _working(self.models), self.rows, lambda: self.groups
+        )
 
     @cached_property
     def features(self) -> dict[str, Computed | InputError]:
@@ -82,7 +116,13 @@ class Snapshot:
 
     def kind_of(self, feature: Feature) -> str | None:
         """None where its values decide."""
-        return feature.kind or (recipe_of(self.dataset, feature).kind if feature.scorer else None)
+        return feature.kind or (
+            recipe_of(self.dataset, feature).kind if feature.scorer else self.dataset.kinds.get(feature.name)
+        )
+
+    def title_of(self, feature: Feature) -> str:
+        edit = None if feature.scorer else self.settings.data.columns.get(feature.name)
+        return (edit and edit.title) or title_of(feature)
 
     @property
     def errors(self) -> dict[str, str]:
@@ -95,7 +135,9 @@ class Snapshot:
 
     @property
     def pending_rows(self) -> Bools:
-        return np.any([np.zeros(len(self.rows), bool), *(part.pending for _, part in self._computed)], axis=0)
+        # Identical images show only once all are hashed.
+        unhashed = self._images.isna().to_numpy() if self.rows.any() else self.rows
+        return np.logical_or.reduce([unhashed, *(part.pending for _, part in self._computed)])
 
     @property
     def _computed(self) -> list[tuple[str, Computed]]:
@@ -103,7 +145,8 @@ class Snapshot:
 
     @property
     def predictions(self) -> list[str]:
-        return [name for computed in _working(self.models).values() for name in computed.values]
+        working = _working(self.models)
+        return [name for model in self.settings.models if model.name in working for name in model.tested_columns]
 
     @property
     def feature_names(self) -> list[str]:
@@ -128,12 +171,10 @@ class Snapshot:
         return frame.groupby(["id", "problem"], as_index=False)["missing"].agg(", ".join)
 
     @cached_property
-    def performance(self) -> dict[str, Performance | str]:
+    def performance(self) -> dict[str, Performance | ScoreByScore | str]:
         """Of each model whose scores are complete."""
-        if not self.dataset.labels.discrete:
-            return dict.fromkeys(self.models, "Accuracy needs classes, but the label is a continuous target.")
         return {
-            model.name: evaluate(computed.values.set_axis(model.classes, axis=1), self.dataset.label_text)
+            model.name: assess(computed.values.set_axis(model.classes, axis=1), self.dataset.labels, model.stands_for)
             for model in self.settings.models
             if isinstance(computed := self.models[model.name], Computed) and not computed.pending.any()
         }
@@ -147,6 +188,9 @@ class Snapshot:
     def training_note(self, model: Model) -> str:
         """The answer to "which rows was it trained on?", to be shown with the results."""
         training = model.trained_on
+        if model.ensemble:
+            members = " ".join(map(self.training_note, self.sources_of(model)[1:]))
+            return f"'{model.name}' is the {model.ensemble.aggregate} of {listing(model.ensemble.members)}. {members}"
         if training.rows == "none":
             return f"'{model.name}' was trained on none of these rows."
         if training.rows == "unknown":
@@ -157,9 +201,8 @@ class Snapshot:
         trained = columns.training_rows(self.dataset, model)
         note = f"'{model.name}' was trained on the {trained.sum():,} rows where {training.column} is "
         note += f"{' or '.join(training.values)}. They are left out."
-        groups = self.dataset.groups
-        if shared := int((groups[~trained].isin(groups[trained].dropna())).sum()):
-            note += f" {shared:,} other rows share a group with one of them, and are kept."
+        if shared := int((self.groups[~trained].isin(self.groups[trained])).sum()):
+            note += f" {shared:,} other rows share a group or an image with one of them, and are kept."
         return note
 
 
@@ -170,7 +213,12 @@ def _working(parts: dict[str, Computed | InputError]) -> dict[str, Computed]:
 def snapshot(study: Study) -> Snapshot:
     """The same object as before while no setting, file or cached value has changed."""
     settings = study.settings()
-    files = [model.network.weights for model in settings.models if model.network]
+    files = [
+        str(file)
+        for model in settings.models
+        if model.network
+        for file in columns.located(study, model.network).contents()
+    ]
     files += [model.scores.table.path for model in settings.models if model.scores and model.scores.table]
     files += [str(one.options[key]) for one in settings.features for key in PATH_OPTIONS if key in one.options]
     stamps = (*(hashes.stamp(study.path(file)) for file in files), *cache.parts(study.folder))

@@ -11,7 +11,7 @@ from featureuse._base.arrays import Bools, Floats, Ints
 from featureuse._base.errors import InputError, listing, unknown
 from featureuse.data.cells import spell
 from featureuse.data.kinds import Column
-from featureuse.data.proposals import matching_label, propose_threshold
+from featureuse.data.proposals import labels_meant, propose_threshold
 from featureuse.independence import effects
 from featureuse.independence.bases import Feature, Scores
 from featureuse.usage import levels, obstacles
@@ -70,15 +70,6 @@ def by_level(question: Question, prediction: str, feature: str) -> pd.DataFrame:
     return pd.DataFrame({"level": names, "n": np.bincount(codes), "score": means})
 
 
-def default_positive(question: Question, prediction: str) -> list[str]:
-    """The labels that a score stands for, where its name or a 0/1 label tells."""
-    names = question.labels.names
-    findings = {finding for name in names for finding in name.split(" + ")}
-    if own := matching_label(str(prediction), findings):
-        return [name for name in names if own in name.split(" + ")]
-    return ["1"] if names == ("0", "1") else []
-
-
 def impact(
     question: Question, prediction: str, feature: str, threshold: float | None, positive: str | Sequence[str] | None
 ) -> pd.DataFrame:
@@ -86,7 +77,7 @@ def impact(
     names = question.labels.names
     if not question.labels.discrete:
         raise InputError("Sensitivity and specificity need classes, but the label is a continuous target.")
-    wanted = default_positive(question, prediction) if positive is None else np.atleast_1d(positive).tolist()
+    wanted = labels_meant(str(prediction), names) if positive is None else np.atleast_1d(positive).tolist()
     if not wanted:
         raise InputError(f"Say which label '{prediction}' stands for: one or more of {listing(names)}.")
     wanted = [spell(int(name) if isinstance(name, bool) else name) for name in wanted]

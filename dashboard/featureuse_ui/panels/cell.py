@@ -130,7 +130,7 @@ def _impact(results: Results, cell: Row) -> None:
     question, key = results.question, (cell["prediction"], cell["feature"])
     st.markdown("Who pays for it: how often the model is right, at each level of the feature.")
     with st.container(horizontal=True):
-        default = details.default_positive(question, cell["prediction"])
+        default = results.state.labels_meant(cell["model"], cell["prediction"])
         positive = choose_many(
             "This score stands for", question.labels.names, default, key=f"positive {key[0]}", width=320
         )

@@ -5,7 +5,6 @@ import streamlit as st
 from featureuse.data.kinds import infer_kind
 from featureuse.features.scorers import SCORERS, Scorer
 from featureuse.study import changes
-from featureuse.study.features import title_of
 from featureuse.study.settings import Feature
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
@@ -126,7 +125,7 @@ def roles(state: Snapshot) -> None:
 
 def _role_and_kind(state: Snapshot, feature: Feature) -> None:
     name, role_column, kind_column = st.columns(3, vertical_alignment="center")
-    name.markdown(plain(title_of(feature)))
+    name.markdown(plain(state.title_of(feature)))
     kind = state.kind_of(feature) or infer_kind(state.table[feature.name])
     with role_column:
         role = choose(

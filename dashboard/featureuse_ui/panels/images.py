@@ -4,10 +4,11 @@ import streamlit as st
 
 from featureuse._base.errors import InputError
 from featureuse.data.folders import find_images
-from featureuse.study import changes
+from featureuse.study import changes, twins
 from featureuse.study.dataset import Dataset
-from featureuse_ui.picker import path_field
-from featureuse_ui.widgets import explained_errors, gallery
+from featureuse.study.snapshot import Snapshot
+from featureuse_ui.picker import folder_field
+from featureuse_ui.widgets import explained_errors, gallery, show_table, warning
 
 FIELDS = {
     "images": ("Image folder", "Each image is named after its row's id. Subfolders are searched too."),
@@ -21,7 +22,7 @@ def folders(dataset: Dataset) -> None:
     for column, (key, (label, help)) in zip(st.columns(2), FIELDS.items(), strict=True):
         stored = getattr(dataset.data, key)
         with column, explained_errors():
-            path = path_field(label, f"{key} {stored}", current=study.path(stored) if stored else None, help=help)
+            path = folder_field(study, label, f"{key} {stored}", study.path(stored) if stored else None, help)
             if (path and study.stored(path)) == (stored and study.stored(study.path(stored))):
                 if isinstance(mistake := dataset.found.get(key.removesuffix("s")), InputError):
                     raise mistake
@@ -41,3 +42,10 @@ def preview(dataset: Dataset) -> None:
     if len(files):
         files = files.sample(min(SHOWN, len(files)), random_state=0)
         gallery(files, files["id"].to_list(), across=SHOWN, outline=True)
+
+
+def identical(state: Snapshot) -> None:
+    if len(state.twins):
+        warning(twins.summary(state.twins))
+        with st.expander("Identical images"):
+            show_table(state.twins.drop(columns="same_as_row"), "identical-images")

@@ -4,6 +4,7 @@ import streamlit as st
 
 from featureuse.study.folder import Study
 from featureuse.study.jobs import Job
+from featureuse_ui import session
 from featureuse_ui.widgets import error, plain
 
 
@@ -25,6 +26,8 @@ def show(study: Study) -> None:
             st.info("Cancelled. What was finished is kept.")
         else:
             error(status.message)
+        if study.exists():
+            st.button("Resume", on_click=session.compute, args=[study], icon=":material/play_arrow:")
         st.button("Dismiss", on_click=job.dismiss)
 
 

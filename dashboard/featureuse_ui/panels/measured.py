@@ -10,7 +10,6 @@ from featureuse._base.errors import InputError
 from featureuse.data.kinds import Column, read_column
 from featureuse.features.scorers import scorer_named
 from featureuse.figures.distribution import counts_by_label, distribution
-from featureuse.study.features import title_of
 from featureuse.study.previews import Preview, browsing_order, previews, spread_rows
 from featureuse.study.settings import Feature
 from featureuse.study.snapshot import Snapshot
@@ -30,7 +29,7 @@ def show(state: Snapshot) -> None:
         "Feature",
         list(features),
         next(iter(features)),
-        format_func=lambda one: title_of(features[one]),
+        format_func=lambda one: state.title_of(features[one]),
         width=420,
         key="measured",
     )
@@ -50,7 +49,7 @@ def show(state: Snapshot) -> None:
             st.rerun()
         return
     column = read_column(part.values[name].where(state.rows), state.kind_of(feature))
-    _distribution(state, column, title_of(feature))
+    _distribution(state, column, state.title_of(feature))
     if missing := part.problems.value_counts().head(3).to_dict():
         st.caption(plain("Without a value: " + " ".join(f"{count:,}: {reason}" for reason, count in missing.items())))
     if has_images:

@@ -1,23 +1,27 @@
 """The study's models, each with how well it does."""
 
+from contextlib import suppress
+
 import streamlit as st
 
 from featureuse._base.errors import InputError
 from featureuse.figures.performance import confusion
-from featureuse.models.performance import Performance
-from featureuse.study import changes
-from featureuse.study.columns import Computed
+from featureuse.models.formats import ABILITIES, FORMATS
+from featureuse.models.performance import Performance, ScoreByScore
+from featureuse.study.columns import Computed, located
+from featureuse.study.models import put_model
 from featureuse.study.settings import Model
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import job, model_form
+from featureuse_ui.panels.model_form.network import trusted
 from featureuse_ui.widgets import chart, download, error, plain, show_table, warning
 
 
 def show(state: Snapshot) -> None:
     models = state.settings.models
     saved = st.session_state.get("models saved", 0)
-    for model in models:
+    for position, model in enumerate(models):
         with st.container(border=True):
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.markdown(f"**{plain(model.name)}**", width="stretch")
@@ -26,7 +30,7 @@ def show(state: Snapshot) -> None:
                     with session.changing(state.study) as settings:
                         settings.models = [one for one in settings.models if one.name != model.name]
             if editing:
-                model_form.show(state.dataset, f"model {model.name} {saved}", model, None)
+                model_form.show(state.dataset, f"model {model.name} {saved}", model, models[:position])
             else:
                 _summary(state, model)
     with (
@@ -34,22 +38,27 @@ def show(state: Snapshot) -> None:
         if models
         else st.container(border=True)
     ):
-        model_form.show(state.dataset, f"new model {saved}", None, models[-1] if models else None)
+        model_form.show(state.dataset, f"new model {saved}", None, models)
 
 
 def _summary(state: Snapshot, model: Model) -> None:
     computed = state.models[model.name]
+    may_run = True
+    if model.network:
+        with suppress(InputError):  # a missing file is the model's error too
+            may_run = trusted(located(state.study, model.network), f"model {model.name}")
     if isinstance(computed, InputError):
-        error(computed)
+        if may_run:
+            error(computed)
+            if model.network and not job.active(state.study) and st.button("Try again", key=f"retry {model.name}"):
+                session.compute(state.study)
+                st.rerun()
         return
-    about = ""
-    if network := model.network:
-        about = f"{network.architecture} at {' x '.join(map(str, network.preprocessing.size))}. "
-    st.caption(plain(about + state.training_note(model)))
+    st.caption(plain(f"{_about(model)} {state.training_note(model)}"))
     if computed.pending.any():
         if job.active(state.study):
             st.info("Its accuracy will show here once it has run. You can go on meanwhile.")
-        elif st.button(f"Run it on {computed.pending.sum():,} images", key=f"run {model.name}"):
+        elif may_run and st.button(f"Run it on {computed.pending.sum():,} images", key=f"run {model.name}"):
             session.compute(state.study)
             st.rerun()
         return
@@ -58,16 +67,29 @@ def _summary(state: Snapshot, model: Model) -> None:
     performance = state.performance[model.name]
     if isinstance(performance, str):
         warning(performance)
+    elif isinstance(performance, ScoreByScore):
+        for message in performance.warnings:
+            warning(message)
+        show_table(performance.table, f"performance-{model.name}", performance.table.round(3))
     else:
         _performance(state, model, performance)
     _unscored(state, model, computed)
+
+
+def _about(model: Model) -> str:
+    if not (network := model.network):
+        return "Its scores can be tested. Saliency maps, attacks and retraining need the model itself."
+    name = network.architecture if network.architecture and not network.factory else FORMATS[network.format].title
+    size = " x ".join(map(str, network.preprocessing.input_size))
+    copies = f", the {network.aggregate} of {network.copies} copies" * (network.copies > 1)
+    return f"{name} at {size}{copies}. It {', '.join(ABILITIES[one] for one in model.abilities)}."
 
 
 def _performance(state: Snapshot, model: Model, performance: Performance) -> None:
     for message in performance.warnings:
         warning(message)
     if performance.better_order and st.button("Use that order", key=f"reorder {model.name}"):
-        changes.put_model(state.study, model.with_classes(performance.better_order), model.name)
+        put_model(state.study, model.with_classes(performance.better_order), model.name)
         st.rerun()
     numbers, picture = st.columns([2, 3])
     with numbers:

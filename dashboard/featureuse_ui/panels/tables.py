@@ -5,13 +5,14 @@ from pathlib import Path
 import streamlit as st
 
 from featureuse.data.join import NO_LABEL
+from featureuse.data.layouts import LAYOUTS
 from featureuse.data.proposals import id_columns
 from featureuse.data.tables import TABLE_SUFFIXES, NoHeader
 from featureuse.study import changes
 from featureuse.study.dataset import Dataset, names_of, table_of
 from featureuse.study.folder import Study
 from featureuse.study.settings import TableFile
-from featureuse_ui.picker import file_field
+from featureuse_ui.picker import file_field, folder_field
 from featureuse_ui.session import changing
 from featureuse_ui.widgets import choose, choose_many, explained_errors, plain, show_table, warning
 
@@ -46,6 +47,19 @@ def files(dataset: Dataset) -> None:
                         settings.data.tables[index].id = chosen
     with st.expander("Add another table", icon=":material/add:") if data.tables else st.container():
         _add(study, len(data.tables))
+    if not data.tables:
+        _add_data_set(study)
+
+
+def _add_data_set(study: Study) -> None:
+    kinds = ", ".join(layout.title for layout in LAYOUTS.values())
+    root = folder_field(study, "Or a data set's folder", "data set", help=f"Recognised by their files: {kinds}.")
+    with explained_errors():
+        if root:
+            with st.spinner("Looking through the folder"):
+                changes.add_data_set(study, root)
+            del st.session_state["data set"]
+            st.rerun()
 
 
 def _add(study: Study, count: int) -> None:

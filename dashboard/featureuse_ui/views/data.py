@@ -4,7 +4,7 @@ import streamlit as st
 
 from featureuse._base.errors import InputError
 from featureuse_ui import session
-from featureuse_ui.panels import images, models, tables
+from featureuse_ui.panels import columns, images, models, tables
 from featureuse_ui.widgets import error, explained_errors
 
 
@@ -21,12 +21,15 @@ def show() -> None:
         tables.conflicts(dataset)
     except InputError as mistake:
         error(mistake)
+        if dataset.data.columns:
+            columns.show(dataset)
         return
     if any(name in dataset.joined.conflicts and name not in dataset.frame for name in dataset.data.label):
         st.info("Answer the question above to go on.")
         return
     with explained_errors():
         tables.label_and_group(dataset)
+    columns.show(dataset)
     st.header("2. Images", anchor=False)
     st.caption("Optional if you have a table of scores. Masks let FeatureUse measure each lesion's shape and colours.")
     images.folders(dataset)
@@ -35,6 +38,7 @@ def show() -> None:
         return
     images.preview(dataset)
     tables.matches(dataset)
+    images.identical(state)
     st.header("3. Models", anchor=False)
     models.show(state)
     if state.settings.models and st.button("Next: choose features", type="primary", icon=":material/arrow_forward:"):

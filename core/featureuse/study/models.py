@@ -1,0 +1,103 @@
+"""Adding models to a study, and loading them."""
+
+import shutil
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from featureuse._base.errors import InputError
+from featureuse._base.files import replacing, value_hash
+from featureuse.data import proposals
+from featureuse.data.tables import Table
+from featureuse.models.spec import NetworkSpec, class_names
+from featureuse.study import hashes
+from featureuse.study.columns import located, model_files
+from featureuse.study.dataset import Dataset
+from featureuse.study.folder import Study
+from featureuse.study.settings import Model, NetworkFile
+
+if TYPE_CHECKING:
+    from featureuse.models.network import Network, Proposal
+
+
+def propose_network(model: str, architecture: str | None) -> "Proposal":
+    return _proposal(model, architecture, Path(model).is_file() and hashes.stamp(Path(model)))
+
+
+@lru_cache(maxsize=8)
+def _proposal(model: str, architecture: str | None, stamp: object) -> "Proposal":
+    from featureuse.models.network import propose
+
+    return propose(model, architecture)
+
+
+def needs_architecture(model: str) -> bool:
+    """Whether it is a file of weights alone."""
+    path = Path(model)
+    return path.is_file() and path.name != "config.json" and _format(path, hashes.stamp(path)) == "state_dict"
+
+
+@lru_cache(maxsize=8)
+def _format(path: Path, stamp: str) -> str:
+    from featureuse.models.weights import format_of
+
+    return format_of(path)
+
+
+def network_file(study: Study, spec: NetworkSpec, classes: list[str], downloaded_as: str | None = None) -> NetworkFile:
+    """Loads the network once, so that a mistake is refused now. A download is copied, so that the study is whole."""
+    from featureuse.models.network import load
+
+    network = load(spec)
+    activation = "none" if network.gives_probabilities else spec.activation
+    fields = dict(spec) | {"classes": class_names(classes, network.outputs), "activation": activation}
+    if downloaded_as:
+        folder = (
+            study.folder
+            / "files"
+            / "models"
+            / f"{Path(downloaded_as.replace(':', '/')).name}-{value_hash(spec.weights)[:6]}"
+        )
+        for file in spec.contents():
+            with replacing(folder / file.name) as temporary:
+                shutil.copyfile(file, temporary)
+        fields["weights"] = str(folder)
+    return NetworkFile(**fields).with_paths(lambda file: study.stored(Path(file)))
+
+
+def loaded(study: Study, model: Model) -> "Network":
+    """The same object while its files and settings stay as they are."""
+    if model.network is None:
+        raise InputError(f"'{model.name}' is only scores here. This needs the model's own file.")
+    stamps = tuple(model_files(study, model.network)["stamp"])
+    return _loaded(located(study, model.network).model_dump_json(), stamps)
+
+
+@lru_cache(maxsize=4)
+def _loaded(network: str, stamps: tuple[str, ...]) -> "Network":
+    from featureuse.models.network import load
+
+    return load(NetworkFile.model_validate_json(network))
+
+
+def architecture_names() -> list[str]:
+    from featureuse.models.architectures import names
+
+    return names()
+
+
+def put_model(study: Study, model: Model, replacing: str | None = None) -> None:
+    with study.editing() as settings:
+        if model.name != replacing and any(one.name == model.name for one in settings.models):
+            raise InputError(f"There is already a model named '{model.name}'. Give this one another name.")
+        others = [model if one.name == replacing else one for one in settings.models]
+        for ensemble in (one.ensemble for one in others if one.ensemble):
+            ensemble.members = [model.name if name == replacing else name for name in ensemble.members]
+        settings.models = others if model in others else [*others, model]
+
+
+def propose_scores(dataset: Dataset, table: Table | None) -> tuple[str | None, list[str]]:
+    """The id and the score columns of a model's own table, or the score columns of the data."""
+    frame = dataset.frame if table is None else table.frame
+    name = None if table is None else proposals.propose_id(frame, dataset.joined.ids)[0]
+    return name, proposals.score_columns(frame, dataset.labels.names)

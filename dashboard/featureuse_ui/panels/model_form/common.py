@@ -1,0 +1,121 @@
+"""The questions that end every model's form."""
+
+from typing import Any, NoReturn
+
+import streamlit as st
+
+from featureuse._base.errors import InputError, checked
+from featureuse.data.cells import as_text
+from featureuse.data.proposals import is_discrete, labels_meant
+from featureuse.study import models
+from featureuse.study.dataset import Dataset
+from featureuse.study.settings import Model, Training
+from featureuse_ui import session
+from featureuse_ui.widgets import choose, choose_many, plain
+
+TRAINING = {"none": "None of these rows", "column": "The rows that a column marks", "unknown": "I don't know"}
+AGGREGATES = {"mean": "Their mean", "max": "Their maximum"}
+MOST_SPLIT_VALUES = 30
+MOST_NAMED_SCORES = 12
+
+
+def last_questions(
+    dataset: Dataset,
+    key: str,
+    name: str,
+    classes: list[str],
+    model: Model | None,
+    previous: Model | None,
+    *,
+    trained: bool = True,
+) -> dict[str, Any] | None:
+    """Fields of the model. None until the form's button is pressed."""
+    meanings = _meanings(dataset, key, classes, model)
+    name = st.text_input("Name of the model", model.name if model else name, key=f"{key} name {name}").strip()
+    training: Training | None = Training()
+    if trained:
+        training = _training(dataset, key, *(one.trained_on if one else None for one in (model, previous)))
+    if not st.button("Save the changes" if model else "Add this model", type="primary", key=f"{key} save"):
+        return None
+    if not name or ":" in name:
+        raise InputError("Give the model a name, without a colon.")
+    if training is None:
+        raise InputError('Say which rows the model was trained on. "I don\'t know" is a valid answer.')
+    return {"name": name, "trained_on": training, **meanings}
+
+
+def _meanings(dataset: Dataset, key: str, classes: list[str], model: Model | None) -> dict[str, Any]:
+    """Which scores are tested, and which labels each stands for. Open only where their names do not tell."""
+    labels = dataset.labels.names if dataset.labels.discrete else []
+    meant = {name: labels_meant(name, labels) for name in classes}
+    stands_for = {}
+    unclear = bool(labels and classes) and not any(meant.values())
+    with st.expander("What each score stands for", expanded=unclear):
+        tested = [name for name in (model.tested if model else []) if name in classes]
+        if len(classes) > 1:
+            tested = choose_many(
+                "Scores to test", classes, tested, placeholder="All", key=f"{key} tested {classes[:20]}"
+            )
+        shown = classes if len(classes) <= MOST_NAMED_SCORES else tested[:MOST_NAMED_SCORES]
+        with st.container(horizontal=True):
+            for name in shown if labels else []:
+                chosen = choose_many(
+                    f"{plain(name)} is the score for",
+                    labels,
+                    (model and model.stands_for.get(name)) or meant[name],
+                    key=f"{key} meaning {name}",
+                    placeholder="One or several labels",
+                    width=260,
+                )
+                if chosen and chosen != meant[name]:
+                    stands_for[name] = chosen
+    return {"tested": tested, "stands_for": stands_for}
+
+
+def _training(dataset: Dataset, key: str, own: Training | None, previous: Training | None) -> Training | None:
+    rows = st.radio(
+        "Which rows was the model trained on?",
+        TRAINING,
+        list(TRAINING).index(own.rows) if own else None,
+        TRAINING.__getitem__,
+        horizontal=True,
+        key=f"{key} training",
+        help="They are left out: a model treats images that it has seen differently from new ones.",
+    )
+    if rows != "column":
+        return Training.model_validate({"rows": rows}) if rows else None
+    frame = dataset.frame
+    values = {
+        name: sorted(as_text(frame[name]).dropna().unique())
+        for name in frame
+        if is_discrete(frame[name]) and frame[name].nunique() <= MOST_SPLIT_VALUES
+    }
+    trains = {
+        name: [value for value in own_values if value.casefold().startswith("train")]
+        for name, own_values in values.items()
+    }
+    like = next((one for one in (own, previous) if one and one.column in values), None)
+    left, right = st.columns(2)
+    with left:
+        column = choose(
+            "Column",
+            list(values),
+            like.column if like else next((name for name in trains if trains[name]), None),
+            key=f"{key} split",
+        )
+    if column is None:
+        st.caption("If another file marks the training rows, add it under Tables first.")
+        return None
+    with right:
+        start = like.values if like and like.column == column else trains[column]
+        marked = choose_many("Values that mark training rows", values[column], start, key=f"{key} split {column}")
+    return Training(rows="column", column=column, values=marked) if marked else None
+
+
+def save(dataset: Dataset, fields: dict[str, Any], old: Model | None) -> NoReturn:
+    model = checked(Model, fields, "The model's settings")
+    models.put_model(dataset.study, model, old.name if old else None)
+    if model.network:
+        session.compute(dataset.study)
+    st.session_state["models saved"] = st.session_state.get("models saved", 0) + 1
+    st.rerun()

@@ -1,0 +1,165 @@
+"""A model that runs here: a file, a folder, or the name of a published one."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import streamlit as st
+
+from featureuse._base.errors import InputError, checked
+from featureuse.models import trust
+from featureuse.models.formats import FORMATS
+from featureuse.models.spec import MOST_COPIES, WEIGHT_SUFFIXES, NetworkSpec
+from featureuse.study import models
+from featureuse.study.columns import located
+from featureuse.study.dataset import Dataset
+from featureuse.study.settings import Model
+from featureuse_ui.panels.model_form.common import AGGREGATES, last_questions, save
+from featureuse_ui.picker import file_field, path_field
+from featureuse_ui.widgets import choose, plain, warning
+
+if TYPE_CHECKING:
+    from featureuse.models.network import Proposal
+
+ACTIVATIONS = {
+    "softmax": "One class per image (softmax)",
+    "sigmoid": "Several findings, or one logit (sigmoid)",
+    "none": "Raw outputs, as of a regression",
+}
+OWN_CODE = "(my own Python file)"
+
+
+def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None) -> None:
+    study = dataset.study
+    if not dataset.data.images:
+        raise InputError("A model needs images to run on. Choose the image folder above.")
+    own = located(study, model.network) if model and model.network else None
+    path = file_field(
+        study,
+        "Weights file, ONNX file, or a name on Hugging Face",
+        f"{key} weights",
+        (*WEIGHT_SUFFIXES, ".json"),
+        Path(own.weights) if own else None,
+        help="Of a timm or Hugging Face folder, choose config.json. A name looks like timm/resnet18.a1_in1k.",
+    )
+    if path is None:
+        return
+    source, key = path.as_posix(), f"{key} {path}"
+    own = own if own and Path(own.weights) == path else None
+    proposal = _proposal(source, key, own)
+    if proposal is None or not trusted(proposal.spec, key):
+        return
+    # Models of one study are usually trained alike.
+    like = own or (previous.network if previous and not proposal.knows_size else None)
+    guesses = [like.classes if like else [], list(proposal.classes), dataset.labels.names]
+    proposed = next((names for names in guesses if names and proposal.outputs in (None, len(names))), [])
+    start = like or proposal.spec
+    left, right = st.columns([3, 1])
+    text = left.text_input(
+        "Class names, in the order of the model's outputs",
+        ", ".join(proposed),
+        key=f"{key} classes",
+        help="Most training tools sort them alphabetically. A wrong order shows in the accuracy.",
+    )
+    size = right.text_input(
+        "Input size", _size(start.preprocessing.size), key=f"{key} size", help="As in training: 224, or height x width."
+    )
+    settings = _settings(key, start, size)
+    classes = [name.strip() for name in text.split(",")] if text.strip() else []
+    name = path.parent.name if path.name == "config.json" else path.stem if path.is_file() else path.name
+    if fields := last_questions(dataset, key, name.replace(":", " "), classes, model, previous):
+        spec = checked(NetworkSpec, dict(proposal.spec) | settings, "The model's settings")
+        with st.spinner("Checking that the model runs"):
+            network = models.network_file(study, spec, classes, None if path.exists() else source)
+        save(dataset, fields | {"network": network}, model)
+
+
+def _proposal(source: str, key: str, own: NetworkSpec | None) -> "Proposal | None":
+    with st.spinner("Reading the model"):
+        if models.needs_architecture(source):
+            architecture = choose(
+                "Architecture",
+                [None, OWN_CODE, *models.architecture_names()],
+                own and (OWN_CODE if own.factory else own.architecture),
+                format_func=lambda name: name or "Find it from the weights",
+                key=f"{key} architecture",
+            )
+        else:
+            architecture = None
+        if architecture == OWN_CODE:
+            current = Path(own.factory) if own and own.factory else None
+            file = path_field(
+                "File whose build() returns the model", f"{key} factory", suffixes=[".py"], current=current
+            )
+            if file is None:
+                return None
+            architecture = str(file)
+        proposal = models.propose_network(source, architecture)
+    spec = proposal.spec
+    found = (
+        f"The weights fit {spec.architecture}" if spec.architecture and not spec.factory else FORMATS[spec.format].title
+    )
+    st.caption(plain(found + (f", with {proposal.outputs:,} output(s)." if proposal.outputs else ".")))
+    return proposal
+
+
+def trusted(spec: NetworkSpec, key: str) -> bool:
+    """Asks, where the model has a file that can run code."""
+    try:
+        trust.require(spec)
+    except trust.Untrusted as doubt:
+        warning(str(doubt).replace(" (--trust)", ""))
+        if st.button("I trust this file", key=f"{key} trust", icon=":material/verified_user:"):
+            trust.grant(doubt.path)
+            st.rerun()
+        return False
+    return True
+
+
+def _settings(key: str, start: NetworkSpec, size: str) -> dict[str, Any]:
+    recipe = start.preprocessing
+    with st.expander("Normalisation, outputs and augmentation"):
+        first, second, third = st.columns(3)
+        mean = first.text_input(
+            "Mean", ", ".join(map(str, recipe.mean)), key=f"{key} mean", help="Most use ImageNet's."
+        )
+        std = second.text_input("Standard deviation", ", ".join(map(str, recipe.std)), key=f"{key} std")
+        crop = third.text_input("Centre crop", _size(recipe.crop), key=f"{key} crop", placeholder="None")
+        first, second, third = st.columns(3)
+        with first:
+            activation = choose(
+                "Outputs", list(ACTIVATIONS), start.activation, format_func=ACTIVATIONS.get, key=f"{key} activation"
+            )
+        copies = second.number_input(
+            "Copies of each image",
+            1,
+            MOST_COPIES,
+            start.copies,
+            key=f"{key} copies",
+            help="More than one are cropped, flipped and tinted at random (test-time augmentation).",
+        )
+        with third:
+            aggregate = choose(
+                "Combine the copies by",
+                list(AGGREGATES),
+                start.aggregate,
+                format_func=AGGREGATES.get,
+                key=f"{key} how",
+                disabled=copies == 1,
+            )
+        reduced = st.checkbox(
+            "Reduced precision (bfloat16)",
+            start.precision == "bfloat16",
+            key=f"{key} precision",
+            help="Much faster on recent processors, and slower on old ones. Scores keep two or three digits.",
+        )
+    return {
+        "preprocessing": recipe.changed(size, crop, mean, std),
+        "activation": activation,
+        "copies": copies,
+        "aggregate": aggregate,
+        "precision": "bfloat16" if reduced else "float32",
+    }
+
+
+def _size(size: tuple[int, int] | None) -> str:
+    return "x".join(map(str, dict.fromkeys(size or ())))
