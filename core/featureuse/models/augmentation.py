@@ -17,7 +17,7 @@ def copies(image: Image.Image, preprocessing: Preprocessing, count: int, seed: i
     height, width = preprocessing.input_size
     # Larger than the input by as much as the average crop takes, so that the copies are neither blurred nor aliased.
     source = np.asarray(image.resize((round(1.2 * width), round(1.2 * height)), Image.Resampling.BILINEAR))
-    rng = np.random.default_rng([seed, zlib.crc32(source)])
+    rng = np.random.default_rng([seed, zlib.crc32(source.tobytes())])
     return np.stack([_recolored(_warped(source, (width, height), rng), rng) for _ in range(count)])
 
 

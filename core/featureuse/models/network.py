@@ -25,7 +25,9 @@ class Network(torch.nn.Module):
     def __init__(self, body: torch.nn.Module, spec: NetworkSpec) -> None:
         super().__init__()
         self.spec, self.preprocessing = spec, spec.preprocessing
-        self.body = body.eval().requires_grad_(False).to("cpu").float()
+        self.body = body.eval().to("cpu").float()
+        for parameter in body.parameters():  # TorchScript modules cannot do this themselves
+            parameter.requires_grad_(False)
         if all(parameter.ndim != 5 for parameter in body.parameters()):
             self.body.to(memory_format=torch.channels_last)
         self.register_buffer("mean", torch.tensor(self.preprocessing.mean).view(3, 1, 1))
