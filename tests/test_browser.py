@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from browsing import CHROMIUM, dashboard, server
+from browsing import CHROMIUM, Dashboard, dashboard, server
 from featureuse.study import library
 from featureuse.study.snapshot import snapshot
 
@@ -184,3 +184,51 @@ def test_defining_features_by_pointing_and_clicking(study):
     assert {"hue_variance", "color_volume", "old", "blotchy"} < set(features)
     assert features["corner"].options["box"] == pytest.approx([0.7, 0.6, 0.95, 0.9], abs=0.011)
     assert 0.5 < snapshot(study).table["skin"].median() < 0.95
+
+
+def test_an_uploaded_data_set_and_a_model_that_needs_trust(example, tmp_path):
+    metadata = pd.read_csv(example / "files" / "metadata.csv").head(60)
+    for name, label in zip(metadata["image_id"], metadata["diagnosis"], strict=True):
+        (tmp_path / "set" / label).mkdir(parents=True, exist_ok=True)
+        shutil.copy(example / "files" / "images" / f"{name}.jpg", tmp_path / "set" / label)
+    code = "import timm\ndef build():\n    return timm.create_model('test_resnet', num_classes=2)\n"
+    (tmp_path / "net.py").write_text(code, encoding="utf-8")
+    with server(library.home()) as (address, _), dashboard(address) as user:
+        user.type("Name of the study", "Own")
+        user.page.get_by_role("button", name="Upload", exact=False).last.click()
+        user.page.get_by_role("dialog").locator("input[type=file]").set_input_files(tmp_path / "set")
+        user.click("Use these 60 files")
+        user.sees("Recognised as: A folder per class")
+        user.type("Weights file", example / "files" / "fair.safetensors")
+        user.sees("The weights fit timm:")
+        user.select("Architecture", "(my own Python file)")
+        user.type("File whose build()", tmp_path / "net.py")
+        user.click("I trust this file")
+        user.type("Input size", "48")
+        user.tick("None of these rows")
+        user.click("Add this model")
+        user.sees("Balanced accuracy")
+    assert snapshot(library.recent()[0]).performance["fair"].auc > 0.8
+
+
+def test_two_tabs_and_a_killed_server_lose_nothing(study):
+    library.remember(study)
+    shutil.rmtree(study.folder / "cache")
+    with server(library.home()) as (address, _), dashboard(f"{address}/data") as first:
+        second = Dashboard(first.page.context.browser.new_page())
+        second.page.goto(f"{address}/features")
+        second.settle()
+        first.tick("Edit a column")
+        first.select("Column to edit", "age")
+        first.type("Start a new bin at", "40 60")
+        first.sees("40 to under 60")
+        first.click("Save the column")
+        second.tick("Brightness")
+        second.click("Run the tests")
+        second.sees("The results will appear here")
+    # Leaving the block killed the server and its worker.
+    with server(library.home()) as (address, _), dashboard(f"{address}/results") as user:
+        user.click("Resume")
+        user.sees("Used, but should not be")
+    assert study.settings().data.columns["age"].bins == [40, 60]
+    assert study.settings().features[-1].scorer == "brightness"

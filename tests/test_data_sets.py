@@ -79,7 +79,7 @@ def test_ham10000_with_its_images_in_two_folders(root):
     [
         (
             {
-                "ISIC-2017_Training_Part3_GroundTruth.csv": "image_id,melanoma,seborrheic_keratosis\nI_1,0.0,0.0\nI_2,1.0,0.0",
+                "ISIC-2017_Training_Part3_GroundTruth.csv": "image_id,melanoma,keratosis\nI_1,0.0,0.0\nI_2,1.0,0.0",
                 "ISIC-2017_Training_Data/ISIC-2017_Training_Data_metadata.csv": "image_id,age\nI_2,40\nI_1,unknown",
             },
             ["nevus", "melanoma"],
@@ -94,10 +94,8 @@ def test_ham10000_with_its_images_in_two_folders(root):
             "lesion_id",
         ),
         (
-            {
-                "ISIC_2020_Training_GroundTruth.csv": "image_name,patient_id,age,diagnosis,target\nI_1,p,,unknown,0\nI_2,p,40,melanoma,1"
-            },
-            ["unknown", "melanoma"],
+            {"ISIC_2020_Training_GroundTruth.csv": "image,patient_id,age,diagnosis\nI_1,p,,unknown\nI_2,p,40,mel"},
+            ["unknown", "mel"],
             "patient_id",
         ),
     ],

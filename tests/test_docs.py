@@ -38,7 +38,7 @@ def test_a_study_written_in_format_1_runs(study, cli):
     scores.set_axis(["id", "nevus_score"], axis=1).to_csv(study.folder / "files" / "closed.csv", index=False)
     code, _, error = cli("run", study.folder)
     assert code == 0, error
-    assert set(pd.read_csv(study.folder / "results" / "verdicts.csv")["model"]) == {"fair", "closed"}
+    assert set(pd.read_csv(study.folder / "results" / "verdicts.csv")["model"]) == {"fair", "closed", "both"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
