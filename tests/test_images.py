@@ -5,7 +5,7 @@ from PIL import Image
 
 from featureuse import InputError
 from featureuse.data import folders
-from featureuse.data.images import Unreadable, read_image, read_mask
+from featureuse.data.images import Unreadable, read_image, read_mask, thumbnail
 
 MASK = np.zeros((20, 30), bool)
 MASK[5:12, 8:25] = True
@@ -67,3 +67,16 @@ def test_masks_that_match_nothing(lesions):
     images = pd.DataFrame({"id": ["other"], "path": ["other.png"]})
     with pytest.raises(InputError, match="No mask"):
         folders.masks_of(images, folders.find_images(lesions / "masks"), lesions)
+
+
+def test_transparency_palettes_and_large_images(tmp_path):
+    Image.new("RGBA", (4, 4), (0, 0, 255, 0)).save(tmp_path / "clear.png")
+    assert read_image(tmp_path / "clear.png").getpixel((0, 0)) == (255, 255, 255)
+    inverted_palette().save(tmp_path / "palette.png")
+    assert (np.asarray(read_image(tmp_path / "palette.png"))[..., 0] == 255 * MASK).all()
+    Image.new("L", (6720, 4480), 90).save(tmp_path / "large.jpg")
+    assert read_image(tmp_path / "large.jpg").size == (6720, 4480)
+    assert thumbnail(tmp_path / "large.jpg").getpixel((319, 0)) == (90, 90, 90)
+    Image.new("1", (14000, 14000)).save(tmp_path / "vast.png")
+    with pytest.raises(Unreadable, match="too many pixels"):
+        read_image(tmp_path / "vast.png")

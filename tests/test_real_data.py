@@ -7,6 +7,10 @@ import pandas as pd
 import pytest
 
 import featureuse
+from featureuse.study import changes
+from featureuse.study.folder import Study
+from featureuse.study.settings import Model, ScoreColumns, Settings, TableFile
+from featureuse.study.snapshot import snapshot
 
 CLASSES = "akiec,bcc,bkl,df,mel,nv,vasc"
 
@@ -43,3 +47,26 @@ def test_a_published_score_table_with_its_own_diagnoses(cli, real_data):
     assert "197 rows" in error
     code, out, _ = cli("audit", *tables, "--label", "ham10000-barata:dx", *options)
     assert (code, pd.read_csv(io.StringIO(out))["missing"].item()) == (0, 57)
+
+
+def test_a_challenge_entry_without_a_header_and_with_paths_as_ids(real_data, tmp_path):
+    folder, study = real_data / "predictions" / "isic2017-titans", Study.create(tmp_path / "study", Settings())
+    changes.add_table(study, folder / "ground_truth.csv")
+    scores = TableFile(path=study.stored(next(folder.glob("*titans*.txt"))), id="column_1", header=False)
+    with study.editing() as settings:
+        settings.data.label = ["task_1"]
+        settings.models = [Model(name="titans", scores=ScoreColumns(columns={"1": "column_2"}, table=scores))]
+    assert snapshot(study).performance["titans"].auc == pytest.approx(0.8735, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "images", "labels"),
+    [("ham10000", 10_015, 7), ("mnist", 10_000, 10), ("CUB_200_2011", 100, 2), ("coco", 50, 30)],
+)
+def test_published_data_sets_are_recognised(real_data, tmp_path, name, images, labels):
+    study = Study.create(tmp_path / "study", Settings())
+    changes.add_data_set(study, real_data / name)
+    dataset = snapshot(study).dataset
+    present = dataset.files["image"].notna()
+    assert present.sum() >= images
+    assert dataset.label_text[present].nunique() >= labels
