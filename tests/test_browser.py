@@ -232,3 +232,23 @@ def test_two_tabs_and_a_killed_server_lose_nothing(study):
         user.sees("Used, but should not be")
     assert study.settings().data.columns["age"].bins == [40, 60]
     assert study.settings().features[-1].scorer == "brightness"
+
+
+def test_from_a_cluster_to_a_verdict(study, backbone):
+    library.remember(study)
+    with server(library.home()) as (address, _), dashboard(f"{address}/discover") as user:
+        user.select("Model", "shortcut")
+        user.select("Class", "nevus")
+        user.sees("Its “nevus” score uses: patch_share")
+        user.click("Clusters", "tab")
+        user.click("Find clusters")
+        user.sees("Cluster 2: ")
+        user.click("Test it as a feature")
+        user.sees("Learned from")
+        user.click("Run the tests")
+        user.sees("One cell in detail")
+        verdicts = user.download("Download the results")
+    feature = study.settings().features[-1]
+    cell = verdicts.set_index(["prediction", "feature"]).loc["shortcut:nevus", feature.name]
+    assert (cell["verdict"], cell["direction"]) == ("used", "positive")
+    assert cell["missing"] > len(feature.options["positives"] + feature.options["negatives"])

@@ -5,7 +5,7 @@ import streamlit as st
 from featureuse.study.listings import LISTINGS
 from featureuse_ui import session
 from featureuse_ui.panels import job
-from featureuse_ui.views import data, features, guide, results, start
+from featureuse_ui.views import data, discover, features, guide, results, start
 from featureuse_ui.widgets import explained_errors, plain
 
 
@@ -18,10 +18,13 @@ def main() -> None:
         "data": st.Page(data.show, title="Data and models", icon=":material/table:", url_path="data"),
         "features": st.Page(features.show, title="Features", icon=":material/checklist:", url_path="features"),
         "results": st.Page(results.show, title="Results", icon=":material/grid_view:", url_path="results"),
+    }
+    more = {
+        "discover": st.Page(discover.show, title="Discover", icon=":material/search:", url_path="discover"),
         "guide": st.Page(guide.show, title="Reading a verdict", icon=":material/help:", url_path="guide"),
     }
-    st.session_state["pages"] = pages
-    page = st.navigation(list(pages.values()))
+    st.session_state["pages"] = pages | more
+    page = st.navigation({"": list(pages.values()), "More": list(more.values())}, expanded=True)
     with explained_errors():
         study = session.current()
         with st.container():

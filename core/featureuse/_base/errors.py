@@ -13,6 +13,10 @@ class InputError(ValueError):
     """A mistake in the user's files or settings. The message names the cause and the cure."""
 
 
+class DoesNotFit(InputError):
+    """A method cannot be applied to this model. Other methods may."""
+
+
 class AuditWarning(UserWarning):
     """Something about the table that can make verdicts wrong."""
 

@@ -18,6 +18,7 @@ Arch = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="A timm or torchvision name, or FILE.py. By default, found from the weights."),
 ]
+ModelFile = Annotated[str, typer.Option(metavar="FILE", help="A file, a folder or a published name.")]
 Size = Annotated[str | None, typer.Option(metavar="N|HxW", help="Resize to this, without cropping. [224]")]
 Crop = Annotated[str | None, typer.Option(metavar="N|HxW", help="Then cut this out of the centre.")]
 Channels = Annotated[str | None, typer.Option(metavar="R,G,B", help="By default, ImageNet's.")]

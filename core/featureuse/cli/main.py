@@ -7,13 +7,21 @@ import typer
 
 import featureuse
 from featureuse._base.errors import Cancelled, InputError
-from featureuse.cli import audit, dashboard, images, studies
+from featureuse.cli import audit, dashboard, explain, images, studies
 from featureuse.cli.console import say
 
 FAILED, USERS_MISTAKE = 1, 2
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
-for command in (dashboard.dashboard, studies.example, studies.run, audit.audit, images.score, images.predict):
+for command in (
+    dashboard.dashboard,
+    studies.example,
+    studies.run,
+    audit.audit,
+    images.score,
+    images.predict,
+    explain.explain,
+):
     app.command()(command)
 
 

@@ -52,12 +52,15 @@ def example(
 
 def _run(study: Study, progress: Progress, machine: Machine = HERE) -> list[str]:
     """The findings. The verdicts that can be reached are saved before any part's error is raised."""
+    from featureuse.figures.blocks import as_lines
+    from featureuse.study.analyses.records import records
     from featureuse.study.run import run as compute
     from featureuse.study.snapshot import snapshot
 
     results = compute(study, progress, machine)
     state = snapshot(study)
-    lines = ["The scores are up to date. There is nothing to test until the study has a model and a feature."]
+    idle = "The scores are up to date. There is nothing to test until the study has a model and a feature."
+    lines, errors = [idle] * (not state.settings.analyses), dict(state.errors)
     if results:
         verdicts = results.audit.verdicts
         used = verdicts[verdicts["verdict"] == USED].sort_values("strength", ascending=False)
@@ -70,8 +73,13 @@ def _run(study: Study, progress: Progress, machine: Machine = HERE) -> list[str]
     for name, performance in state.performance.items():
         for message in [] if isinstance(performance, str) else performance.warnings:
             say(f"Warning: '{name}': {message}")
+    for record in records(state):
+        if (blocks := record.blocks) is None:
+            errors[record.title] = record.failure or "Its inputs have changed. Run the study again."
+        else:
+            lines += ["", record.title, *as_lines(blocks), f"Its tables are in {record.folder}"]
     if len(state.problems):
         say(f"{state.problems['id'].nunique():,} sample(s) lack a value. See results/problems.csv.")
-    if state.errors:
-        raise InputError(" ".join(f"'{name}' was left out: {message}" for name, message in state.errors.items()))
+    if errors:
+        raise InputError(" ".join(f"'{name}' was left out: {message}" for name, message in errors.items()))
     return lines

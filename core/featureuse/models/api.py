@@ -107,7 +107,7 @@ class Request:
             sources = [arrays.as_pixels(image, full) for image in stack]
         from featureuse.models.predict import predict as run
 
-        networks, names = zip(*(self._network(model, remark) for model in self.models), strict=True)
+        networks, names = zip(*(self.network(model, remark) for model in self.models), strict=True)
         if len({frozenset(own) for own in names}) > 1:
             raise InputError("The members of an ensemble must have the same classes. Name them with --classes.")
         outputs = [np.empty((len(sources), network.outputs)) for network in networks]
@@ -132,7 +132,7 @@ class Request:
         scores = aggregated(np.stack([member[first.columns] for member in members]), self.settings["aggregate"])
         return pd.DataFrame(scores, first.index, [f"{self.name}:{one}" if self.name else one for one in first])
 
-    def _network(self, model: Any, remark: Callable[[str], None]) -> tuple["Network", list[str]]:
+    def network(self, model: Any, remark: Callable[[str], None]) -> tuple["Network", list[str]]:
         from featureuse.models import in_memory
         from featureuse.models.network import Proposal, load, propose
 

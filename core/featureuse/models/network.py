@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from featureuse._base.arrays import Pixels
 from featureuse._base.errors import InputError
 from featureuse.models import published, trust
 from featureuse.models.architectures import fit
@@ -66,19 +67,37 @@ class Network(torch.nn.Module):
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         """(N, 3, H, W) in [0, 1] to (N, outputs), before any activation."""
-        if self.grey:
-            inputs = (torch.einsum("nchw,c->nhw", pixels, pixels.new_tensor(LUMA))[:, None] - self.mean[0]) / self.std[
-                0
-            ]
-        else:
-            inputs = (pixels - self.mean) / self.std
-        with torch.autocast(pixels.device.type, torch.bfloat16, enabled=self.spec.precision == "bfloat16"):
+        return self.of_normalised(self.normalised(pixels))
+
+    def normalised(self, pixels: torch.Tensor) -> torch.Tensor:
+        if not self.grey:
+            return (pixels - self.mean) / self.std
+        grey = torch.einsum("nchw,c->nhw", pixels, pixels.new_tensor(LUMA))[:, None]
+        return (grey - self.mean[0]) / self.std[0]
+
+    def of_normalised(self, inputs: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.spec.precision == "bfloat16"):
             outputs = logits_of(self.body(inputs.contiguous(memory_format=self.layout)))
         return outputs if outputs.dtype == torch.float64 else outputs.float()
+
+    def around(self, body: torch.nn.Module, **changes: Any) -> "Network":
+        """A network for the same images, whose body takes their pixels and calls this one."""
+        unscaled = self.preprocessing.model_copy(update={"mean": (0, 0, 0), "std": (1, 1, 1)})
+        fields = {"weights": "", "preprocessing": unscaled, "precision": "float32"}
+        return Network(body, self.spec.model_copy(update=fields | changes))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """A cluster's workers load saved models themselves, since most formats cannot be pickled."""
         return (_load_trusted, (self.spec,)) if self.spec.weights else super().__reduce_ex__(protocol)
+
+
+def as_batch(pixels: Pixels) -> torch.Tensor:
+    """(N, H, W, 3) with 8 bits to what a network takes."""
+    return torch.tensor(pixels).permute(0, 3, 1, 2) / 255
+
+
+def as_pixels(batch: torch.Tensor) -> Pixels:
+    return (batch.detach().permute(0, 2, 3, 1) * 255).round().clamp(0, 255).byte().cpu().numpy()
 
 
 def load(spec: NetworkSpec) -> Network:

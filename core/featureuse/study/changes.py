@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 from featureuse._base.errors import InputError
@@ -148,6 +149,14 @@ def put_feature(study: Study, feature: Feature, replacing: str | None = None) ->
             raise InputError(f"There is already a column or a feature named '{feature.name}'. Choose another name.")
         features = [feature if one.name == replacing else one for one in settings.features]
         keep_features(settings, features if feature in features else [*features, feature])
+
+
+def feature_from_examples(study: Study, name: str, positives: list[str], negatives: list[str]) -> str:
+    """Returns its name, which is made unique."""
+    taken = {one.name for one in study.settings().features}
+    name = next(one for number in count(1) if (one := f"{name} ({number})" if number > 1 else name) not in taken)
+    put_feature(study, Feature(name=name, scorer="examples", options={"positives": positives, "negatives": negatives}))
+    return name
 
 
 def mark_examples(study: Study, name: str, marks: Mapping[str, bool | None]) -> None:

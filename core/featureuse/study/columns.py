@@ -1,5 +1,6 @@
 """The columns that models add to a study: what is cached of them, and what is still to compute."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -68,9 +69,17 @@ def file_keys(dataset: Dataset) -> pd.DataFrame:
 
 def training_rows(dataset: Dataset, model: Model) -> Bools:
     training = model.trained_on
-    if training.rows != "column" or training.column is None:
-        return np.zeros(len(dataset.frame), bool)
-    return Filter(column=dataset.joined.resolve(training.column), values=training.values).rows(dataset.frame)
+    rows = np.zeros(len(dataset.frame), bool)
+    if training.rows == "column" and training.column:
+        rows |= Filter(column=dataset.joined.resolve(training.column), values=training.values).rows(dataset.frame)
+    if training.also:
+        try:
+            rows |= dataset.joined.ids.isin(json.loads(dataset.study.path(training.also).read_bytes())).to_numpy()
+        except (OSError, ValueError, TypeError):
+            raise InputError(
+                f"The list of its training rows, '{training.also}', cannot be read. Train it again."
+            ) from None
+    return rows
 
 
 def cached(store: Store, keys: pd.Series, wanted: Bools) -> tuple[pd.DataFrame, pd.Series, Bools]:

@@ -12,19 +12,18 @@ from featureuse._base.progress import Progress
 from featureuse.features import scoring
 from featureuse.features.options import Examples
 from featureuse.features.recipe import Recipe
-from featureuse.models.spec import class_names
-from featureuse.study import cache, hashes
+from featureuse.study import hashes
 from featureuse.study.cache import Writer
-from featureuse.study.columns import Computed, located, model_files
+from featureuse.study.columns import Computed, model_files
 from featureuse.study.dataset import FILE_KINDS
 from featureuse.study.features import VALUE_COLUMNS, inputs_of, recipe_of
 from featureuse.study.folder import Study
+from featureuse.study.models import load_network
 from featureuse.study.snapshot import Snapshot, snapshot
 
 
 def compute_columns(study: Study, progress: Progress, machine: Machine = HERE) -> Snapshot:
     """Settings and files may change meanwhile, so this goes on until nothing is missing."""
-    cache.forget_failures(study.folder)
     state = snapshot(study)
     state.dataset.labels  # noqa: B018  (a mistake in the data is reported as such, not once per model)
     while state.pending:
@@ -63,12 +62,8 @@ def _predict(state: Snapshot, progress: Progress, machine: Machine) -> None:
         part = state.models[model.name]
         if model.network and isinstance(part, Computed) and part.store and part.pending.any():
             progress("Loading the models", 0, 1)
-            from featureuse.models.network import load
-
             try:
-                network = load(located(state.study, model.network))
-                class_names(model.classes, network.outputs)
-                networks.append(network)
+                networks.append(load_network(state.study, model))
                 parts.append(part)
             except InputError as error:
                 part.store.fail(str(error))

@@ -2,6 +2,7 @@
 
 import shutil
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -65,19 +66,36 @@ def network_file(study: Study, spec: NetworkSpec, classes: list[str], downloaded
     return NetworkFile(**fields).with_paths(lambda file: study.stored(Path(file)))
 
 
-def loaded(study: Study, model: Model) -> "Network":
-    """The same object while its files and settings stay as they are."""
+def load_network(study: Study, model: Model) -> "Network":
+    """With whatever the study has done to it."""
+    from featureuse.models.architectures import load_into
+    from featureuse.models.network import load
+    from featureuse.models.weights import read_weights
+
     if model.network is None:
         raise InputError(f"'{model.name}' is only scores here. This needs the model's own file.")
-    stamps = tuple(model_files(study, model.network)["stamp"])
-    return _loaded(located(study, model.network).model_dump_json(), stamps)
+    file = located(study, model.network)
+    network = load(file)
+    class_names(model.classes, network.outputs)
+    if file.retrained:
+        load_into(network.body, read_weights(Path(file.retrained)))
+        network.spec = file.model_copy(update={"weights": ""})  # a cluster must get these weights, not load the old
+    if removal := file.removed:
+        from featureuse.explain.drsa import without
+
+        return without(network, removal.layer, removal.output, read_weights(Path(removal.file))["block"], removal.usual)
+    return network
+
+
+def loaded(study: Study, model: Model) -> "Network":
+    """The same object while its files and settings stay as they are."""
+    stamps = tuple(model_files(study, model.network)["stamp"]) if model.network else ()
+    return _loaded(study, model.model_dump_json(include={"name", "network", "scores", "ensemble"}), stamps)
 
 
 @lru_cache(maxsize=4)
-def _loaded(network: str, stamps: tuple[str, ...]) -> "Network":
-    from featureuse.models.network import load
-
-    return load(NetworkFile.model_validate_json(network))
+def _loaded(study: Study, model: str, stamps: tuple[str, ...]) -> "Network":
+    return load_network(study, Model.model_validate_json(model))
 
 
 def architecture_names() -> list[str]:
@@ -93,7 +111,24 @@ def put_model(study: Study, model: Model, replacing: str | None = None) -> None:
         others = [model if one.name == replacing else one for one in settings.models]
         for ensemble in (one.ensemble for one in others if one.ensemble):
             ensemble.members = [model.name if name == replacing else name for name in ensemble.members]
+        for child in (one for one in others if replacing and one.derived_from == replacing):
+            child.derived_from = model.name
+        for analysis in (one for one in settings.analyses if replacing and one.model == replacing):
+            analysis.model = model.name
         settings.models = others if model in others else [*others, model]
+
+
+def add_derived(study: Study, model: Model) -> None:
+    """Under a name that is still free."""
+    taken = {one.name for one in study.settings().models}
+    names = (f"{model.name} ({number})" if number > 1 else model.name for number in count(1))
+    put_model(study, model.model_copy(update={"name": next(name for name in names if name not in taken)}))
+
+
+def remove_model(study: Study, name: str) -> None:
+    with study.editing() as settings:
+        settings.models = [one for one in settings.models if one.name != name]
+        settings.analyses = [one for one in settings.analyses if one.model != name]
 
 
 def propose_scores(dataset: Dataset, table: Table | None) -> tuple[str | None, list[str]]:

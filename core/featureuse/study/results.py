@@ -16,7 +16,7 @@ from featureuse.data.export import csv_bytes
 from featureuse.independence.methods import TESTS
 from featureuse.study import twins
 from featureuse.study.columns import Computed
-from featureuse.study.snapshot import Snapshot
+from featureuse.study.snapshot import Snapshot, frame_key
 from featureuse.usage import random_check
 from featureuse.usage.cautions import cautions
 from featureuse.usage.question import Question, Rules, group_codes
@@ -85,16 +85,9 @@ class Results:
     @cached_property
     def _folder(self) -> Path:
         table, question = self.state.table, self.question
-        content = int(
-            pd.util.hash_pandas_object(
-                table.astype({name: "str" for name in table if table[name].dtype == object})
-            ).sum()
-        )
         kinds = [(name, column.kind, column.period) for name, column in question.features.items()]
         identical = self.state.twins["same_as_row"].to_dict()
-        key = value_hash(
-            AUDIT_VERSION, content, list(table.columns), list(question.predictions), kinds, identical, self._variant
-        )
+        key = value_hash(AUDIT_VERSION, frame_key(table), list(question.predictions), kinds, identical, self._variant)
         return self.state.study.folder / "cache" / "audits" / key
 
     @property

@@ -1,6 +1,8 @@
 """What `study.toml` holds. docs/study-format.md describes each key."""
 
-from typing import Any, Literal
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
@@ -41,6 +43,7 @@ class Training(Section):
     rows: Literal["none", "column", "unknown"] = "unknown"
     column: str | None = None
     values: list[str] = []
+    also: str | None = None  # a JSON list of further ids, for a model that was trained here
 
     @model_validator(mode="after")
     def _complete(self) -> "Training":
@@ -49,8 +52,29 @@ class Training(Section):
         return self
 
 
+class Removal(Section):
+    """A concept whose excess relevance is taken from one output."""
+
+    file: str
+    layer: str
+    output: int = Field(ge=0)
+    usual: float
+
+
 class NetworkFile(NetworkSpec):
     classes: list[str] = Field(min_length=1)
+    retrained: str | None = None  # safetensors that replace the model's own
+    removed: Removal | None = None
+
+    def contents(self) -> list[Path]:
+        added = [self.retrained, self.removed.file if self.removed else None]
+        return [*super().contents(), *map(Path, filter(None, added))]
+
+    def with_paths(self, convert: Callable[[str], object]) -> Self:
+        moved = super().with_paths(convert)
+        moved.retrained = self.retrained and str(convert(self.retrained))
+        moved.removed = self.removed and self.removed.model_copy(update={"file": str(convert(self.removed.file))})
+        return moved
 
 
 class Ensemble(Section):
@@ -72,6 +96,8 @@ class Model(Section):
     ensemble: Ensemble | None = None
     stands_for: dict[str, list[str]] = {}  # the labels of a class that is not named after one
     tested: list[str] = []  # classes; without any, all
+    derived_from: str | None = None  # another model of the study
+    tags: dict[str, str] = {}
 
     @model_validator(mode="after")
     def _one_source(self) -> "Model":
@@ -88,7 +114,9 @@ class Model(Section):
 
     @property
     def abilities(self) -> tuple[str, ...]:
-        return FORMATS.pick(self.network.format).abilities if self.network else ()
+        if self.network is None:
+            return ()
+        return ("images",) if self.network.removed else FORMATS.pick(self.network.format).abilities
 
     def with_classes(self, classes: list[str]) -> "Model":
         """The same outputs under other names."""
@@ -127,6 +155,12 @@ class Audit(Section):
     random_check: bool = False
 
 
+class Analysis(Section):
+    kind: str
+    model: str | None = None
+    options: dict[str, Any] = {}  # checked on use
+
+
 class Settings(Section):
     format: int = FORMAT
     name: str = "Study"
@@ -135,6 +169,7 @@ class Settings(Section):
     models: list[Model] = []
     features: list[Feature] = []
     audit: Audit = Audit()
+    analyses: list[Analysis] = []
 
     @model_validator(mode="after")
     def _distinct_names(self) -> "Settings":

@@ -8,7 +8,9 @@ import pandas as pd
 
 from featureuse._base.arrays import Bools
 from featureuse._base.errors import InputError, listing, unknown
+from featureuse._base.files import value_hash
 from featureuse.data.join import unmatched
+from featureuse.data.kinds import Column, read_column
 from featureuse.data.proposals import labels_meant
 from featureuse.features.options import PATH_OPTIONS
 from featureuse.models.performance import Performance, ScoreByScore, assess
@@ -66,15 +68,32 @@ class Snapshot:
                 return model
         raise unknown("model", name, self.models)
 
+    def feature(self, name: str) -> Computed:
+        if name not in self.features:
+            raise unknown("feature", name, self.features)
+        if isinstance(part := self.features[name], InputError):
+            raise part
+        return part
+
+    def column(self, name: str) -> Column:
+        """A feature's values in every row, as its kind."""
+        feature = next((one for one in self.settings.features if one.name == name), Feature(name=name))
+        return read_column(self.feature(name).values[name], self.kind_of(feature))
+
     def labels_meant(self, model: str, column: str) -> list[str]:
         """Those that a model's score stands for."""
         name = column.removeprefix(f"{model}:")
         return self.model(model).stands_for.get(name) or labels_meant(name, self.dataset.labels.names)
 
+    def runs(self, model: Model) -> bool:
+        """Whether it can score new images here."""
+        return all(one.network for one in (map(self.model, model.ensemble.members) if model.ensemble else [model]))
+
     def sources_of(self, model: Model) -> list[Model]:
-        """The model and, of an ensemble, its members."""
+        """The model, and those that it was made from."""
         earlier = self.settings.models[: self.settings.models.index(model)]
-        return [model, *(one for one in earlier if model.ensemble and one.name in model.ensemble.members)]
+        names = model.ensemble.members if model.ensemble else [model.derived_from]
+        return [model, *(source for one in earlier if one.name in names for source in self.sources_of(one))]
 
     @cached_property
     def _images(self) -> pd.Series:
@@ -136,8 +155,20 @@ class Snapshot:
     @property
     def pending_rows(self) -> Bools:
         # Identical images show only once all are hashed.
-        unhashed = self._images.isna().to_numpy() if self.rows.any() else self.rows
+        unhashed = (
+            (self.dataset.labels.codes >= 0) & self.hashed.isna().any(axis=1).to_numpy() if self._in_use else self.rows
+        )
         return np.logical_or.reduce([unhashed, *(part.pending for _, part in self._computed)])
+
+    @property
+    def _in_use(self) -> bool:
+        return bool(self.rows.any() or (self.settings.analyses and self.settings.data.label))
+
+    @cached_property
+    def data_key(self) -> str:
+        """Changes with any row's id, label, group, image or mask."""
+        parts = self.hashed.assign(id=self.dataset.joined.ids, label=self.dataset.label_text, group=self.groups)
+        return frame_key(parts[self.dataset.labels.codes >= 0])
 
     @property
     def _computed(self) -> list[tuple[str, Computed]]:
@@ -179,6 +210,23 @@ class Snapshot:
             if isinstance(computed := self.models[model.name], Computed) and not computed.pending.any()
         }
 
+    def before_and_after(self, model: Model) -> str:
+        """Its accuracy beside that of the model that it was made from, on the same rows. Empty until it has run."""
+        pair = self.sources_of(model)[:2]
+        if len(pair) < 2 or any(one.name not in self.performance for one in pair):
+            return ""
+        values = [_working(self.models)[one.name].values.set_axis(one.classes, axis=1) for one in pair]
+        after, before = (
+            assess(one.where(values[0].notna().all(axis=1), axis=0), self.dataset.labels, model.stands_for)
+            for one in values
+        )
+        if not (isinstance(before, Performance) and isinstance(after, Performance)):
+            return ""
+        return (
+            f"Accuracy went from {before.accuracy:.1%} to {after.accuracy:.1%}, and balanced accuracy from "
+            f"{before.balanced_accuracy:.1%} to {after.balanced_accuracy:.1%}."
+        )
+
     def unscored(self, model: Model, computed: Computed) -> pd.DataFrame:
         """For each label, the rows that the model should have a score for, and how many lack one."""
         rows = self.held_out(model)
@@ -191,6 +239,12 @@ class Snapshot:
         if model.ensemble:
             members = " ".join(map(self.training_note, self.sources_of(model)[1:]))
             return f"'{model.name}' is the {model.ensemble.aggregate} of {listing(model.ensemble.members)}. {members}"
+        if training.also:
+            before = self.training_note(self.sources_of(model)[1]) if len(self.sources_of(model)) > 1 else ""
+            tested = self.held_out(model).sum()
+            return (
+                f"'{model.name}' was trained here, and is tested on the {tested:,} rows that were kept apart. {before}"
+            ).strip()
         if training.rows == "none":
             return f"'{model.name}' was trained on none of these rows."
         if training.rows == "unknown":
@@ -204,6 +258,11 @@ class Snapshot:
         if shared := int((self.groups[~trained].isin(self.groups[trained])).sum()):
             note += f" {shared:,} other rows share a group or an image with one of them, and are kept."
         return note
+
+
+def frame_key(frame: pd.DataFrame) -> str:
+    texts = {name: "str" for name in frame if frame[name].dtype == object}
+    return value_hash(int(pd.util.hash_pandas_object(frame.astype(texts)).sum()), list(frame.columns))
 
 
 def _working(parts: dict[str, Computed | InputError]) -> dict[str, Computed]:

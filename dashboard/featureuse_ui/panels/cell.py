@@ -14,6 +14,7 @@ from featureuse.study.results import Results
 from featureuse.usage import details
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 from featureuse_ui import session
+from featureuse_ui.panels import confirm, saliency
 from featureuse_ui.panels.matrix import Cell, selectors
 from featureuse_ui.panels.measured import overlays
 from featureuse_ui.widgets import chart, choose, choose_many, explained_errors, gallery, plain, show_table, warning
@@ -33,7 +34,7 @@ def show(results: Results, selected: Cell) -> None:
         return
     if cell["note"]:
         warning(cell["note"])
-    views = {"Evidence": _evidence, "Impact": _impact, "Images": _images}
+    views = {"Evidence": _evidence, "Impact": _impact, "Images and saliency": _images, "Confirm": confirm.show}
     for tab, view in zip(st.tabs(list(views), key="cell tab", on_change="rerun"), views.values(), strict=True):
         if tab.open:
             with tab, explained_errors():
@@ -187,9 +188,13 @@ def _images(results: Results, cell: Row) -> None:
     else:
         rows = rows[column.values[rows].argsort(kind="stable")]
         ends = {f"Lowest {cell['title']}": rows, f"Highest {cell['title']}": rows[::-1]}
+    model = results.state.model(cell["model"])
+    settings = saliency.controls(results.state, [model], "cell", first=False)
     for heading, own in ends.items():
         st.markdown(f"**{plain(heading)}**")
         _gallery(results, cell, own[:IMAGES_AN_END])
+        target, shown = cell["prediction"].removeprefix(f"{model.name}:"), question.table.index[own[:IMAGES_AN_END]]
+        saliency.rows_of_maps(results.state, model, target, shown.to_list(), *settings)
 
 
 def _gallery(results: Results, cell: Row, rows: np.ndarray) -> None:

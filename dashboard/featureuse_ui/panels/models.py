@@ -9,7 +9,7 @@ from featureuse.figures.performance import confusion
 from featureuse.models.formats import ABILITIES, FORMATS
 from featureuse.models.performance import Performance, ScoreByScore
 from featureuse.study.columns import Computed, located
-from featureuse.study.models import put_model
+from featureuse.study.models import put_model, remove_model
 from featureuse.study.settings import Model
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
@@ -27,8 +27,8 @@ def show(state: Snapshot) -> None:
                 st.markdown(f"**{plain(model.name)}**", width="stretch")
                 editing = st.toggle("Change", key=f"change {model.name} {saved}")
                 if st.button("Remove", key=f"remove model {model.name}", type="tertiary", icon=":material/close:"):
-                    with session.changing(state.study) as settings:
-                        settings.models = [one for one in settings.models if one.name != model.name]
+                    remove_model(state.study, model.name)
+                    st.rerun()
             if editing:
                 model_form.show(state.dataset, f"model {model.name} {saved}", model, models[:position])
             else:

@@ -113,7 +113,10 @@ def _training(dataset: Dataset, key: str, own: Training | None, previous: Traini
 
 
 def save(dataset: Dataset, fields: dict[str, Any], old: Model | None) -> NoReturn:
-    model = checked(Model, fields, "The model's settings")
+    model = checked(Model, (dict(old) if old else {}) | fields, "The model's settings")
+    if old and old.network and model.network and old.network.weights == model.network.weights:
+        model.network.retrained, model.network.removed = old.network.retrained, old.network.removed
+        model.trained_on.also = old.trained_on.also
     models.put_model(dataset.study, model, old.name if old else None)
     if model.network:
         session.compute(dataset.study)

@@ -1,0 +1,19 @@
+"""The mean change of a score, with an interval that allows for several images of one lesion."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+
+def mean_change(changes: pd.Series, groups: pd.Series) -> dict[str, float]:
+    changes = changes.dropna()
+    sums = (changes - changes.mean()).groupby(groups[changes.index].to_numpy()).sum()
+    count, reach = len(sums), np.nan
+    if count > 1:
+        reach = stats.t.ppf(0.975, count - 1) * np.sqrt(count / (count - 1) * sums.pow(2).sum()) / len(changes)
+    return {
+        "images": len(changes),
+        "change": changes.mean(),
+        "low": changes.mean() - reach,
+        "high": changes.mean() + reach,
+    }

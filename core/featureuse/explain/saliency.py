@@ -1,0 +1,107 @@
+"""Saliency maps of one raw output. Grey, the mean that the network subtracts, stands for absence."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+from captum import attr
+
+from featureuse._base.arrays import Floats
+from featureuse._base.errors import DoesNotFit
+from featureuse.explain.methods import SALIENCY
+from featureuse.models import layers
+from featureuse.models.network import Network
+
+STEPS = 64  # of integrated gradients
+WINDOWS = 6  # squares along a side. They overlap by half
+BATCH_PIXELS = 400_000
+
+
+def maps(network: Network, pixels: torch.Tensor, target: int, method: str) -> Floats:
+    """(N, H, W), for (N, 3, H, W) pixels in [0, 1]."""
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Captum announces each hook
+        return SALIENCY.pick(method).load()(network, pixels, target).detach().cpu().numpy()
+
+
+def flaw(values: Floats) -> str | None:
+    """Why one map must not be drawn."""
+    if not np.isfinite(values).all():
+        return "The map is not finite. Try another method."
+    return None if values.any() else "The map is empty: this method finds nothing here that speaks for the class."
+
+
+def batch_size(network: Network) -> int:
+    return max(1, BATCH_PIXELS // int(np.prod(network.preprocessing.input_size)))
+
+
+def _grey(network: Network, pixels: torch.Tensor) -> torch.Tensor:
+    return (network.mean[0] if network.grey else network.mean).expand_as(pixels)
+
+
+def _slope(method: Any, pixels: torch.Tensor, target: int, **options: Any) -> torch.Tensor:
+    return method.attribute(pixels.detach().requires_grad_(), target=target, **options)
+
+
+def gradient(network: Network, pixels: torch.Tensor, target: int) -> torch.Tensor:
+    return _slope(attr.Saliency(network), pixels, target, abs=False).norm(dim=1)
+
+
+def gradient_x_input(network: Network, pixels: torch.Tensor, target: int) -> torch.Tensor:
+    return _slope(attr.InputXGradient(network.of_normalised), network.normalised(pixels), target).sum(dim=1)
+
+
+def integrated_gradients(network: Network, pixels: torch.Tensor, target: int) -> torch.Tensor:
+    batch = max(batch_size(network), len(pixels))
+    method = attr.IntegratedGradients(network)
+    return (
+        method.attribute(pixels, _grey(network, pixels), target, n_steps=STEPS, internal_batch_size=batch)
+        .sum(dim=1)
+        .float()
+    )
+
+
+def occlusion(network: Network, pixels: torch.Tensor, target: int) -> torch.Tensor:
+    window = [max(1, side // WINDOWS) for side in pixels.shape[2:]]
+    return attr.Occlusion(network).attribute(
+        pixels,
+        (3, *window),
+        (3, *(max(1, side // 2) for side in window)),
+        _grey(network, pixels),
+        target,
+        perturbations_per_eval=max(1, batch_size(network) // len(pixels)),
+    )[:, 0]
+
+
+@contextmanager
+def _rectifiers(network: Network) -> Iterator[None]:
+    """Without ReLU modules, Captum would return the plain gradient under another name."""
+    found = [module for module in network.modules() if isinstance(module, torch.nn.ReLU)]
+    if not found:
+        raise DoesNotFit("This method changes how ReLU layers pass gradients, and this model has none.")
+    in_place = [module for module in found if module.inplace]
+    try:
+        for module in in_place:
+            module.inplace = False
+        yield
+    finally:
+        for module in in_place:
+            module.inplace = True
+
+
+def guided(network: Network, pixels: torch.Tensor, target: int) -> torch.Tensor:
+    with _rectifiers(network):
+        return _slope(attr.GuidedBackprop(network), pixels, target).norm(dim=1)
+
+
+def deconvolution(network: Network, pixels: torch.Tensor, target: int) -> torch.Tensor:
+    with _rectifiers(network):
+        return _slope(attr.Deconvolution(network), pixels, target).norm(dim=1)
+
+
+def gradcam(network: Network, pixels: torch.Tensor, target: int) -> torch.Tensor:
+    activations, slopes, _ = layers.with_slopes(network, layers.feature_map(network), pixels, target)
+    coarse = (activations * slopes.mean(dim=(2, 3), keepdim=True)).sum(dim=1, keepdim=True).relu()
+    return torch.nn.functional.interpolate(coarse.float(), pixels.shape[2:], mode="bilinear")[:, 0]

@@ -1,0 +1,1 @@
+"""Work beside the audit, whose settings and results are kept in the study."""

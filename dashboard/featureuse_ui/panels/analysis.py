@@ -1,0 +1,133 @@
+"""The frame around every analysis: its settings, the button that starts it, and its result."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, get_args, get_origin
+
+import streamlit as st
+from pydantic.fields import FieldInfo
+
+from featureuse._base.errors import checked
+from featureuse.data.tables import TABLE_SUFFIXES
+from featureuse.study.analyses.kinds import KINDS
+from featureuse.study.analyses.options import PATHS
+from featureuse.study.analyses.records import Record, put_analysis, records, subject_of
+from featureuse.study.folder import Study
+from featureuse.study.settings import Analysis, Model
+from featureuse.study.snapshot import Snapshot
+from featureuse_ui import session
+from featureuse_ui.panels import blocks, job
+from featureuse_ui.picker import file_field, path_field
+from featureuse_ui.widgets import choose, choose_many, error, plain
+
+Choices = Mapping[str, Mapping[Any, str] | Sequence[str]]
+
+
+def show(
+    state: Snapshot,
+    name: str,
+    model: Model | None,
+    fixed: Mapping[str, Any],
+    button: str,
+    *,
+    asked: Sequence[str] = (),
+    advanced: Sequence[str] = (),
+    choices: Choices | None = None,
+) -> None:
+    """`fixed` options come from the page. The others start as they were last saved."""
+    kind = KINDS[name]
+    if obstacle := kind.obstacle(model):
+        st.caption(plain(obstacle))
+        return
+    draft = Analysis(kind=name, model=model.name if model else None, options=dict(fixed))
+    key = " ".join(subject_of(draft))
+    saved = next((one for one in records(state, name) if subject_of(one.analysis) == subject_of(draft)), None)
+    st.caption(kind.description)
+    values = dict(saved.analysis.options if saved else {}) | dict(fixed)
+    paths, row = st.container(), st.container(horizontal=True, vertical_alignment="bottom")
+    more = st.expander("Advanced", type="compact").container(horizontal=True) if advanced else row
+    for option in (*asked, *advanced):
+        field = kind.options.model_fields[option]
+        start = values.get(option, None if field.is_required() else field.get_default())
+        with more if option in advanced else paths if option in PATHS else row:
+            values[option] = _field(state.study, option, field, start, (choices or {}).get(option), f"{key} {option}")
+    pressed = row.button(
+        button,
+        key=f"{key} run",
+        type="secondary" if saved and saved.blocks else "primary",
+        icon=":material/play_arrow:",
+    )
+    if pressed:
+        given = {option: value for option, value in values.items() if value not in (None, "")}
+        draft.options = checked(kind.options, given, "The settings").model_dump(mode="json", exclude_none=True)
+        put_analysis(state.study, draft)
+        session.compute(state.study)
+        st.rerun()
+    if saved:
+        if row.button("Discard", key=f"{key} discard", type="tertiary", icon=":material/close:"):
+            put_analysis(state.study, saved.analysis, remove=True)
+            st.rerun()
+        result(saved)
+
+
+def result(record: Record) -> None:
+    if (found := record.blocks) is not None:
+        blocks.show(record.state, found, record.name)
+    elif record.failure:
+        error(record.failure)
+    elif job.active(record.state.study):
+        st.info("The result will appear here. You can leave this page meanwhile.")
+    elif st.button("It is unfinished, or its inputs have changed. Compute it", key=f"compute {record.name}"):
+        session.compute(record.state.study)
+        st.rerun()
+
+
+def _field(study: Study, name: str, field: FieldInfo, start: Any, choices: Any, key: str) -> Any:
+    label, types = str(field.title), get_args(field.annotation) or (field.annotation,)
+    shared: dict[str, Any] = {"key": key, "help": field.description}
+    if name in PATHS:
+        current = study.path(start) if start else None
+        path = (
+            file_field(study, label, key, TABLE_SUFFIXES, current)
+            if name == "scores"
+            else path_field(label, current=current, **shared)
+        )
+        return study.stored(path) if path else None
+    if choices is not None:
+        titles = choices if isinstance(choices, Mapping) else {one: one for one in choices}
+        shared["format_func"] = lambda one: titles.get(one, "Automatic" if one is None else str(one))
+        if get_origin(field.annotation) is list:
+            return choose_many(label, list(titles), start or [], width=480, **shared)
+        return choose(label, [None] * (type(None) in types) + list(titles), start, width=260, **shared)
+    if bool in types:
+        return st.checkbox(label, start, **shared)
+    if str in types:
+        return st.text_input(label, start or "", width=240, **shared).strip() or None
+    number = int if int in types else float
+    low, high = (
+        next((number(getattr(one, side)) for one in field.metadata if hasattr(one, side)), None)
+        for side in ("ge", "le")
+    )
+    shared |= {
+        "placeholder": "Automatic",
+        "width": 170,
+        "step": 1 if number is int else None,
+        "format": "%d" if number is int else "%g",
+    }
+    return st.number_input(label, low, high, None if start is None else number(start), **shared)
+
+
+def pick_model(state: Snapshot, key: str) -> tuple[Model, str]:
+    """A model and one of its classes: at first, those of the cell that was last opened."""
+    models = {one.name: one for one in state.settings.models}
+    owner, _, target = st.session_state.get("cell", ("", ""))[0].partition(":")
+    first = owner if owner in models else max(models, key=lambda name: len(models[name].abilities))
+    with st.container(horizontal=True):
+        model = models[choose("Model", list(models), first, key=f"{key} model", width=300)]
+        target = choose(
+            "Class",
+            model.classes,
+            target if target in model.classes else model.classes[0],
+            key=f"{key} class {model.classes[:9]}",
+            width=240,
+        )
+    return model, target

@@ -1,0 +1,92 @@
+"""Saliency maps in a grid of images by methods by models."""
+
+from collections.abc import Sequence
+
+import streamlit as st
+
+from featureuse._base.errors import DoesNotFit, InputError
+from featureuse.explain.methods import SALIENCY
+from featureuse.figures.pictures import LEGEND
+from featureuse.study.saliency import overlay
+from featureuse.study.settings import Model
+from featureuse.study.snapshot import Snapshot
+from featureuse_ui.widgets import choose_many, gallery, plain
+
+ACROSS = 6
+
+
+def methods_of(models: Sequence[Model]) -> dict[str, str]:
+    return {
+        name: one.title
+        for name, one in SALIENCY.items()
+        if any(one.obstacle(model.abilities) is None for model in models)
+    }
+
+
+def controls(
+    state: Snapshot, models: Sequence[Model], key: str, *, first: bool = True
+) -> tuple[list[str], float, bool]:
+    """The methods, the opacity, and whether to outline the mask. `first` starts with a method chosen."""
+    if not (offered := methods_of(models)):
+        st.caption("Saliency maps need the model itself, not only its scores.")
+        return [], 0, False
+    with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
+        methods = choose_many(
+            "Saliency maps",
+            list(offered),
+            [next(iter(offered))] * first,
+            format_func=offered.get,
+            key=f"{key} methods {len(offered)}",
+            placeholder="Show where the model looks",
+            help="\n".join(f"- **{SALIENCY[name].title}.** {SALIENCY[name].description}" for name in offered),
+            width=480,
+        )
+        opacity = st.slider("Opacity", 0.0, 1.0, 0.7, 0.1, key=f"{key} opacity", width=160)
+        outline = "mask" in state.dataset.listings and st.toggle("Mask's outline", key=f"{key} outline")
+    if methods:
+        st.caption(
+            LEGEND
+            + " With several copies, a map shows the plain image alone."
+            * any(one.network and one.network.copies > 1 for one in models)
+        )
+    return methods, opacity, outline
+
+
+def rows_of_maps(
+    state: Snapshot,
+    model: Model,
+    target: str,
+    rows: Sequence[int],
+    methods: Sequence[str],
+    opacity: float,
+    outline: bool,
+    across: int = ACROSS,
+) -> None:
+    """Any click stops the drawing. Finished maps are kept."""
+    for method in methods:
+        title = st.empty()
+        title.caption(plain(f"{SALIENCY[method].title}: {model.name}, {target}"))
+        for done, (column, row) in enumerate(zip(st.columns(across), rows, strict=False)):
+            try:
+                with column, st.spinner(f"{done + 1} of {len(rows)}"):
+                    drawn = overlay(state, model, target, row, method, opacity, outline)
+                column.image(
+                    drawn.picture,
+                    caption=plain(drawn.caption) or None,
+                    width="stretch",
+                    alt=f"{SALIENCY[method].title} map",
+                )
+            except DoesNotFit as reason:
+                title.caption(plain(f"{SALIENCY[method].title} does not fit '{model.name}'. {reason}"))
+                break
+            except InputError as reason:
+                column.caption(plain(reason))
+
+
+def originals(state: Snapshot, rows: Sequence[int], across: int = ACROSS) -> None:
+    files = state.dataset.files.loc[list(rows)]
+    gallery(
+        files,
+        [f"{name}, {label}" for name, label in zip(files["id"], state.dataset.label_text[files.index], strict=True)],
+        across=across,
+    )

@@ -1,0 +1,104 @@
+"""Where a model looks, and what else might be worth testing."""
+
+import numpy as np
+import streamlit as st
+
+from featureuse.study.previews import browsing_order
+from featureuse.study.results import results_of
+from featureuse.study.settings import Model
+from featureuse.study.snapshot import Snapshot
+from featureuse_ui import session
+from featureuse_ui.panels import analysis, saliency
+from featureuse_ui.widgets import choose_many, explained_errors, plain
+
+
+def show() -> None:
+    st.title("Discover")
+    state = session.required()
+    if not (state.settings.data.images and any(one.network for one in state.settings.models)):
+        session.dead_end("This page needs images and a model's own file, not only its scores.", "data", "Add them")
+    st.markdown("A test needs a guess. See where the model looks, and turn what you find into a feature.")
+    model, target = analysis.pick_model(state, "discover")
+    views = {
+        "Saliency": _saliency,
+        "Concepts": _concepts,
+        "Clusters": _clusters,
+        "Nearest examples": _nearest,
+        "Ideal image": _ideal,
+    }
+    for tab, view in zip(st.tabs(list(views), key="discover tab", on_change="rerun"), views.values(), strict=True):
+        if tab.open:
+            with tab, explained_errors():
+                view(state, model, target)
+
+
+def _saliency(state: Snapshot, model: Model, target: str) -> None:
+    others = [one.name for one in state.settings.models if one.network and one != model and target in one.classes]
+    ids, order = state.dataset.joined.ids, np.array(browsing_order(state), int)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        beside = choose_many("Beside the models", others, [], key=f"beside {others}", width=300) if others else []
+        typed = st.text_input("Ids of images", placeholder="A sample", width=300).replace(",", " ").split()
+        page = st.number_input("Page", 1, max(len(order) // saliency.ACROSS, 1), width=130, disabled=bool(typed))
+    with_image = ids.isin(typed) & state.dataset.files["image"].notna()
+    rows = (np.flatnonzero(with_image) if typed else order[(page - 1) * saliency.ACROSS :])[: saliency.ACROSS].tolist()
+    if not rows:
+        st.info("No image has such an id. Separate several with commas.")
+    models = [model, *map(state.model, beside)]
+    settings = saliency.controls(state, models, "discover")
+    saliency.originals(state, rows)
+    for one in models:
+        st.markdown(f"**{plain(one.name)}.** {plain(_uses(state, one, target))}")
+        saliency.rows_of_maps(state, one, target, rows, *settings)
+    with st.expander("Can these maps be believed?", key="saliency check"):
+        choices = {"methods": saliency.methods_of([model])}
+        analysis.show(
+            state,
+            "saliency_check",
+            model,
+            {"target": target},
+            "Check",
+            asked=["methods", "images"],
+            advanced=["folder"],
+            choices=choices,
+        )
+
+
+def _uses(state: Snapshot, model: Model, target: str) -> str:
+    if state.pending or not (state.predictions and state.feature_names) or "verdicts" in results_of(state).missing:
+        return "It has no verdicts yet."
+    verdicts = results_of(state).audit.verdicts
+    own = verdicts[verdicts["prediction"] == f"{model.name}:{target}"]
+    used = own[own["verdict"] == "used"].sort_values("strength", ascending=False)
+    names = ", ".join(
+        f"{title} ({strength:.2f})" for title, strength in zip(used["title"], used["strength"], strict=True)
+    )
+    return f"Its “{target}” score uses: {names}." if names else f"No evidence of use among {len(own)} tested features."
+
+
+def _concepts(state: Snapshot, model: Model, target: str) -> None:
+    analysis.show(
+        state, "drsa", model, {"target": target}, "Find concepts", asked=["concepts", "images"], advanced=["layer"]
+    )
+
+
+def _clusters(state: Snapshot, model: Model, target: str) -> None:
+    choices = {"method": saliency.methods_of([model])}
+    analysis.show(
+        state,
+        "spray",
+        model,
+        {"target": target},
+        "Find clusters",
+        asked=["method", "clusters", "images"],
+        choices=choices,
+    )
+
+
+def _nearest(state: Snapshot, model: Model, _: str) -> None:
+    examples = state.dataset.joined.ids[browsing_order(state)[:3]]
+    st.caption(plain(f"Ids stand under every image, for example {', '.join(examples)}."))
+    analysis.show(state, "neighbours", model, {}, "Find them", asked=["image"])
+
+
+def _ideal(state: Snapshot, model: Model, target: str) -> None:
+    analysis.show(state, "maximise", model, {"target": target}, "Draw it", advanced=["channel", "layer"])
