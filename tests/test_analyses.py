@@ -39,7 +39,9 @@ def test_a_concept_isolates_the_patch_and_removing_it_helps(study):
 def test_a_result_is_kept_until_its_inputs_change(study):
     first = analyse(study, "neighbours", "fair", image="IMG_0000")
     found = tables(first)["neighbours"]
-    assert (found["label"] == first.state.dataset.label_text[0]).mean() > 0.7
+    scores = first.state.table.set_index("image_id")["fair:nevus"]
+    gaps = (scores - scores["IMG_0000"]).abs()
+    assert gaps[found["id"]].mean() < gaps.mean() / 2
     changes.put_feature(study, Feature(name="brightness", scorer="brightness"))
     assert records(snapshot(study))[0].blocks
     image = study.folder / "files" / "images" / f"{found['id'][0]}.jpg"

@@ -116,12 +116,14 @@ def test_lrp_conserves_the_logit_without_biases(family):
         if getattr(module, "bias", None) is not None:
             module.bias.data.zero_()
         if isinstance(module, nn.BatchNorm2d):
-            module.momentum = 1
             module.weight.data.normal_(0.5, 1)  # some scales are negative
-    body.train()(PIXELS)  # so that the signal keeps its size
-    for module in (one for one in body.modules() if isinstance(one, nn.BatchNorm2d)):
-        module.running_var += module.running_mean**2
-        module.running_mean.zero_()
+
+    def keep_the_size(module, inputs):
+        if isinstance(module, nn.BatchNorm2d):
+            module.running_var.fill_(inputs[0].square().mean())
+
+    with torch.no_grad(), nn.modules.module.register_module_forward_pre_hook(keep_the_size):
+        body.eval()(wrapped(small()).normalised(PIXELS))
     network = wrapped(body)
     heat = saliency.maps(network, PIXELS, 1, "lrp")
     np.testing.assert_allclose(heat.sum(axis=(1, 2)), network(PIXELS)[:, 1], rtol=0.01)

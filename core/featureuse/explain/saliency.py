@@ -1,8 +1,8 @@
 """Saliency maps of one raw output. Grey, the mean that the network subtracts, stands for absence."""
 
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from captum import attr
 
 from featureuse._base.arrays import Floats
 from featureuse._base.errors import DoesNotFit
-from featureuse.explain.methods import SALIENCY
+from featureuse.explain.methods import SALIENCY, Saliency
 from featureuse.models import layers
 from featureuse.models.network import Network
 
@@ -24,6 +24,17 @@ def maps(network: Network, pixels: torch.Tensor, target: int, method: str) -> Fl
     """(N, H, W), for (N, 3, H, W) pixels in [0, 1]."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Captum announces each hook
         return SALIENCY.pick(method).load()(network, pixels, target).detach().cpu().numpy()
+
+
+def first_fitting(
+    network: Network, pixels: torch.Tensor, target: int, abilities: Sequence[str]
+) -> tuple[Saliency, Floats]:
+    """Grad-CAM or, failing that, the quickest method that fits, with its maps."""
+    for method in (SALIENCY["gradcam"], SALIENCY["gradient"]):
+        if method.obstacle(abilities) is None:
+            with suppress(DoesNotFit):
+                return method, maps(network, pixels, target, method.name)
+    return SALIENCY["occlusion"], maps(network, pixels, target, "occlusion")
 
 
 def flaw(values: Floats) -> str | None:

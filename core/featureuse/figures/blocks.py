@@ -69,6 +69,8 @@ class Offer(_Block):
     action: Literal["feature", "model", "download"]
     label: str
     details: dict[str, Any]
+    comparison: dict[str, str] | None = None  # of a model: the options for comparing it with its original
+    proposed: bool = False
 
 
 Block = Annotated[Text | Table | Chart | Pictures | Offer, Field(discriminator="kind")]

@@ -46,6 +46,6 @@ def with_heat(image: Image.Image, heat: Floats, opacity: float = 0.7, peak: floa
     peak = peak or np.quantile(np.abs(heat), 0.998) or np.abs(heat).max() or 1
     weight = (np.abs(heat) / peak).clip(0, 1)[..., None]
     drawn = 0.45 * np.asarray(image.convert("L"))[..., None] * (1 - weight)
-    drawn += weight * np.where(heat[..., None] > 0, FOR, AGAINST)
+    drawn = drawn + weight * np.where(heat[..., None] > 0, FOR, AGAINST)
     mixed: Pixels = (1 - opacity) * np.asarray(image) + opacity * drawn
     return Image.fromarray(mixed.round().astype(np.uint8))

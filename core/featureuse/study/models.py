@@ -15,7 +15,7 @@ from featureuse.study import hashes
 from featureuse.study.columns import located, model_files
 from featureuse.study.dataset import Dataset
 from featureuse.study.folder import Study
-from featureuse.study.settings import Model, NetworkFile
+from featureuse.study.settings import Analysis, Model, NetworkFile
 
 if TYPE_CHECKING:
     from featureuse.models.network import Network, Proposal
@@ -78,13 +78,22 @@ def load_network(study: Study, model: Model) -> "Network":
     network = load(file)
     class_names(model.classes, network.outputs)
     if file.retrained:
-        load_into(network.body, read_weights(Path(file.retrained)))
+        load_into(network.body, network.body.state_dict() | read_weights(Path(file.retrained)))
         network.spec = file.model_copy(update={"weights": ""})  # a cluster must get these weights, not load the old
     if removal := file.removed:
         from featureuse.explain.drsa import without
 
         return without(network, removal.layer, removal.output, read_weights(Path(removal.file))["block"], removal.usual)
     return network
+
+
+def as_safetensors(study: Study, model: Model) -> bytes:
+    """All of its weights, under the names that its architecture has without FeatureUse."""
+    from safetensors.torch import save
+
+    from featureuse.training.trainer import plain_state
+
+    return save(plain_state(load_network(study, model).body), {"format": "pt"})
 
 
 def loaded(study: Study, model: Model) -> "Network":
@@ -118,11 +127,16 @@ def put_model(study: Study, model: Model, replacing: str | None = None) -> None:
         settings.models = others if model in others else [*others, model]
 
 
-def add_derived(study: Study, model: Model) -> None:
-    """Under a name that is still free."""
+def add_derived(study: Study, model: Model, comparison: dict[str, str] | None = None) -> Model:
+    """Under a name that is still free. `comparison` holds the options for setting it beside its original."""
     taken = {one.name for one in study.settings().models}
     names = (f"{model.name} ({number})" if number > 1 else model.name for number in count(1))
-    put_model(study, model.model_copy(update={"name": next(name for name in names if name not in taken)}))
+    model = model.model_copy(update={"name": next(name for name in names if name not in taken)})
+    put_model(study, model)
+    if comparison:
+        with study.editing() as settings:
+            settings.analyses = [*settings.analyses, Analysis(kind="comparison", model=model.name, options=comparison)]
+    return model
 
 
 def remove_model(study: Study, name: str) -> None:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from featureuse._base.errors import InputError
 from featureuse._base.files import replacing, value_hash, write_bytes
-from featureuse._base.progress import Progress
+from featureuse._base.progress import Progress, silent
 from featureuse.data.export import csv_bytes
 from featureuse.independence.methods import TESTS
 from featureuse.study import twins
@@ -42,14 +42,24 @@ class Results:
 
     @cached_property
     def question(self) -> Question:
-        table = self.state.table
+        return self._question(self._filtered(self.state.table))
+
+    def _filtered(self, table: pd.DataFrame) -> pd.DataFrame:
         for condition in self.state.settings.audit.filters:
             table = table[condition.rows(table)]
             if table.empty:
                 raise InputError(f"No row is left after the filter {condition}. Widen or remove it.")
-        return self._question(table)
+        return table
 
-    def _question(self, table: pd.DataFrame) -> Question:
+    def of_scores(self, scores: pd.DataFrame) -> pd.DataFrame:
+        """The verdicts, under the study's settings, on other scores for some of its rows."""
+        names = {f"(other):{name}": name for name in scores}
+        table = self._filtered(self.state.table.loc[scores.index].join(scores.set_axis(list(names), axis=1)))
+        verdicts = answer(self._question(table, list(names)), self.rules, silent).verdicts.drop(columns="model")
+        titles = {one.name: self.state.title_of(one) for one in self.state.settings.features}
+        return verdicts.assign(prediction=verdicts["prediction"].map(names), title=verdicts["feature"].map(titles))
+
+    def _question(self, table: pd.DataFrame, predictions: list[str] | None = None) -> Question:
         settings, resolve = self.state.settings, self.state.dataset.joined.resolve
         kinds = self.state.dataset.kinds | {
             feature.name: kind
@@ -59,7 +69,7 @@ class Results:
         label, group = [resolve(name) for name in settings.data.label], settings.data.group
         features, adjusted = self.state.feature_names, settings.audit.adjust_for
         question = Question.checked(
-            table, label, self.state.predictions, features, group and resolve(group), kinds, adjusted
+            table, label, predictions or self.state.predictions, features, group and resolve(group), kinds, adjusted
         )
         groups = self.state.groups[table.index]
         if len(self.state.twins) and groups.duplicated().any():

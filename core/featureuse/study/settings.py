@@ -63,7 +63,7 @@ class Removal(Section):
 
 class NetworkFile(NetworkSpec):
     classes: list[str] = Field(min_length=1)
-    retrained: str | None = None  # safetensors that replace the model's own
+    retrained: str | None = None  # safetensors that replace some or all of the model's own
     removed: Removal | None = None
 
     def contents(self) -> list[Path]:

@@ -119,8 +119,11 @@ class Snapshot:
 
     @cached_property
     def feature_columns(self) -> FeatureColumns:
+        # Retraining on a column's split may use rows that no model is tested on.
+        trains_on_others = any(one.kind == "debias" and one.options.get("column") for one in self.settings.analyses)
+        wanted = self.dataset.labels.codes >= 0 if trains_on_others else self.rows
         return FeatureColumns(
-            self.dataset, self.settings, self.hashed, _working(self.models), self.rows, lambda: self.groups
+            self.dataset, self.settings, self.hashed, _working(self.models), wanted, lambda: self.groups
         )
 
     @cached_property

@@ -1,7 +1,6 @@
 """Finding what to test: concepts and clusters, each of which can start a feature."""
 
 import math
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -83,7 +82,10 @@ def concepts(task: Task, options: Concepts) -> list[Block]:
 
 def clusters(task: Task, options: Clusters) -> list[Block]:
     target, rows = task.output(options.target), task.rows(options.images, task.of_class(options.target), FEWEST)
-    method = options.method or _first_fitting(task, rows[0], target)
+    method = (
+        options.method
+        or saliency.first_fitting(task.network, task.pixels(rows[:1]), target, task.model.abilities)[0].name
+    )
     if obstacle := SALIENCY.pick(method).obstacle(task.model.abilities):
         raise DoesNotFit(obstacle)
     small = np.array(
@@ -124,15 +126,6 @@ def clusters(task: Task, options: Clusters) -> list[Block]:
         result += _heatmaps(task, typical[:SHOWN], heat)
         result.append(_feature_offer(task, f"{options.target} cluster {label + 1}", typical, others))
     return [*result, *_derived(task, "clusters", points)]
-
-
-def _first_fitting(task: Task, row: int, target: int) -> str:
-    for method in ("gradcam", "gradient"):
-        with suppress(DoesNotFit):
-            if SALIENCY[method].obstacle(task.model.abilities) is None:
-                saliency.maps(task.network, task.pixels([row]), target, method)
-                return method
-    return "occlusion"
 
 
 def _heatmaps(task: Task, rows: Ints, heat: Floats) -> list[Block]:

@@ -15,6 +15,7 @@ class Kind(Method):
     options: type[o.Options]
     subject: tuple[str, ...] = ("target",)  # a study keeps one analysis of a model for each value of these options
     needs: str | None = "layers"  # of the model
+    all_features: bool = False  # whether its result depends on every feature, and on how they are tested
     version: int = 1
 
     def obstacle(self, model: Model | None) -> str | None:
@@ -83,6 +84,79 @@ KINDS = MethodTable(
         "confirming:intervention",
         o.Intervention,
         subject=("target", "edit"),
+        needs=None,
+    ),
+    _kind(
+        "attack",
+        "Attack",
+        "Changes correctly classified images until the model's decision changes.",
+        "attacking:attack",
+        o.Attack,
+        subject=("method",),
+        needs="images",
+    ),
+    _kind(
+        "tau0",
+        "τ⁰",
+        "How far an image must move towards one of another class before the decision changes. It puts an attack's "
+        "size in proportion.",
+        "attacking:tau0",
+        o.TauZero,
+        subject=(),
+        needs="images",
+    ),
+    _kind(
+        "resemblance",
+        "ℜ",
+        "Trains a fresh model, F_A, on adversarial examples labelled with their target. If it then classifies clean "
+        "images, the examples resemble that class.",
+        "resembling:resemblance",
+        o.Resemblance,
+        subject=("sweep",),
+        needs="gradients",
+    ),
+    _kind(
+        "debias",
+        "Debiasing",
+        "Retrains the model in several ways, and compares them on rows kept for validation.",
+        "debiasing:debias",
+        o.Debiasing,
+        subject=("feature",),
+    ),
+    _kind(
+        "comparison",
+        "Before and after",
+        "A retrained model beside its original, on the test rows.",
+        "comparing:comparison",
+        o.Comparison,
+        subject=(),
+        needs="images",
+        all_features=True,
+    ),
+    _kind(
+        "baseline",
+        "Baseline",
+        "Trains a first model on your images, from a pretrained network.",
+        "baseline:baseline",
+        o.Baseline,
+        subject=(),
+        needs=None,
+    ),
+    _kind(
+        "checkpoints",
+        "During training",
+        "Each feature's strength in each checkpoint of one training run.",
+        "comparing:checkpoints",
+        o.Checkpoints,
+        all_features=True,
+    ),
+    Kind(
+        name="experiment",
+        title="Published experiment",
+        description="It is computed when you run it.",
+        code="featureuse.study.experiments:run",
+        options=o.Experiment,
+        subject=("name",),
         needs=None,
     ),
 )

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 
+import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from featureuse._base.cluster import Machine
@@ -15,6 +16,7 @@ from featureuse._base.files import file_hash, value_hash, write_bytes
 from featureuse._base.progress import Progress
 from featureuse.data.export import csv_bytes
 from featureuse.figures.blocks import Block, Table
+from featureuse.models.spec import WEIGHT_SUFFIXES
 from featureuse.study import hashes
 from featureuse.study.analyses import options
 from featureuse.study.analyses.kinds import KINDS, Kind
@@ -92,6 +94,13 @@ class Record:
         inputs: list[object] = [state.data_key] if state.settings.data.tables and self.kind.name != "experiment" else []
         for name in filter(None, map(chosen.get, options.FEATURES)):
             inputs.append(frame_key(state.feature(name).values))
+        if self.kind.all_features:
+            inputs += [
+                [frame_key(state.feature(name).values) for name in state.feature_names],
+                state.settings.audit.model_dump(),
+            ]
+        if column := chosen.get("column"):
+            inputs.append(frame_key(state.dataset.column(column).to_frame()))
         for model in state.sources_of(self.model) if self.model else []:
             if isinstance(part := state.models[model.name], InputError):
                 raise part
@@ -102,7 +111,10 @@ class Record:
 
     @staticmethod
     def _content(path: Path) -> str:
-        return file_hash(path) if path.is_file() else hashes.stamp(path)
+        if path.is_file():
+            return file_hash(path)
+        weights = sorted(file for file in path.glob("*") if file.suffix in WEIGHT_SUFFIXES)
+        return "".join(map(hashes.stamp, weights or [path]))
 
     @property
     def blocks(self) -> list[Block] | None:
@@ -125,6 +137,13 @@ class Record:
     @property
     def _store(self) -> Store:
         return Store(self.state.study.folder, self.key)
+
+    @property
+    def curves(self) -> pd.DataFrame | None:
+        """Of a training that is under way."""
+        with suppress(InputError, OSError, ValueError):
+            return pd.read_json(self._store.folder / "work" / "curves.json")
+        return None
 
     def compute(self, progress: Progress, machine: Machine) -> None:
         from featureuse.study.analyses.task import Task

@@ -126,8 +126,11 @@ class Task:
         """What the model's classifier gets, NaN for an unreadable image. They are cached."""
         from featureuse.models.layers import embedder
 
-        key = value_hash("features", network_key(self.state.study, self.model, 0))
-        return self.outputs(embedder(load_network(self.state.study, self.model)), key, rows)
+        return self.outputs(embedder(load_network(self.state.study, self.model)), self.embedding_key, rows)
+
+    @property
+    def embedding_key(self) -> str:
+        return value_hash("features", network_key(self.state.study, self.model, 0))
 
     def outputs(self, network: "Network", key: str, rows: Ints) -> Floats:
         from featureuse.models.predict import predict
