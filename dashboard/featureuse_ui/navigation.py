@@ -5,7 +5,19 @@ import streamlit as st
 from featureuse.study.listings import LISTINGS
 from featureuse_ui import session
 from featureuse_ui.panels import job
-from featureuse_ui.views import data, discover, features, guide, results, start
+from featureuse_ui.views import (
+    adversarial,
+    data,
+    discover,
+    experiments,
+    features,
+    guide,
+    report,
+    results,
+    side_by_side,
+    start,
+    training,
+)
 from featureuse_ui.widgets import explained_errors, plain
 
 
@@ -18,9 +30,18 @@ def main() -> None:
         "data": st.Page(data.show, title="Data and models", icon=":material/table:", url_path="data"),
         "features": st.Page(features.show, title="Features", icon=":material/checklist:", url_path="features"),
         "results": st.Page(results.show, title="Results", icon=":material/grid_view:", url_path="results"),
+        "report": st.Page(report.show, title="Report", icon=":material/description:", url_path="report"),
     }
     more = {
+        "side by side": st.Page(
+            side_by_side.show, title="Side by side", icon=":material/compare:", url_path="side-by-side"
+        ),
         "discover": st.Page(discover.show, title="Discover", icon=":material/search:", url_path="discover"),
+        "adversarial": st.Page(adversarial.show, title="Adversarial", icon=":material/bolt:", url_path="adversarial"),
+        "training": st.Page(training.show, title="Training", icon=":material/fitness_center:", url_path="training"),
+        "experiments": st.Page(
+            experiments.show, title="Published experiments", icon=":material/science:", url_path="experiments"
+        ),
         "guide": st.Page(guide.show, title="Reading a verdict", icon=":material/help:", url_path="guide"),
     }
     st.session_state["pages"] = pages | more

@@ -28,11 +28,11 @@ def current() -> Study | None:
     return study
 
 
-def open_study(study: Study, page: str) -> NoReturn:
+def open_study(study: Study, page: str, **kept: object) -> NoReturn:
     library.remember(study)
     pages = st.session_state["pages"]
     st.session_state.clear()
-    st.session_state.update(study=study, pages=pages)
+    st.session_state.update(study=study, pages=pages, **kept)
     go(page)
 
 

@@ -14,10 +14,13 @@ from featureuse.data.labels import read_labels
 from featureuse.data.proposals import propose_ids
 from featureuse.data.tables import read_table
 from featureuse.independence.methods import TESTS
+from featureuse.usage import gate
 from featureuse.usage import random_check as random_features
 from featureuse.usage.question import Question, Rules
 from featureuse.usage.result import answer
 from featureuse.usage.result import unconditional as without_label
+
+GATE_FAILED, GATE_UNDECIDED = 3, 4
 
 
 def _columns(flag: str, help: str) -> object:
@@ -28,7 +31,7 @@ def audit(
     tables: Annotated[list[Path], typer.Argument(metavar="TABLE...", help="CSV, TSV, Excel or Parquet files.")],
     label: Annotated[list[str], _columns("--label", "The true label. Repeat it for one-hot or finding columns.")],
     predictions: Annotated[list[str], _columns("--prediction", "A column of scores. Repeatable.")],
-    features: Annotated[list[str], _columns("--feature", "A column to test. Repeatable.")],
+    features: Annotated[list[str] | None, _columns("--feature", "A column to test. Repeatable.")] = None,
     ids: Annotated[list[str] | None, _columns("--id", "The column to join on, once or once per table.")] = None,
     group: Annotated[str | None, _columns("--group", "The id of the lesion or patient.")] = None,
     adjust_for: Annotated[list[str] | None, _columns("--adjust-for", "A column to hold fixed. Repeatable.")] = None,
@@ -46,6 +49,13 @@ def audit(
     seed: int = 0,
     unconditional: Annotated[bool, typer.Option("--unconditional", help="Add the verdicts without the label.")] = False,
     random_check: Annotated[bool, typer.Option("--random-check", help="Also test random features.")] = False,
+    gated: Annotated[
+        list[str] | None,
+        _columns("--fail-if-used", "Exit 3 if it is used beyond the tolerance, 4 if the data cannot tell."),
+    ] = None,
+    tolerance: Annotated[
+        float, typer.Option(metavar="R", help="The strength that --fail-if-used accepts.")
+    ] = gate.TOLERANCE,
     no_header: Annotated[
         list[Path] | None, typer.Option(metavar="TABLE", help="A table without a header: column_1, column_2, ...")
     ] = None,
@@ -55,6 +65,8 @@ def audit(
     """Test whether predictions depend on features, given the label. Writes a row per prediction and feature."""
     check_output(out, *tables)
     check_output(tests_out, *tables)
+    if not (features or gated):
+        raise InputError("There is nothing to test. Name a column with --feature.")
     rules = Rules.checked(tests, rule, alpha, correction, seed)
     joined = _joined(tables, ids or [], no_header or [])
     named, frame = joined.resolve, joined.frame
@@ -66,7 +78,7 @@ def audit(
         frame,
         label,
         [named(name) for name in predictions],
-        [named(name) for name in features],
+        [named(name) for name in [*(features or []), *(one for one in gated or [] if one not in (features or []))]],
         group and named(group),
         {named(column): kind for column, kind in map(_kind, kinds or [])},
         [named(name) for name in adjust_for or []],
@@ -82,9 +94,21 @@ def audit(
         say(f"Warning: {message}")
     if check is not None:
         say(random_features.summary(check, rules.alpha))
+    if gated:
+        verdicts = verdicts.join(gate.judge(question, verdicts[verdicts["feature"].isin(map(named, gated))], tolerance))
     write(verdicts, out)
     if tests_out:
         write(result.tests, tests_out)
+    if gated:
+        _close_gate(verdicts.dropna(subset="gate"), tolerance)
+
+
+def _close_gate(cells: pd.DataFrame, tolerance: float) -> None:
+    for cell in cells.to_dict("records"):
+        say(f"'{cell['feature']}' in '{cell['prediction']}'. {gate.sentence(cell, tolerance)}")
+    for outcome, code in ((gate.BEYOND, GATE_FAILED), (gate.UNDECIDED, GATE_UNDECIDED)):
+        if (cells["gate"] == outcome).any():
+            raise typer.Exit(code)
 
 
 def _kind(text: str) -> tuple[str, str]:

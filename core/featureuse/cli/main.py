@@ -7,7 +7,7 @@ import typer
 
 import featureuse
 from featureuse._base.errors import Cancelled, InputError
-from featureuse.cli import audit, dashboard, explain, images, studies
+from featureuse.cli import attack, audit, dashboard, debias, example, explain, images, report, studies
 from featureuse.cli.console import say
 
 FAILED, USERS_MISTAKE = 1, 2
@@ -15,12 +15,15 @@ FAILED, USERS_MISTAKE = 1, 2
 app = typer.Typer(no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 for command in (
     dashboard.dashboard,
-    studies.example,
+    example.example,
     studies.run,
     audit.audit,
     images.score,
     images.predict,
     explain.explain,
+    attack.attack,
+    debias.debias,
+    report.report,
 ):
     app.command()(command)
 

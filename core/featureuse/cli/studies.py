@@ -1,4 +1,4 @@
-"""`featureuse run` and `featureuse example`."""
+"""`featureuse run`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -9,10 +9,8 @@ from featureuse._base.cluster import HERE, Machine
 from featureuse._base.errors import InputError
 from featureuse._base.progress import Progress
 from featureuse.cli.console import Device, Scheduler, Trust, progress_bar, say
-from featureuse.examples import EXAMPLES
 from featureuse.models import trust as trusting
 from featureuse.models.formats import code_files
-from featureuse.study import library
 from featureuse.study.folder import Study
 from featureuse.study.jobs import Job
 from featureuse.usage import random_check
@@ -28,29 +26,11 @@ def run(study: StudyFolder, device: Device = "auto", scheduler: Scheduler = None
         for file in code_files(network):
             trusting.grant(opened.path(file))
     with progress_bar() as bar, Job(opened.folder).working(bar) as progress:
-        lines = _run(opened, progress, Machine(device, scheduler))
+        lines = findings_of(opened, progress, Machine(device, scheduler))
     typer.echo("\n".join(lines))
 
 
-def example(
-    name: Annotated[str | None, typer.Argument(help=f"{', '.join(EXAMPLES)}. Without one, lists them.")] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The new study's folder. [./NAME-example]")] = None,
-) -> None:
-    """Generate an example study and audit it. Nothing is downloaded."""
-    if name is None:
-        typer.echo("\n".join(f"{one.name}: {one.description}" for one in EXAMPLES.values()))
-        return
-    chosen = EXAMPLES.pick(name)
-    folder = (out or library.unused_folder(f"{name}-example", Path.cwd())).expanduser().resolve()
-    if folder.is_file() or Study(folder).exists() or (folder / "files").exists():
-        raise InputError(f"'{folder}' is already in use. Give --out a new folder, or recompute a study with 'run'.")
-    with progress_bar() as bar, Job(folder).working(bar) as progress:
-        lines = _run(chosen.load()(folder, progress), progress)
-    typer.echo("\n".join(lines))
-    say(f"To explore it, run 'featureuse dashboard' with the folder {folder}")
-
-
-def _run(study: Study, progress: Progress, machine: Machine = HERE) -> list[str]:
+def findings_of(study: Study, progress: Progress, machine: Machine = HERE) -> list[str]:
     """The findings. The verdicts that can be reached are saved before any part's error is raised."""
     from featureuse.figures.blocks import as_lines
     from featureuse.study.analyses.records import records

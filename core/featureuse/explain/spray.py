@@ -13,7 +13,7 @@ SIDE, NEIGHBOURS, MOST_CLUSTERS = 12, 10, 10
 def shrunk(heatmap: Floats) -> Floats:
     """Where the evidence lies, whatever its amount."""
     small = cv2.resize(heatmap.clip(min=0), (SIDE, SIDE), interpolation=cv2.INTER_AREA).ravel()
-    return small / (np.linalg.norm(small) or 1.0)
+    return small.astype(float) / (float(np.linalg.norm(small)) or 1)
 
 
 def cluster(heatmaps: Floats, count: int | None, seed: int) -> tuple[Ints, Floats]:

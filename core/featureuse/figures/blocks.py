@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from featureuse._base.arrays import Pixels
 from featureuse.figures.style import plain
 
-TRACES = ("scatter", "bar", "heatmap")
+TRACES = ("scatter", "scattergl", "box", "bar", "heatmap")
 
 
 class _Block(BaseModel):
@@ -102,7 +102,8 @@ def _native(value: Any) -> Any:
 
 
 def chart(title: str, figure: go.Figure) -> Chart:
-    figure.update_layout(title={"text": plain(title, 120), "font": {"size": 15}}, margin={"t": 45})
+    if title:
+        figure.update_layout(title={"text": plain(title, 120), "font": {"size": 15}}, margin={"t": 45})
     return Chart(title=title, figure=json.loads(figure.to_json()))
 
 

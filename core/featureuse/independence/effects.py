@@ -81,6 +81,22 @@ def reversed_in_a_label(cells: Cells, correlation: Floats) -> Bools:
 
 def explained(feature: Feature, scores: Scores) -> Floats:
     """The share of the normal scores' variance that a curve per label explains, less what chance would give."""
+    return _explained(feature, scores)[0]
+
+
+def explained_at_most(feature: Feature, scores: Scores, rows: float) -> Floats:
+    """A one-sided 95% bound, from the non-central χ². `rows` is the number of independent ones."""
+    from scipy.special import chndtr, chndtrinc
+
+    share, functions = _explained(feature, scores)
+    functions = np.maximum(functions, 1)
+    statistic = functions + rows * share / np.maximum(1 - share, 1e-9)
+    odds = np.where(chndtr(statistic, functions, 0) > 0.05, chndtrinc(statistic, functions, 0.05), 0) / rows
+    return np.where(np.isfinite(odds), np.maximum(odds / (1 + odds), share), 1)
+
+
+def _explained(feature: Feature, scores: Scores) -> tuple[Floats, Floats]:
+    """With the number of functions that were fitted."""
     design, basis = feature.design, feature.basis
     own = basis.grams[:, 0]
     if feature.variable.scale != "category":
@@ -102,4 +118,4 @@ def explained(feature: Feature, scores: Scores) -> Floats:
     left = freedom - used
     informative = left > 0.2 * freedom
     gain = np.where(informative, fitted - used * ratio(total - fitted, left), 0)
-    return ratio(gain.sum(axis=0), (total * informative).sum(axis=0)).clip(0, 1)
+    return ratio(gain.sum(axis=0), (total * informative).sum(axis=0)).clip(0, 1), (used * informative).sum(axis=0)

@@ -129,7 +129,10 @@ def put_model(study: Study, model: Model, replacing: str | None = None) -> None:
 
 def add_derived(study: Study, model: Model, comparison: dict[str, str] | None = None) -> Model:
     """Under a name that is still free. `comparison` holds the options for setting it beside its original."""
-    taken = {one.name for one in study.settings().models}
+    present = study.settings().models
+    if same := next((one for one in present if one.network == model.network), None):
+        return same
+    taken = {one.name for one in present}
     names = (f"{model.name} ({number})" if number > 1 else model.name for number in count(1))
     model = model.model_copy(update={"name": next(name for name in names if name not in taken)})
     put_model(study, model)

@@ -17,7 +17,7 @@ from featureuse.independence.methods import TESTS
 from featureuse.study import twins
 from featureuse.study.columns import Computed
 from featureuse.study.snapshot import Snapshot, frame_key
-from featureuse.usage import random_check
+from featureuse.usage import gate, random_check
 from featureuse.usage.cautions import cautions
 from featureuse.usage.question import Question, Rules, group_codes
 from featureuse.usage.result import AuditResult, answer, unconditional
@@ -51,11 +51,11 @@ class Results:
                 raise InputError(f"No row is left after the filter {condition}. Widen or remove it.")
         return table
 
-    def of_scores(self, scores: pd.DataFrame) -> pd.DataFrame:
+    def of_scores(self, scores: pd.DataFrame, progress: Progress = silent) -> pd.DataFrame:
         """The verdicts, under the study's settings, on other scores for some of its rows."""
         names = {f"(other):{name}": name for name in scores}
         table = self._filtered(self.state.table.loc[scores.index].join(scores.set_axis(list(names), axis=1)))
-        verdicts = answer(self._question(table, list(names)), self.rules, silent).verdicts.drop(columns="model")
+        verdicts = answer(self._question(table, list(names)), self.rules, progress).verdicts.drop(columns="model")
         titles = {one.name: self.state.title_of(one) for one in self.state.settings.features}
         return verdicts.assign(prediction=verdicts["prediction"].map(names), title=verdicts["feature"].map(titles))
 
@@ -80,7 +80,7 @@ class Results:
     def _variant(self) -> dict[str, object]:
         """The choices that can change a verdict on a given model and feature."""
         settings = self.state.settings
-        audit = settings.audit.model_dump(mode="json", exclude={"unconditional", "random_check"})
+        audit = settings.audit.model_dump(mode="json", exclude={"unconditional", "random_check", "tolerance"})
         edits = {
             name: one.model_dump(exclude={"title"}, exclude_defaults=True)
             for name, one in settings.data.columns.items()
@@ -199,6 +199,10 @@ class Results:
             warnings.append(twins.summary(self.state.twins))
         return AuditResult(verdicts, tests, warnings, self.question, self.rules)
 
+    def against_tolerance(self, verdicts: pd.DataFrame) -> pd.DataFrame:
+        """Some of the verdicts, with the gate's judgement."""
+        return verdicts.join(gate.judge(self.question, verdicts, self.state.settings.audit.tolerance))
+
     @cached_property
     def related_features(self) -> pd.DataFrame:
         return self.audit.related_features()
@@ -212,13 +216,16 @@ class Results:
             return table.assign(**{"(row)": np.asarray(table.index) + 1})
         return table
 
-    def export(self) -> Path:
-        """Write the tables as CSV into the study's `results` folder."""
-        folder = self.state.study.folder / "results"
+    def tables(self) -> dict[str, pd.DataFrame | None]:
         tables = {name: self.table(name) for name in ("tests", "unfiltered", "unconditional", "random-check")}
         tables |= {"verdicts": self.audit.verdicts, "samples": self.samples(), "problems": self.state.problems}
         tables["identical-images"] = self.state.twins.drop(columns="same_as_row") if len(self.state.twins) else None
-        for name, frame in tables.items():
+        return tables
+
+    def export(self) -> Path:
+        """Write the tables as CSV into the study's `results` folder."""
+        folder = self.state.study.folder / "results"
+        for name, frame in self.tables().items():
             if frame is None:
                 (folder / f"{name}.csv").unlink(missing_ok=True)
             else:

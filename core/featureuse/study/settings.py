@@ -151,6 +151,7 @@ class Audit(Section):
     correction: Literal["fdr", "holm", "none"] = "fdr"
     adjust_for: list[str] = []
     filters: list[Filter] = []
+    tolerance: float = Field(0.1, gt=0, lt=1)
     unconditional: bool = False
     random_check: bool = False
 

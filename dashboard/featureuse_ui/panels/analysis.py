@@ -1,6 +1,6 @@
 """The frame around every analysis: its settings, the button that starts it, and its result."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, get_args, get_origin
 
 import streamlit as st
@@ -8,6 +8,7 @@ from pydantic.fields import FieldInfo
 
 from featureuse._base.errors import checked
 from featureuse.data.tables import TABLE_SUFFIXES
+from featureuse.figures import charts
 from featureuse.study.analyses.kinds import KINDS
 from featureuse.study.analyses.options import PATHS
 from featureuse.study.analyses.records import Record, put_analysis, records, subject_of
@@ -17,8 +18,9 @@ from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import blocks, job
 from featureuse_ui.picker import file_field, path_field
-from featureuse_ui.widgets import choose, choose_many, error, plain
+from featureuse_ui.widgets import chart, choose, choose_many, error, plain
 
+NONE = {"towards": "Any other", "column": "None: split at random"}
 Choices = Mapping[str, Mapping[Any, str] | Sequence[str]]
 
 
@@ -32,6 +34,7 @@ def show(
     asked: Sequence[str] = (),
     advanced: Sequence[str] = (),
     choices: Choices | None = None,
+    remark: Callable[[Any], str] | None = None,
 ) -> None:
     """`fixed` options come from the page. The others start as they were last saved."""
     kind = KINDS[name]
@@ -56,8 +59,11 @@ def show(
         type="secondary" if saved and saved.blocks else "primary",
         icon=":material/play_arrow:",
     )
+    given = {option: value for option, value in values.items() if value not in (None, "")}
+    if remark and not (pressed or job.active(state.study)):
+        with st.spinner("Estimating the time"):
+            st.caption(remark(checked(kind.options, given, "The settings")))
     if pressed:
-        given = {option: value for option, value in values.items() if value not in (None, "")}
         draft.options = checked(kind.options, given, "The settings").model_dump(mode="json", exclude_none=True)
         put_analysis(state.study, draft)
         session.compute(state.study)
@@ -76,9 +82,20 @@ def result(record: Record) -> None:
         error(record.failure)
     elif job.active(record.state.study):
         st.info("The result will appear here. You can leave this page meanwhile.")
+        _live_curves(record)
     elif st.button("It is unfinished, or its inputs have changed. Compute it", key=f"compute {record.name}"):
         session.compute(record.state.study)
         st.rerun()
+
+
+@st.fragment(run_every=2)
+def _live_curves(record: Record) -> None:
+    if (curves := record.curves) is not None and len(curves):
+        chart(
+            charts.curves(curves, "Epoch", "Cross-entropy", "Method"),
+            key=f"curves {record.name}",
+            alt="Training curves",
+        )
 
 
 def _field(study: Study, name: str, field: FieldInfo, start: Any, choices: Any, key: str) -> Any:
@@ -94,12 +111,14 @@ def _field(study: Study, name: str, field: FieldInfo, start: Any, choices: Any, 
         return study.stored(path) if path else None
     if choices is not None:
         titles = choices if isinstance(choices, Mapping) else {one: one for one in choices}
-        shared["format_func"] = lambda one: titles.get(one, "Automatic" if one is None else str(one))
+        shared["format_func"] = lambda one: titles.get(one, NONE.get(name, "Automatic") if one is None else str(one))
         if get_origin(field.annotation) is list:
-            return choose_many(label, list(titles), start or [], width=480, **shared)
+            return choose_many(label, list(titles), start or [], width=480 if name == "methods" else 200, **shared)
         return choose(label, [None] * (type(None) in types) + list(titles), start, width=260, **shared)
-    if bool in types:
-        return st.checkbox(label, start, **shared)
+    if get_origin(field.annotation) is list:
+        return (
+            st.text_input(label, ", ".join(f"{one:g}" for one in start), width=200, **shared).replace(",", " ").split()
+        )
     if str in types:
         return st.text_input(label, start or "", width=240, **shared).strip() or None
     number = int if int in types else float

@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import plotly.graph_objects as go
@@ -86,19 +87,30 @@ def _offer(state: Snapshot, offer: Offer, key: str) -> None:
             session.compute(study)
             session.go("features")
     else:
-        _model(state, checked(Model, details, "The new model's settings"), offer.label, key)
+        _model(state, checked(Model, details, "The new model's settings"), offer, key)
 
 
-def _model(state: Snapshot, model: Model, label: str, key: str) -> None:
+def _model(state: Snapshot, model: Model, offer: Offer, key: str) -> None:
     added = next((one for one in state.settings.models if one.network == model.network), None)
     if added is None:
-        if st.button(plain(label), key=key, icon=":material/add:"):
-            models.add_derived(state.study, model)
+        if st.button(
+            plain(offer.label), key=key, icon=":material/add:", type="primary" if offer.proposed else "secondary"
+        ):
+            models.add_derived(state.study, model, offer.comparison)
             session.compute(state.study)
             st.rerun()
         return
-    st.markdown(plain(f"In the study as '{added.name}'. {state.before_and_after(added)}"))
-    session.link("results", "Its verdicts")
+    st.success(plain(f"In the study as '{added.name}'. {state.before_and_after(added)}"), icon=":material/check:")
+    weights_button(state, added, key)
+
+
+def weights_button(state: Snapshot, model: Model, key: str) -> None:
+    """Of a model that was trained here."""
+    if model.trained_on.also and "layers" in model.abilities:
+        content, name = partial(models.as_safetensors, state.study, model), f"{model.name}.safetensors"
+        st.download_button(
+            "Download its weights", content, name, on_click="ignore", icon=":material/download:", key=key
+        )
 
 
 def _content(path: Path) -> bytes:

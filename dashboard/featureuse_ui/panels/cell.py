@@ -11,10 +11,10 @@ from featureuse.figures.cell import error_rates, score_against_feature
 from featureuse.independence.methods import TESTS
 from featureuse.study.previews import previews
 from featureuse.study.results import Results
-from featureuse.usage import details
+from featureuse.usage import details, gate
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 from featureuse_ui import session
-from featureuse_ui.panels import confirm, saliency
+from featureuse_ui.panels import confirm, fix, saliency
 from featureuse_ui.panels.matrix import Cell, selectors
 from featureuse_ui.panels.measured import overlays
 from featureuse_ui.widgets import chart, choose, choose_many, explained_errors, gallery, plain, show_table, warning
@@ -34,7 +34,13 @@ def show(results: Results, selected: Cell) -> None:
         return
     if cell["note"]:
         warning(cell["note"])
-    views = {"Evidence": _evidence, "Impact": _impact, "Images and saliency": _images, "Confirm": confirm.show}
+    views = {
+        "Evidence": _evidence,
+        "Impact": _impact,
+        "Images and saliency": _images,
+        "Confirm": confirm.show,
+        "Fix": fix.show,
+    }
     for tab, view in zip(st.tabs(list(views), key="cell tab", on_change="rerun"), views.values(), strict=True):
         if tab.open:
             with tab, explained_errors():
@@ -72,6 +78,8 @@ def _evidence(results: Results, cell: Row) -> None:
             )
         counts = f"in {cell['groups']:,} groups; " * (cell["groups"] < cell["n"]) + f"{cell['missing']:,} left out"
         st.metric("Samples", f"{cell['n']:,}", delta_description=counts)
+    judged = results.against_tolerance(_rows(audit.verdicts, key)).iloc[0]
+    st.markdown(gate.sentence(judged, results.state.settings.audit.tolerance), help="Set the tolerance under Advanced.")
     if (unfiltered := results.table("unfiltered")) is not None and (other := _row(unfiltered, key))[
         "verdict"
     ] != NOT_TESTABLE:

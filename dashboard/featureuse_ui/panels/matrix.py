@@ -40,18 +40,7 @@ def show(results: Results) -> Cell:
     with places[0]:
         if beside:
             st.markdown("**The verdicts**")
-        cells = list(zip(shown["prediction"], shown["feature"], strict=True))
-        key = f"matrix {value_hash(cells, selected)}"
-
-        def open_cell() -> None:
-            points: list[dict[str, Any]] = st.session_state[key]["selection"]["points"]
-            if points:
-                st.session_state["cell"] = cells[points[0]["point_index"]]
-
-        figure = matrix(shown, selected=selected, least_strength=least, ticks=ticks, width=width)
-        chart(
-            figure, key=key, on_select=open_cell, selection_mode="points", width="content", alt="The matrix of verdicts"
-        )
+        _clickable(shown, selected, least_strength=least, ticks=ticks, width=width)
     for place, (name, table) in zip(places[1:], beside.items(), strict=True):
         with place:
             st.markdown(f"**{BESIDE[name]}**")
@@ -70,6 +59,27 @@ def show(results: Results) -> Cell:
             "A feature that is flagged only without conditioning differs between the labels. That is no sign of use."
         )
     return selected
+
+
+def compact(verdicts: pd.DataFrame) -> Cell:
+    """The matrix alone, at half a page's width."""
+    shown, selected = _shown(verdicts, False), _selected(verdicts)
+    _clickable(shown, selected, width=560)
+    st.caption(LEGEND.partition(" The number")[0] + " Click a cell.")
+    return selected
+
+
+def _clickable(shown: pd.DataFrame, selected: Cell, **drawing: Any) -> None:
+    cells = list(zip(shown["prediction"], shown["feature"], strict=True))
+    key = f"matrix {value_hash(cells, selected)}"
+
+    def open_cell() -> None:
+        points: list[dict[str, Any]] = st.session_state[key]["selection"]["points"]
+        if points:
+            st.session_state["cell"] = cells[points[0]["point_index"]]
+
+    figure = matrix(shown, selected=selected, **drawing)
+    chart(figure, key=key, on_select=open_cell, selection_mode="points", width="content", alt="The matrix of verdicts")
 
 
 def _unconditional_toggle(results: Results) -> None:

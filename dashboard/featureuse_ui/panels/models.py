@@ -13,7 +13,7 @@ from featureuse.study.models import put_model, remove_model
 from featureuse.study.settings import Model
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
-from featureuse_ui.panels import job, model_form
+from featureuse_ui.panels import blocks, job, model_form
 from featureuse_ui.panels.model_form.network import trusted
 from featureuse_ui.widgets import chart, download, error, plain, show_table, warning
 
@@ -39,6 +39,8 @@ def show(state: Snapshot) -> None:
         else st.container(border=True)
     ):
         model_form.show(state.dataset, f"new model {saved}", None, models)
+    if state.settings.data.images and not models:
+        session.link("training", "No model yet? Train a baseline on these images")
 
 
 def _summary(state: Snapshot, model: Model) -> None:
@@ -62,6 +64,7 @@ def _summary(state: Snapshot, model: Model) -> None:
             session.compute(state.study)
             st.rerun()
         return
+    blocks.weights_button(state, model, f"weights {model.name}")
     for note in computed.notes:
         warning(note)
     performance = state.performance[model.name]

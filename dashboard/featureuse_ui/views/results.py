@@ -49,6 +49,7 @@ def _results(results: Results) -> None:
         download("Download the results", results.audit.verdicts, "verdicts", type="primary")
         download("Download each sample's values", results.samples, "samples")
         download("Download each test", results.audit.tests, "tests")
+        session.link("report", "Make a report")
     problems = results.state.problems
     if len(problems):
         with st.expander(

@@ -65,4 +65,6 @@ def _recent(study: Study) -> None:
 
 
 def _next_page(settings: Settings) -> str:
+    if any(one.kind == "experiment" for one in settings.analyses):
+        return "experiments"
     return "data" if not settings.models else "features" if not settings.features else "results"

@@ -116,7 +116,7 @@ class Debiasing(Retraining):
     target: str = Field(title="Class")
     feature: str = Field(title="Feature")
     penalty: Literal["hsic", "cmi", "mpcc"] = Field("hsic", title="Penalty")
-    weights: list[Annotated[float, Field(gt=0)]] = Field([1, 4, 16], title="Its weights", max_length=12)
+    weights: list[Annotated[float, Field(gt=0)]] = Field([1, 4, 16, 64], title="Its weights", max_length=12)
 
 
 class Baseline(Retraining):

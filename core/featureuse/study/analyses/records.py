@@ -97,7 +97,7 @@ class Record:
         if self.kind.all_features:
             inputs += [
                 [frame_key(state.feature(name).values) for name in state.feature_names],
-                state.settings.audit.model_dump(),
+                state.settings.audit.model_dump(exclude={"tolerance", "unconditional", "random_check"}),
             ]
         if column := chosen.get("column"):
             inputs.append(frame_key(state.dataset.column(column).to_frame()))

@@ -1,0 +1,78 @@
+"""`featureuse example`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from featureuse._base.errors import InputError, unknown
+from featureuse.cli.console import Trust, progress_bar, say
+from featureuse.cli.images import Activated, Arch, Channels, Classes, Crop, Size
+from featureuse.cli.studies import findings_of
+from featureuse.examples import EXAMPLES, data_sets, published
+from featureuse.examples.data_sets import DATA_SETS
+from featureuse.models.api import Request
+from featureuse.study import library, models
+from featureuse.study.experiments import EXPERIMENTS
+from featureuse.study.folder import Study
+from featureuse.study.jobs import Job
+from featureuse.study.settings import Model
+
+ALL = {**EXAMPLES, **EXPERIMENTS, **DATA_SETS}
+
+
+def example(
+    name: Annotated[str | None, typer.Argument(help=f"{', '.join(ALL)}. Without one, lists them.")] = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The new study's folder. [./NAME-example]")] = None,
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder of MNIST, HAM10000, COCO or CUB-200.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A species of cub, or a category of coco. Repeatable.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(metavar="FILE", help="The model for a data set, as for predict.")] = None,
+    arch: Arch = None,
+    size: Size = None,
+    crop: Crop = None,
+    mean: Channels = None,
+    std: Channels = None,
+    activation: Activated = None,
+    classes: Classes = None,
+    trust: Trust = False,
+) -> None:
+    """Make and run an example study, or one of the published experiments."""
+    if name is None:
+        typer.echo("\n".join(f"{one.name}: {one.description}" for one in ALL.values()))
+        return
+    if name not in ALL:
+        raise unknown("example", name, ALL)
+    if (data is None and name in DATA_SETS) or (model and name not in DATA_SETS):
+        raise InputError(f"{', '.join(DATA_SETS)} need --data with their folder, and only they take --model.")
+    folder = (out or library.unused_folder(f"{name}-example", Path.cwd())).expanduser().resolve()
+    if folder.is_file() or Study(folder).exists() or (folder / "files").exists():
+        raise InputError(f"'{folder}' is already in use. Give --out a new folder, or recompute a study with 'run'.")
+    with progress_bar() as bar, Job(folder).working(bar) as progress:
+        if name in EXAMPLES:
+            study = EXAMPLES[name].load()(folder, progress)
+        elif name in EXPERIMENTS:
+            study = published.build(folder, name, data)
+        else:
+            assert data
+            request = Request(
+                [model],
+                classes.split(",") if classes else [],
+                None,
+                arch,
+                (size, crop, mean, std),
+                activation,
+                {},
+                trust,
+            )
+            loaded = request.network(model, say) if model else None  # first, so that a mistake leaves no study behind
+            study = data_sets.build(folder, name, data.expanduser().resolve(), only or [])
+            if model and loaded:
+                file = models.network_file(study, loaded[0].spec, loaded[1], None if Path(model).exists() else model)
+                models.put_model(study, Model(name=Path(model.replace(":", "/")).stem, network=file))
+        lines = findings_of(study, progress)
+    typer.echo("\n".join(lines))
+    say(f"To explore it, run 'featureuse dashboard' with the folder {folder}")

@@ -1,0 +1,53 @@
+"""The audit's findings in the order in which they are told."""
+
+from collections.abc import Collection
+
+import pandas as pd
+
+from featureuse._base.errors import listing
+from featureuse.study.results import Results
+from featureuse.usage.verdicts import USED
+
+HEADINGS = {
+    "unwanted": "Used, but should not be.",
+    "control": "A control is flagged. It may move with a feature that is used.",
+    "": "Used.",
+    "wanted": "Used, as expected.",
+}
+NOTHING = (
+    "There is no evidence that any of these features is used. A weak reliance can go unseen: each cell says how weak."
+)
+
+
+def strongest(verdicts: pd.DataFrame) -> pd.DataFrame:
+    """For each model and feature that it uses, the strongest score's cell. Unwanted use comes first."""
+    used = verdicts[verdicts["verdict"] == USED].round({"strength": 6})
+    used = used.sort_values(["strength", "direction"], ascending=False)
+    others = used.groupby(["model", "feature"])["prediction"].transform(lambda names: _also(names.iloc[1:]))
+    used = used.assign(finding=used["finding"] + others.astype("str")).drop_duplicates(["model", "feature"])
+    return used.sort_values("role", key=lambda roles: roles.map(list(HEADINGS).index), kind="stable")
+
+
+def _also(predictions: Collection[str]) -> str:
+    if not len(predictions):
+        return ""
+    return f" It is also used for {listing((name.rpartition(':')[2] for name in predictions), 4)}."
+
+
+def warnings(results: Results) -> list[str]:
+    about_models = [
+        f"Model '{name}': {message}"
+        for name, one in results.state.performance.items()
+        if not isinstance(one, str)
+        for message in one.warnings
+    ]
+    return [*results.audit.warnings, *about_models]
+
+
+def circumstances(results: Results) -> str:
+    notes, filters = list(results.audit.verdicts["trained_on"].unique()), results.state.settings.audit.filters
+    if filters:
+        notes.append(f"Only rows with {' and '.join(map(str, filters))} are tested.")
+    if results.variants_tried > 1:
+        notes.append(f"{results.variants_tried} variants of the analysis have been tried in this study.")
+    return " ".join(notes)

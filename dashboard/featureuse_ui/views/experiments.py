@@ -1,0 +1,69 @@
+"""The dissertation's experiments."""
+
+import streamlit as st
+
+from featureuse.examples import data_sets
+from featureuse.examples.data_sets import DATA_SETS
+from featureuse.study import library
+from featureuse.study.experiments import EXPERIMENTS
+from featureuse.study.folder import Study
+from featureuse.study.settings import Settings
+from featureuse_ui import session
+from featureuse_ui.panels import analysis
+from featureuse_ui.picker import path_field
+from featureuse_ui.widgets import choose
+
+NAMED = {"cub": "Two species, with a comma between", "coco": "Categories, with commas between"}
+
+
+def show() -> None:
+    st.title("Published experiments")
+    st.markdown(
+        "From Christian Reimers' dissertation. Each is computed when you run it, and set beside the published result."
+    )
+    offered, study = {**EXPERIMENTS, **DATA_SETS}, session.current()
+    saved = (
+        [one.options.get("name") for one in study.settings().analyses if one.kind == "experiment"]
+        if study and study.exists()
+        else []
+    )
+    name = choose(
+        "Experiment",
+        list(offered),
+        saved[-1] if saved else next(iter(offered)),
+        format_func=lambda one: offered[one].title,
+        key="experiment",
+        width=480,
+    )
+    st.markdown(offered[name].description)
+    if name in DATA_SETS:
+        _data_set(name)
+    elif not (study and study.exists() and (saved or not study.settings().data.tables)):
+        if st.button(
+            "Open a study for the experiments", type="primary", help="So that they stay out of your own report."
+        ):
+            session.open_study(
+                Study.create(library.unused_folder("experiments"), Settings(name="Published experiments")),
+                "experiments",
+                experiment=name,
+            )
+    else:
+        analysis.show(
+            session.required(),
+            "experiment",
+            None,
+            {"name": name},
+            "Run it",
+            asked=["folder"] * EXPERIMENTS[name].digits,
+        )
+
+
+def _data_set(name: str) -> None:
+    root = path_field("The data set's folder", f"folder of {name}")
+    chosen = st.text_input(NAMED[name], placeholder="Optional").split(",") if name in NAMED else []
+    if st.button("Set up the study", type="primary", disabled=root is None, help="Then add your model.") and root:
+        with st.spinner("Looking through the folder"):
+            study = data_sets.build(
+                library.unused_folder(name), name, root.resolve(), [one.strip() for one in chosen if one.strip()]
+            )
+        session.open_study(study, "data")
