@@ -127,13 +127,14 @@ class Dashboard:
 
 
 @contextmanager
-def dashboard(address, width=1366, height=900, theme="light"):
+def dashboard(address, width=1366, height=900, theme="light", settle=True):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
         page = browser.new_page(viewport={"width": width, "height": height}, color_scheme=theme)
         page.set_default_timeout(PATIENCE / 4)
         user = Dashboard(page)
         page.goto(address)
-        user.settle()
+        if settle:
+            user.settle()
         yield user
         browser.close()

@@ -6,7 +6,6 @@ from datetime import date
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 import featureuse
@@ -175,13 +174,11 @@ def _pictures(results: Results, cell: pd.Series) -> list[Block]:
                 [f"{cell['title']}: {column.spell(one)}" for one in ends],
             )
         )
-    maps, target = [], cell["prediction"].removeprefix(f"{model.name}:")
-    for row in ends.index:
-        try:
-            maps.append((saliency.overlay(state, model, target, row, "gradcam").picture, "Grad-CAM"))
-        except InputError:
-            maps.append((np.full((1, 1, 3), 255, np.uint8), "No map"))  # type: ignore[arg-type]
-    return result + [blocks.pictures(*zip(*maps, strict=True))] * any(caption != "No map" for _, caption in maps)
+    maps, target = {}, cell["prediction"].removeprefix(f"{model.name}:")
+    for place, row in enumerate(ends.index, 1):
+        with suppress(InputError):
+            maps[f"Grad-CAM of image {place}"] = saliency.overlay(state, model, target, row, "gradcam").picture
+    return [*result, blocks.pictures(maps.values(), maps)]
 
 
 def _models(state: Snapshot) -> list[Block]:

@@ -27,7 +27,8 @@ th, td { border-bottom: 1px solid #ddd; padding: 3px 10px; overflow-wrap: break-
 DRAW = f"""
 for (const place of document.querySelectorAll(".chart")) {{
   const figure = JSON.parse(place.dataset.figure);
-  Plotly.newPlot(place, figure.data, {{ ...figure.layout, width: Math.min(figure.layout.width || 700, 700) }}, {json.dumps(CONFIG)});
+  const layout = {{ ...figure.layout, width: Math.min(figure.layout.width || 700, 700) }};
+  Plotly.newPlot(place, figure.data, layout, {json.dumps(CONFIG)});
 }}
 """
 

@@ -62,7 +62,7 @@ def _retrain(
         )
     if column:
         asked = ["part", "training", "validation", "test"]
-        choices |= dict.fromkeys(asked[1:], {one: one for one in sorted(as_text(frame[column]).dropna().unique())})
+        choices |= {part: {one: one for one in sorted(as_text(frame[column]).dropna().unique())} for part in asked[1:]}
     analysis.show(
         state,
         kind,

@@ -151,6 +151,11 @@ def _advanced(results: Results, ready: bool) -> None:
         correction = choose(
             "Correction for the matrix", list(CORRECTIONS), audit.correction, format_func=CORRECTIONS.get
         )
+    help = "A feature is below tolerance where its strength is shown to stay under this."
+    if (
+        tolerance := left.number_input("Tolerance", 1e-3, 0.999, audit.tolerance, 0.05, format="%g", help=help)
+    ) != audit.tolerance:
+        _change(state, tolerance=tolerance)
     current = audit.tests or list(DEFAULT_TESTS[audit.rule])
     tests = choose_many(
         "Tests", list(TESTS), current, format_func=lambda name: TESTS[name].title if name in TESTS else name

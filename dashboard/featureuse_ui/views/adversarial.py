@@ -52,7 +52,7 @@ def _tau(state: Snapshot, model: Model, fixed: dict[str, str | None]) -> None:
     analysis.show(state, "tau0", model, fixed, "Measure τ⁰", asked=["pairs"])
 
 
-def _compare(state: Snapshot, *_: object) -> None:
+def _compare(state: Snapshot, model: Model, fixed: dict[str, str | None]) -> None:
     others = [study for study in library.recent() if study != state.study and study.exists()]
     states = [state]
     for study in (

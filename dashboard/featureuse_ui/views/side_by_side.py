@@ -27,11 +27,12 @@ def show() -> None:
     results = results_of(state)
     names = list(results.audit.verdicts["model"].unique())
     chosen = choose_many("Models", names, names[:FIRST_MODELS], key=f"side by side {names}") or names
-    models, verdicts = list(map(state.model, chosen)), results.audit.verdicts.query("model in @chosen")
+    models, verdicts = list(map(state.model, chosen)), results.audit.verdicts
+    verdicts = verdicts[verdicts["model"].isin(chosen)]
     left, right = st.columns([3, 2], gap="medium")
     with left:
         prediction, feature = matrix.compact(verdicts)
-        cell = verdicts.query("prediction == @prediction and feature == @feature").iloc[0]
+        cell = verdicts[(verdicts["prediction"] == prediction) & (verdicts["feature"] == feature)].iloc[0]
         st.markdown(f"**{cell['verdict'].capitalize()}.** {plain(cell['finding'])}")
         _resemblance(state, models)
     with right, explained_errors():

@@ -1,0 +1,73 @@
+"""The gate passes only on evidence, and models are compared with honest intervals."""
+
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import featureuse
+from featureuse.usage import contrasts, gate
+
+
+def made(effect, n=6000, seed=0):
+    rng = np.random.default_rng(seed)
+    label, (x, noise) = rng.integers(2, size=n), rng.normal(size=(2, n))
+    return pd.DataFrame({"label": label, "x": x, "p": label + effect(x, noise)})
+
+
+@pytest.mark.parametrize(
+    ("table", "code"),
+    [
+        (made(lambda x, e: e), 0),
+        (made(lambda x, e: e + 0.03 * x, 40_000), 0),
+        (made(lambda x, e: e + 0.3 * x), 3),
+        (made(lambda x, e: e + 0.3 * x**2), 3),
+        (made(lambda x, e: e * (1 + (x > 0))), 3),
+        (made(lambda x, e: e, 150), 4),
+        (made(lambda x, e: e).assign(x=1), 4),
+        (made(lambda x, e: e + 9 * (x > 3.2)).eval("x = x > 3.2"), 4),
+    ],
+    ids=["null", "slight", "linear", "curved", "spread", "few rows", "constant", "rare"],
+)
+def test_exit_codes(cli, tmp_path, table, code):
+    table.to_csv(tmp_path / "t.csv", index=False)
+    found, out, error = cli("audit", tmp_path / "t.csv", "--label", "label", "--prediction", "p", "--fail-if-used", "x")
+    assert found == code, error
+    assert pd.read_csv(io.StringIO(out))["gate"].item() == {0: gate.BELOW, 3: gate.BEYOND, 4: gate.UNDECIDED}[code]
+
+
+@pytest.mark.parametrize("copies", [1, 4])
+def test_a_curve_at_the_tolerance_seldom_passes(copies):
+    passed = 0
+    for seed in range(60):
+        table = made(lambda x, e: e + (x**2 - 1) / np.sqrt(2) * 0.2 / np.sqrt(0.96), 800, seed)
+        table = table.loc[table.index.repeat(copies)].reset_index(names="group")
+        result = featureuse.audit(table, label="label", predictions=["p"], features=["x"], group="group")
+        passed += gate.judge(result._question, result.verdicts, 0.2)["gate"].item() == gate.BELOW
+    assert passed <= 6
+
+
+def test_the_interval_of_a_difference_covers():
+    covered = []
+    for seed in range(20):
+        table = made(lambda x, e: e + 0.5 * x, 300, seed).assign(
+            q=made(lambda x, e: e, 300, seed + 100).eval("p - label")
+        )
+        table = table.assign(q=table["q"] + 0.5 * table["x"], r=table["q"])
+        question = featureuse.audit(table, label="label", predictions=["p", "q", "r"], features=["x"])._question
+        same = contrasts.differences(question, "p", "q").iloc[0]
+        covered.append(same["low"] < 0 < same["high"])
+    assert sum(covered) >= 17
+    assert contrasts.differences(question, "p", "r").iloc[0]["high"] < -0.15
+
+
+def test_agreement_is_one_minus_the_entropy():
+    verdicts = pd.DataFrame(
+        {"model": list("abcd"), "feature": "x", "verdict": ["used", "used", "no evidence", "no evidence"]}
+    )
+    tags = {
+        model: {"task": task, "backbone": backbone, "copies": model}
+        for model, task, backbone in zip("abcd", "1122", "1212", strict=True)
+    }
+    assert contrasts.agreement(verdicts, tags)["Agreement"].tolist() == pytest.approx([1, 0, np.nan], nan_ok=True)
