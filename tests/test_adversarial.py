@@ -68,7 +68,7 @@ def test_the_shortest_changes_reach_just_past_a_linear_boundary(linear):
 def test_tau_zero_takes_the_first_crossing():
     def model(pixels):  # leaves class 0 at 0.2, is back in it from 0.3 to 0.9
         x = pixels.flatten()
-        return torch.stack([0 * x, ((x > 0.2) & (x < 0.3) | (x > 0.9)) - 0.5], dim=1)
+        return torch.stack([0 * x, ((x > 0.2) & (x < 0.3) | (x > 0.9)).float() - 0.5], dim=1)
 
     ends = torch.tensor([[0.0], [1.0]])
     found = tau_zero(model, lambda rows: ends[rows], np.arange(2), np.arange(2), 20, 0)

@@ -62,10 +62,14 @@ def deepfool(goal: Goal, pixels: Tensor, _: float, overshoot: float = 0.02, step
 class _Search:
     """Each image's weight of the loss against the length, by bisection, and the shortest success so far."""
 
-    def __init__(self, goal: Goal, pixels: Tensor, weight: float) -> None:
+    def __init__(self, goal: Goal, pixels: Tensor) -> None:
         self.goal, self.pixels, self.best = goal, pixels, pixels.clone()
-        self.shortest = torch.where(goal.met(pixels), 0, torch.inf).to(pixels.dtype)
-        self.weight = torch.full_like(self.shortest, weight)
+        shortfall = goal.shortfall(goal.model(pixels := pixels.detach().requires_grad_()))
+        steepness = lengths(_slope(shortfall, pixels)).clamp(min=1e-6)
+        self.shortest = torch.where(shortfall < 0, 0, torch.inf).to(pixels.dtype)
+        # What a linear model would need. Starting there suits every model and size of image.
+        self.reach = (shortfall.detach() / steepness).clamp(1e-4, pixels[0].numel() ** 0.5)
+        self.weight = 4 * self.reach / steepness
         self._low, self._high = torch.zeros_like(self.weight), torch.full_like(self.weight, torch.inf)
         self._met = torch.zeros(len(pixels), dtype=torch.bool)
 
@@ -78,6 +82,7 @@ class _Search:
     def next_weight(self) -> None:
         self._high, self._low = self.weight.where(self._met, self._high), self.weight.where(~self._met, self._low)
         self.weight = ((self._low + self._high) / 2).where(self._high.isfinite(), self.weight * 10)
+        self.reach = self.shortest.where(self.shortest.isfinite(), 2 * self.reach)
         self._met[:] = False
 
     def shortened(self, halvings: int = 6) -> Tensor:
@@ -92,17 +97,18 @@ class _Search:
 
 
 def carlini_wagner(
-    goal: Goal, pixels: Tensor, _: float, searches: int = 4, steps: int = 50, rate: float = 0.002
+    goal: Goal, pixels: Tensor, _: float, searches: int = 3, steps: int = 40, rate: float = 0.3
 ) -> Tensor:
-    search, start = _Search(goal, pixels, 0.1), ((2 * pixels - 1) * 0.999999).atanh()
+    search, start = _Search(goal, pixels), ((2 * pixels - 1) * 0.999999).atanh()
     for _search in range(searches):
         change = torch.zeros_like(pixels, requires_grad=True)
         optimizer, last = torch.optim.Adam([change], rate), torch.inf
+        scale = per_image(search.reach, pixels) / pixels[0].numel() ** 0.5
         for step in range(steps):
-            images = ((start + change).tanh() + 1) / 2
+            images = ((start + scale * change).tanh() + 1) / 2
             search.note(images, logits := goal.model(images))
             loss = (images - pixels).square().sum() + (search.weight * goal.shortfall(logits).clamp(min=-1e-3)).sum()
-            if step % -(-steps // 10) == 0:
+            if step % 10 == 0:
                 if loss > 0.9999 * last:
                     break
                 last = loss.item()
@@ -115,7 +121,7 @@ def carlini_wagner(
 def lbfgs(goal: Goal, pixels: Tensor, _: float, searches: int = 4, steps: int = 15) -> Tensor:
     from scipy.optimize import Bounds, minimize
 
-    search = _Search(goal, pixels, 0.1)
+    search = _Search(goal, pixels)
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         images = torch.tensor(flat, dtype=pixels.dtype).view(pixels.shape).requires_grad_()
@@ -165,7 +171,7 @@ def one_pixel(goal: Goal, pixels: Tensor, limit: float, population: int = 40, ge
         found = differential_evolution(
             shortfalls,
             [(0, 1)] * (2 + channels),
-            "rand1bin",
+            strategy="rand1bin",
             maxiter=generations,
             popsize=population // (2 + channels),
             tol=0,

@@ -1,0 +1,48 @@
+"""Each attack against Foolbox's, on the same network, images and number of steps, in turns.
+
+python benchmarks/attacks.py DATA
+"""
+
+import sys
+import time
+from pathlib import Path
+
+import foolbox
+import numpy as np
+import torch
+from foolbox import attacks
+
+import patched
+from featureuse.adversarial.goal import Goal, attack, lengths
+from featureuse.data.images import read_image
+from featureuse.models.network import as_batch
+
+PEERS = {
+    "fgsm": (attacks.LinfFastGradientAttack(), 4 / 255, 5),
+    "pgd": (attacks.LinfPGD(rel_stepsize=0.25, steps=20, random_start=False), 4 / 255, 1),
+    "deepfool": (attacks.L2DeepFoolAttack(), None, 1),
+    "carlini_wagner": (attacks.L2CarliniWagnerAttack(binary_search_steps=3, steps=40, initial_const=0.1), None, 1),
+}
+
+if __name__ == "__main__":
+    data = Path(sys.argv[1])
+    network = patched.checkpoint(data, "fair").eval()
+    paths = sorted((data / "ham10000-patched" / "images").iterdir())[:100]
+    pixels = as_batch(np.stack([network.preprocessing.pixels(read_image(path)) for path in paths]))
+    goal = Goal(network, network(pixels).argmax(dim=1), targeted=False)
+    fooled = sum(attack(goal[rows], pixels[rows], "pgd", 4).success.sum() for rows in torch.arange(100).split(15))
+    print(f"PGD at 4/255 fools {fooled} of 100")
+    goal, pixels, model = goal[torch.arange(12)], pixels[:12], foolbox.PyTorchModel(network, (0, 1), "cpu")
+    for name, (peer, limit, rounds) in PEERS.items():
+        seconds = np.zeros((rounds, 2))
+        for turn in range(rounds):
+            start = time.perf_counter()
+            ours = attack(goal, pixels, name)
+            middle = time.perf_counter()
+            _, theirs, success = peer(model, pixels, goal.classes, epsilons=limit)
+            seconds[turn] = middle - start, time.perf_counter() - middle
+        size = (lengths(ours.images - pixels) / lengths(theirs - pixels))[success & ours.success].median()
+        print(
+            f"{name}: {np.median(seconds[:, 1] / seconds[:, 0]):.2f} x as fast, {size:.2f} x the length; fools "
+            f"{ours.success.sum()} and Foolbox {success.sum()} of 12"
+        )
