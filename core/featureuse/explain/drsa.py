@@ -19,10 +19,14 @@ WIDEST = 96  # principal directions that are rotated
 
 
 def evidence(network: Network, layer: str, pixels: Tensor, target: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Activations and contexts, each (N, H, W, d), whose product is relevance; and the network's outputs."""
+    """Activations and contexts, each (N, H, W, d), whose product is relevance; and the network's outputs.
+
+    Under a softmax, what lowers the other classes' logits is evidence too.
+    """
+    rivals = network.spec.activation == "softmax"
     # Above the last feature map lie only dense layers, whose rule is the plain gradient.
     with nullcontext() if layer == layers.feature_map(network) else Rules():
-        activations, contexts, outputs = layers.with_slopes(network, layer, pixels, target)
+        activations, contexts, outputs = layers.with_slopes(network, layer, pixels, target, against_others=rivals)
     return activations.permute(0, 2, 3, 1).float(), contexts.permute(0, 2, 3, 1).float(), outputs
 
 

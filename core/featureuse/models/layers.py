@@ -87,12 +87,15 @@ def tapped(network: Network, layer: str) -> Iterator[list[torch.Tensor]]:
 
 
 def with_slopes(
-    network: Network, layer: str, pixels: torch.Tensor, target: int
+    network: Network, layer: str, pixels: torch.Tensor, target: int, *, against_others: bool = False
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     """The layer's output, the gradient of one of the network's outputs there, and all of these."""
     with torch.enable_grad(), tapped(network, layer) as seen:
         outputs = network(pixels.detach())
-        (slopes,) = torch.autograd.grad(outputs[:, target].sum(), seen[0])
+        explained = outputs[:, target]
+        if against_others and network.outputs > 1:
+            explained = explained - (outputs.sum(dim=1) - explained) / (network.outputs - 1)
+        (slopes,) = torch.autograd.grad(explained.sum(), seen[0])
     return seen[0].detach(), slopes, outputs.detach()
 
 

@@ -21,6 +21,7 @@ from featureuse.study.analyses.task import Task
 from featureuse.study.settings import Removal
 
 SHOWN, EXAMPLES, FEWEST = 6, 16, 20
+SAME_THING = 0.6  # the correlation, over images, from which concepts are removed together
 KEPT_VALUES = 1e8  # of activations. Above it they are computed twice instead of kept
 
 
@@ -60,24 +61,33 @@ def concepts(task: Task, options: Concepts) -> list[Block]:
         result.append(
             _feature_offer(task, f"{options.target} {name.lower()}", rows[ranked], rows[ranked[len(rows) // 2 :]])
         )
-        content = save({"block": bases[index]})
-        file = task.state.study.folder / "files" / "concepts" / f"{value_hash(content.hex())[:12]}.safetensors"
-        write_bytes(file, content)
-        removal = Removal(
-            file=task.state.study.stored(file), layer=layer, output=target, usual=drsa.usual_relevance(totals[:, index])
+        # One thing in the images is often split over several concepts.
+        alike = np.flatnonzero(
+            (np.corrcoef(totals[:, order].T)[list(order).index(index)] > SAME_THING) | (order == index)
         )
-        model = task.model.model_copy(deep=True)
-        assert model.network
-        model.name, model.derived_from = (
-            f"{model.name} without {options.target} {name.lower()}".replace(":", " "),
-            model.name,
+        removal = _removal(
+            task, layer, target, torch.cat(list(bases[order[alike]]), dim=1), totals[:, order[alike]].sum(axis=1)
         )
-        model.network.removed = removal
-        result.append(
-            blocks.Offer(action="model", label="Remove it from the model", details=model.model_dump(mode="json"))
-        )
+        result.append(_model_offer(task, removal, options.target, [str(one + 1) for one in alike]))
     relevances = pd.DataFrame(totals[:, order], columns=names).assign(id=task.files["id"][rows].to_list())
     return [*result, *_derived(task, "concept-relevance", relevances[["id", *names]])]
+
+
+def _removal(task: Task, layer: str, target: int, block: torch.Tensor, totals: Floats) -> Removal:
+    content = save({"block": block.contiguous()})
+    write_bytes(task.state.study.path(file := f"files/concepts/{value_hash(content.hex())[:12]}.safetensors"), content)
+    return Removal(file=file, layer=layer, output=target, usual=drsa.usual_relevance(totals))
+
+
+def _model_offer(task: Task, removal: Removal, target: str, numbers: list[str]) -> blocks.Offer:
+    model, which = task.model.model_copy(deep=True), " and ".join(numbers)
+    assert model.network
+    model.name, model.derived_from = f"{model.name} without {target} concept {which}".replace(":", " "), model.name
+    model.network.removed = removal
+    label = (
+        "Remove it from the model" if len(numbers) == 1 else f"Remove concepts {which}, which show in the same images"
+    )
+    return blocks.Offer(action="model", label=label, details=model.model_dump(mode="json"))
 
 
 def clusters(task: Task, options: Clusters) -> list[Block]:
