@@ -1,6 +1,7 @@
 """Starting the dashboard and driving it in Chromium."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -85,7 +86,7 @@ class Dashboard:
         self.settle()
 
     def select(self, label, option):
-        field = self.page.get_by_role("combobox", name=label).last
+        field = self.page.get_by_role("combobox", name=re.compile(re.escape(label))).last
         field.click()
         field.fill(option)
         self.page.get_by_role("option", name=option, exact=True).click()

@@ -21,7 +21,9 @@ def blocks(page, language):
 def test_commands_and_snippets(page, study, cli, capsys, monkeypatch):
     monkeypatch.chdir(study.folder.rename(study.folder.with_name("demo")).parent)
     lines = "".join(blocks(ROOT / page, "sh")).splitlines()
-    commands = [line for line in lines if re.match("featureuse (audit|score|predict)", line)]
+    commands = [
+        line for line in lines if re.match("featureuse (audit|score|predict|explain|attack|debias|report)", line)
+    ]
     snippets = blocks(ROOT / page, "python")
     assert commands or snippets
     for command in commands:

@@ -45,6 +45,7 @@ def debias(
     """Retrain a model against a feature, add the best result to the study, and audit it on the test rows."""
     from featureuse.figures.blocks import Offer, as_lines
     from featureuse.study.analyses.records import Record, put_analysis
+    from featureuse.study.findings import by_prominence
     from featureuse.study.run import run
     from featureuse.study.snapshot import snapshot
 
@@ -63,9 +64,7 @@ def debias(
             return blocks
 
         if target is None and (results := run(opened, progress, machine)):
-            cells = results.audit.verdicts.query("model == @model and feature == @feature").sort_values(
-                "strength", ascending=False
-            )
+            cells = by_prominence(results.audit.verdicts.query("model == @model and feature == @feature"))
             target = next(iter(cells["prediction"]), original.columns[0]).removeprefix(f"{model}:")
         given = {
             "target": target,

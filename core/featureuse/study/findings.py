@@ -19,10 +19,18 @@ NOTHING = (
 )
 
 
+def by_prominence(verdicts: pd.DataFrame) -> pd.DataFrame:
+    """Strongest first. Where one probability rises, the others fall about as much, and the rise is what explains it."""
+    return verdicts.loc[
+        (verdicts["strength"] + 0.05 * (verdicts["direction"] == "positive"))
+        .sort_values(ascending=False, kind="stable")
+        .index
+    ]
+
+
 def strongest(verdicts: pd.DataFrame) -> pd.DataFrame:
     """For each model and feature that it uses, the strongest score's cell. Unwanted use comes first."""
-    used = verdicts[verdicts["verdict"] == USED].round({"strength": 6})
-    used = used.sort_values(["strength", "direction"], ascending=False)
+    used = by_prominence(verdicts[verdicts["verdict"] == USED])
     others = used.groupby(["model", "feature"])["prediction"].transform(lambda names: _also(names.iloc[1:]))
     used = used.assign(finding=used["finding"] + others.astype("str")).drop_duplicates(["model", "feature"])
     return used.sort_values("role", key=lambda roles: roles.map(list(HEADINGS).index), kind="stable")

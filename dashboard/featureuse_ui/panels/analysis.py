@@ -34,6 +34,7 @@ def show(
     asked: Sequence[str] = (),
     advanced: Sequence[str] = (),
     choices: Choices | None = None,
+    about: str = "",
     remark: Callable[[Any], str] | None = None,
 ) -> None:
     """`fixed` options come from the page. The others start as they were last saved."""
@@ -44,7 +45,7 @@ def show(
     draft = Analysis(kind=name, model=model.name if model else None, options=dict(fixed))
     key = " ".join(subject_of(draft))
     saved = next((one for one in records(state, name) if subject_of(one.analysis) == subject_of(draft)), None)
-    st.caption(kind.description)
+    st.caption(about or kind.description)
     values = dict(saved.analysis.options if saved else {}) | dict(fixed)
     paths, row = st.container(), st.container(horizontal=True, vertical_alignment="bottom")
     more = st.expander("Advanced", type="compact").container(horizontal=True) if advanced else row

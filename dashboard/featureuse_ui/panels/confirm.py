@@ -24,12 +24,11 @@ def show(results: Results, cell: dict[Any, Any]) -> None:
     titles = {name: one.title for name, one in EDITS.items()} | OWN_PAIRS
     likely = next((edit for word, edit in LIKELY_EDITS.items() if word in feature.lower()), "hide_lesion")
     edit = choose("Edit", list(titles), likely, format_func=titles.get, key=f"edit {feature}", width=300)
-    if edit in EDITS:
-        st.caption(EDITS[edit].description)
+    about = EDITS[edit].description if edit in EDITS else ""
     closed = not state.runs(model)
     asked = ["folder"] * (edit in OWN_PAIRS) + ["scores"] * closed + ["images"]
     button = "Export the images, or use their scores" if closed else "Measure the effect"
-    analysis.show(state, "intervention", model, {"target": target, "edit": edit}, button, asked=asked)
+    analysis.show(state, "intervention", model, {"target": target, "edit": edit}, button, asked=asked, about=about)
 
     st.subheader("Ask the network's inner layers (TCAV)", anchor=False)
     if "layers" in model.abilities:

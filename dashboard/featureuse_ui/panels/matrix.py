@@ -8,6 +8,7 @@ import streamlit as st
 from featureuse._base.files import value_hash
 from featureuse.figures.matrix import matrix
 from featureuse.independence.methods import TESTS
+from featureuse.study.findings import by_prominence
 from featureuse.study.results import Results
 from featureuse.usage.verdicts import USED
 from featureuse_ui import session
@@ -110,10 +111,10 @@ def _selected(verdicts: pd.DataFrame) -> Cell:
     cell: Cell | None = st.session_state.get("cell")
     if cell and cell[0] in set(verdicts["prediction"]) and cell[1] in set(verdicts["feature"]):
         return cell
-    ranked = verdicts.assign(used=verdicts["verdict"] == USED, unwanted=verdicts["role"].isin(["unwanted", ""])).round(
-        {"strength": 6}
+    ranked = by_prominence(verdicts).assign(
+        used=verdicts["verdict"] == USED, unwanted=verdicts["role"].isin(["unwanted", ""])
     )
-    first = ranked.sort_values(["used", "unwanted", "strength", "direction"], ascending=False).iloc[0]
+    first = ranked.sort_values(["used", "unwanted"], ascending=False, kind="stable").iloc[0]
     return first["prediction"], first["feature"]
 
 

@@ -41,10 +41,16 @@ def _attack(state: Snapshot, model: Model, fixed: dict[str, str | None]) -> None
     offered = {name: one for name, one in ATTACKS.items() if one.needs in model.abilities}
     method = st.radio("Attack", offered, format_func=lambda name: offered[name].title, horizontal=True)
     usual = f" Its usual size is {offered[method].size:g}." if offered[method].size else ""
-    st.caption(offered[method].description + usual)
     asked = ["size", "images"] + ["towards"] * (len(model.classes) > 1 and not fixed["finding"])
     analysis.show(
-        state, "attack", model, fixed | {"method": method}, "Attack", asked=asked, choices={"towards": model.classes}
+        state,
+        "attack",
+        model,
+        fixed | {"method": method},
+        "Attack",
+        asked=asked,
+        choices={"towards": model.classes},
+        about=offered[method].description + usual,
     )
 
 

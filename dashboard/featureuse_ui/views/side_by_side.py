@@ -16,7 +16,7 @@ from featureuse_ui.panels import blocks, matrix, saliency
 from featureuse_ui.widgets import choose, choose_many, explained_errors, plain
 
 TAGS = ("task", "backbone", "aggregation", "copies")
-IMAGES, FIRST_MODELS = 3, 3
+IMAGES, FIRST_MODELS = 3, 2
 
 
 def show() -> None:

@@ -55,6 +55,12 @@ def comparison(task: Task, options: Comparison) -> list[Block]:
     ]
     if len(new := wide.index[(wide["verdict", "After"] == USED) & (wide["verdict", "Before"] != USED)]):
         result.append(blocks.warning(f"Reliance may have moved. Used now, and not before: {', '.join(new)}."))
+    every = results_of(state).of_scores(values[1].loc[rows])
+    left = every[(every["feature"] == options.feature) & (every["verdict"] == USED)].nlargest(1, "strength")
+    for cell in left[left["strength"] > own["strength", "After"]].to_dict("records"):
+        result.append(
+            blocks.warning(f"The score “{cell['prediction']}” keeps a stronger link to it, of {cell['strength']:.2f}.")
+        )
     result += [
         blocks.chart(
             "Every feature",
@@ -75,7 +81,7 @@ def comparison(task: Task, options: Comparison) -> list[Block]:
     ):
         shown = np.flatnonzero(changed)[:SHOWN]
         captions = [
-            f"{task.caption(rows[one])}: {names[predicted['Before'][one]]}, now {names[predicted['After'][one]]}"
+            f"{task.caption(rows[one])}. Was {names[predicted['Before'][one]]}, now {names[predicted['After'][one]]}"
             for one in shown
         ]
         result += [
