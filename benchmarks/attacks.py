@@ -1,4 +1,4 @@
-"""Each attack against Foolbox's, on the same network, images and number of steps, in turns.
+"""Each attack against Foolbox's, on the same network and images, in turns.
 
 python benchmarks/attacks.py DATA
 """
@@ -21,7 +21,8 @@ PEERS = {
     "fgsm": (attacks.LinfFastGradientAttack(), 4 / 255, 5),
     "pgd": (attacks.LinfPGD(rel_stepsize=0.25, steps=20, random_start=False), 4 / 255, 1),
     "deepfool": (attacks.L2DeepFoolAttack(), None, 1),
-    "carlini_wagner": (attacks.L2CarliniWagnerAttack(binary_search_steps=3, steps=40, initial_const=0.1), None, 1),
+    # With its usual step of 0.01, it stops early at several times the length.
+    "carlini_wagner": (attacks.L2CarliniWagnerAttack(3, 100, stepsize=0.001, initial_const=0.1), None, 1),
 }
 
 if __name__ == "__main__":

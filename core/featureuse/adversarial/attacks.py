@@ -62,13 +62,13 @@ def deepfool(goal: Goal, pixels: Tensor, _: float, overshoot: float = 0.02, step
 class _Search:
     """Each image's weight of the loss against the length, by bisection, and the shortest success so far."""
 
-    def __init__(self, goal: Goal, pixels: Tensor) -> None:
-        self.goal, self.pixels, self.best = goal, pixels, pixels.clone()
-        shortfall = goal.shortfall(goal.model(pixels := pixels.detach().requires_grad_()))
-        steepness = lengths(_slope(shortfall, pixels)).clamp(min=1e-6)
-        self.shortest = torch.where(shortfall < 0, 0, torch.inf).to(pixels.dtype)
+    def __init__(self, goal: Goal, pixels: Tensor, start: Tensor) -> None:
+        self.goal, self.pixels, self.best = goal, pixels, start.clone()
+        shortfall = goal.shortfall(goal.model(start := start.detach().requires_grad_()))
+        steepness, moved = lengths(_slope(shortfall, start)).clamp(min=1e-6), lengths(self.best - pixels)
+        self.shortest = moved.where(shortfall < 0, torch.inf)
         # What a linear model would need. Starting there suits every model and size of image.
-        self.reach = (shortfall.detach() / steepness).clamp(1e-4, pixels[0].numel() ** 0.5)
+        self.reach = (moved + shortfall.detach().relu() / steepness).clamp(1e-4, pixels[0].numel() ** 0.5)
         self.weight = 4 * self.reach / steepness
         self._low, self._high = torch.zeros_like(self.weight), torch.full_like(self.weight, torch.inf)
         self._met = torch.zeros(len(pixels), dtype=torch.bool)
@@ -97,22 +97,21 @@ class _Search:
 
 
 def carlini_wagner(
-    goal: Goal, pixels: Tensor, _: float, searches: int = 3, steps: int = 40, rate: float = 0.3
+    goal: Goal, pixels: Tensor, limit: float, searches: int = 2, steps: int = 30, rate: float = 0.3
 ) -> Tensor:
-    search, start = _Search(goal, pixels), ((2 * pixels - 1) * 0.999999).atanh()
-    for _search in range(searches):
-        change = torch.zeros_like(pixels, requires_grad=True)
-        optimizer, last = torch.optim.Adam([change], rate), torch.inf
-        scale = per_image(search.reach, pixels) / pixels[0].numel() ** 0.5
+    """It starts from DeepFool's answer, which saves the steps to the boundary and most of the search for a weight."""
+    search = _Search(goal, pixels, deepfool(goal, pixels, limit))
+    for _ in range(searches):
+        start, change = ((2 * search.best - 1) * 0.999999).atanh(), torch.zeros_like(pixels, requires_grad=True)
+        optimizer, scale = (
+            torch.optim.Adam([change], betas=(0.7, 0.999)),
+            per_image(search.reach, pixels) / pixels[0].numel() ** 0.5,
+        )
         for step in range(steps):
             images = ((start + scale * change).tanh() + 1) / 2
             search.note(images, logits := goal.model(images))
             loss = (images - pixels).square().sum() + (search.weight * goal.shortfall(logits).clamp(min=-1e-3)).sum()
-            if step % 10 == 0:
-                if loss > 0.9999 * last:
-                    break
-                last = loss.item()
-            change.grad = _slope(loss, change)
+            change.grad, optimizer.param_groups[0]["lr"] = _slope(loss, change), rate * (1 - step / steps)
             optimizer.step()
         search.next_weight()
     return search.shortened()
@@ -121,7 +120,7 @@ def carlini_wagner(
 def lbfgs(goal: Goal, pixels: Tensor, _: float, searches: int = 4, steps: int = 15) -> Tensor:
     from scipy.optimize import Bounds, minimize
 
-    search = _Search(goal, pixels)
+    search = _Search(goal, pixels, pixels)
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
         images = torch.tensor(flat, dtype=pixels.dtype).view(pixels.shape).requires_grad_()

@@ -21,6 +21,7 @@ from featureuse.training import ConditionalHSIC, ConditionalMI, MaximumPartialCo
 from featureuse.training.trainer import Examples, Penalty, Recipe, train
 
 IMAGES, TESTED, WEIGHT = 600, 2000, 2.0
+GENTLE = 0.5  # the weight of the maximum correlations, which at 2 often drown the task
 SETUPS = {"I": ("shape", "colour"), "II": ("colour", "shape")}  # the signal and the bias
 VARIANTS = {"95%": (0.9, 0.95), "Fully tied": (1.0, 1.0)}  # how often each of them agrees with the label in training
 # With the published accuracies in both setups, when fully tied.
@@ -57,7 +58,8 @@ def trial(variant: str, setup: str, method: str, seed: int) -> tuple[float, floa
     training, test = _data(setup, agreement, IMAGES, rng), _data(setup, (agreement[0], 0.5), TESTED, rng)
     convolutions = nn.Conv2d(3, 16, 3), nn.ReLU(), nn.Conv2d(16, 16, 3), nn.ReLU()
     network = nn.Sequential(*convolutions, nn.Flatten(), nn.Linear(256, 128), nn.ReLU(), nn.Linear(128, 2))
-    train(network, training, Recipe(epochs=30, rate=2e-3, weight=WEIGHT), seed, penalty=METHODS[method][0]())
+    weight = GENTLE if method.startswith("Maximum") else WEIGHT
+    train(network, training, Recipe(epochs=30, rate=2e-3, weight=weight), seed, penalty=METHODS[method][0]())
     scores = network(test.inputs(np.arange(TESTED))).detach().softmax(dim=1)[:, 1].numpy()
     both = pd.DataFrame({"score": scores, "bias": np.asarray(test.bias)})
     centred = both - both.groupby(test.classes).transform("mean")
@@ -98,7 +100,8 @@ def compare(task: Task, options: Experiment) -> list[Block]:
         blocks.note(
             f"In setup I the shape is the signal and the colour the bias; in II the reverse. Means of {seeds} seeds. "
             "Every method gets the "
-            f"weight {WEIGHT:g}, untuned. A fully tied bias does not vary within labels, which leaves a conditional "
+            f"weight {WEIGHT:g}, untuned, except the maximum correlations ({GENTLE:g}). A fully tied bias does not "
+            "vary within labels, which leaves a conditional "
             "penalty nothing to act on."
         ),
         blocks.table("each-run", runs, shown=False),

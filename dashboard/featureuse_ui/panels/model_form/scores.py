@@ -50,6 +50,13 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
     if fields := last_questions(dataset, key, name, classes, model, previous):
         if not chosen or (file and file.id is None):
             raise InputError("Choose the id column and at least one score column.")
+        # 'column_2' says nothing in a finding, so a score for one label takes that label's name.
+        meant = {one: own[0] for one, own in fields["stands_for"].items() if len(own) == 1}
+        if len({meant.get(one, one) for one in classes}) == len(classes):
+            classes, fields["tested"] = (
+                [meant.get(one, one) for one in names] for names in (classes, fields["tested"])
+            )
+            fields["stands_for"] = {one: own for one, own in fields["stands_for"].items() if one not in meant}
         save(
             dataset,
             fields | {"scores": ScoreColumns(columns=dict(zip(classes, chosen, strict=True)), table=file)},
