@@ -24,10 +24,14 @@ th, td { border-bottom: 1px solid #ddd; padding: 3px 10px; overflow-wrap: break-
 .chart, .pictures, tr { break-inside: avoid; } pre { font-size: 11px; white-space: pre-wrap; }
 @page { margin: 12mm; } @media print { body { margin: 0 auto; } nav { display: none; } }
 """
+# In the dashboard, Streamlit's theme supplies these.
+AXIS = {"automargin": True, "zeroline": False, "gridcolor": "#e6e6e6", "title": {"standoff": 8}}
+TEMPLATE = {"layout": {"xaxis": AXIS, "yaxis": AXIS, "font": {"family": "system-ui, sans-serif"}}}
 DRAW = f"""
+const template = {json.dumps(TEMPLATE)};
 for (const place of document.querySelectorAll(".chart")) {{
   const figure = JSON.parse(place.dataset.figure);
-  const layout = {{ ...figure.layout, width: Math.min(figure.layout.width || 700, 700) }};
+  const layout = {{ ...figure.layout, template, width: Math.min(figure.layout.width || 700, 700) }};
   Plotly.newPlot(place, figure.data, layout, {json.dumps(CONFIG)});
 }}
 """

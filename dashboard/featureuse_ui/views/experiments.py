@@ -35,10 +35,11 @@ def show() -> None:
         key="experiment",
         width=480,
     )
-    st.markdown(offered[name].description)
     if name in DATA_SETS:
+        st.caption(offered[name].description)
         _data_set(name)
     elif not (study and study.exists() and (saved or not study.settings().data.tables)):
+        st.caption(offered[name].description)
         if st.button(
             "Open a study for the experiments", type="primary", help="So that they stay out of your own report."
         ):
@@ -55,6 +56,7 @@ def show() -> None:
             {"name": name},
             "Run it",
             asked=["folder"] * EXPERIMENTS[name].digits,
+            about=offered[name].description,
         )
 
 

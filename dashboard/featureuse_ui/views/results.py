@@ -45,7 +45,7 @@ def _ready(results: Results) -> bool:
 def _results(results: Results) -> None:
     findings.show(results)
     selected = matrix.show(results)
-    with st.container(horizontal=True):
+    with st.container(horizontal=True, vertical_alignment="center"):
         download("Download the results", results.audit.verdicts, "verdicts", type="primary")
         download("Download each sample's values", results.samples, "samples")
         download("Download each test", results.audit.tests, "tests")

@@ -153,7 +153,7 @@ KINDS = MethodTable(
     Kind(
         name="experiment",
         title="Published experiment",
-        description="It is computed when you run it.",
+        description="One of the dissertation's experiments, repeated.",
         code="featureuse.study.experiments:run",
         options=o.Experiment,
         subject=("name",),

@@ -220,7 +220,7 @@ def summary(runs: pd.DataFrame, axis: str) -> list[Block]:
             blocks.finding(
                 f"{where}ℜ is {mean['ℜ']:+.2f} (chance {mean['Chance']:+.2f}, ceiling {mean['Ceiling']:.2f}), "
                 "above 0 in "
-                f"{(own['ℜ'] > 0).sum()} of {len(own)} runs. The examples are {word}."
+                f"{(own['ℜ'] > 0).sum()} of {len(own)} runs. Verdict on the examples: {word}."
             )
         )
     if (runs["F_O accuracy"] < 1 / runs["Classes"] + NEAR_CHANCE).any():
