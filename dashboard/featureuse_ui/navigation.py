@@ -40,7 +40,7 @@ def main() -> None:
         "adversarial": st.Page(adversarial.show, title="Adversarial", icon=":material/bolt:", url_path="adversarial"),
         "training": st.Page(training.show, title="Training", icon=":material/fitness_center:", url_path="training"),
         "experiments": st.Page(
-            experiments.show, title="Published experiments", icon=":material/science:", url_path="experiments"
+            experiments.show, title="Experiments", icon=":material/science:", url_path="experiments"
         ),
         "guide": st.Page(guide.show, title="Reading a verdict", icon=":material/help:", url_path="guide"),
     }

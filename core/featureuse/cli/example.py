@@ -72,7 +72,8 @@ def example(
             study = data_sets.build(folder, name, data.expanduser().resolve(), only or [])
             if model and loaded:
                 file = models.network_file(study, loaded[0].spec, loaded[1], None if Path(model).exists() else model)
-                models.put_model(study, Model(name=Path(model.replace(":", "/")).stem, network=file))
+                tested = data_sets.classes_in_question(study.settings(), file.classes)
+                models.put_model(study, Model(name=Path(model.replace(":", "/")).stem, network=file, tested=tested))
         lines = findings_of(study, progress)
     typer.echo("\n".join(lines))
     say(f"To explore it, run 'featureuse dashboard' with the folder {folder}")

@@ -34,17 +34,18 @@ def findings_of(study: Study, progress: Progress, machine: Machine = HERE) -> li
     """The findings. The verdicts that can be reached are saved before any part's error is raised."""
     from featureuse.figures.blocks import as_lines
     from featureuse.study.analyses.records import records
+    from featureuse.study.findings import strongest
     from featureuse.study.run import run as compute
     from featureuse.study.snapshot import snapshot
 
     results = compute(study, progress, machine)
     state = snapshot(study)
-    idle = "The scores are up to date. There is nothing to test until the study has a model and a feature."
+    idle = "The study is up to date. There is nothing to test until it has a model and a feature."
     lines, errors = [idle] * (not state.settings.analyses), dict(state.errors)
     if results:
         verdicts = results.audit.verdicts
-        used = verdicts[verdicts["verdict"] == USED].sort_values("strength", ascending=False)
-        lines = [*used["finding"], f"{len(used)} of {len(verdicts)} cells are used.", *verdicts["trained_on"].unique()]
+        tally = f"{(verdicts['verdict'] == USED).sum()} of {len(verdicts)} cells are used."
+        lines = [*strongest(verdicts)["finding"], tally, *verdicts["trained_on"].unique()]
         if (check := results.table("random-check")) is not None:
             lines.append(random_check.summary(check, results.rules.alpha))
         lines.append(f"The tables are in {study.folder / 'results'}")

@@ -17,6 +17,11 @@ class Labels:
     discrete: tuple[Column, ...]
     continuous: tuple[Column, ...]
 
+    @property
+    def findings(self) -> list[str]:
+        """What a score can be named after: the classes, or the parts of their patterns."""
+        return list(dict.fromkeys(part for name in self.names for part in name.split(" + ")))
+
     def text(self) -> pd.Series:
         return pd.Series(pd.array(self.names, dtype="str").take(self.codes, allow_fill=True))
 

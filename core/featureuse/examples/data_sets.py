@@ -8,6 +8,7 @@ from featureuse._base.methods import Method, MethodTable
 from featureuse.data.filters import Filter
 from featureuse.data.layouts import coco as coco_layout
 from featureuse.data.layouts import recognise
+from featureuse.data.proposals import matching_label
 from featureuse.study import changes
 from featureuse.study.dataset import Dataset
 from featureuse.study.folder import Study
@@ -76,6 +77,13 @@ def build(folder: Path, name: str, root: Path, chosen: Sequence[str]) -> Study:
         (draft.folder / "study.toml").unlink()  # so that the corrected command can use the same folder
         raise
     return draft
+
+
+def classes_in_question(settings: Settings, classes: Sequence[str]) -> list[str]:
+    """Of a model's many classes, those named after the chosen species or categories."""
+    named = [value for one in settings.audit.filters for value in one.values]
+    named += [one.options["category"] for one in settings.features if one.scorer == "object"]
+    return [name for name in classes if matching_label(name, named)]
 
 
 def ham10000(dataset: Dataset, settings: Settings, _: Sequence[str]) -> None:

@@ -57,6 +57,7 @@ def score_against_feature(question: Question, prediction: str, feature: str, tit
         )
     figure.update_xaxes(title={"text": plain(title, 28), "font": {"size": 12}, "standoff": 4})
     figure.update_yaxes(title=f"{plain(prediction.rpartition(':')[2], 22)} score", col=1)
+    figure.update_xaxes(exponentformat="none").update_yaxes(exponentformat="e")  # Plotly's default writes 200µ
     if discrete and len(levels) <= MOST_LEVELS:
         figure.update_xaxes(tickvals=list(range(len(levels))), ticktext=[plain(column.spell(v), 12) for v in levels])
     figure.update_annotations(font_size=14)

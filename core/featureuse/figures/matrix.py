@@ -50,12 +50,14 @@ def matrix(
         unselected={"marker": {"opacity": 1}},
     )
     classes = [plain(str(name).rpartition(":")[2], 18) for name in predictions]
-    slanted = max(map(len, classes)) * 7 > (width - LABEL_WIDTH) / len(predictions)
+    name_width = 8 * max(map(len, classes))
+    slanted = name_width > (width - LABEL_WIDTH) / len(predictions)
+    roomy_width = LABEL_WIDTH + max(110, name_width) * len(predictions)
     top = 30 + (6 * max(map(len, classes)) if slanted else 22)
     figure = go.Figure(points)
     figure.update_layout(
         height=top + 10 + min(ROW_HEIGHT, size + 4) * len(features),
-        width=min(LABEL_WIDTH + 110 * len(predictions), max(width, LABEL_WIDTH + (size + 3) * len(predictions))),
+        width=min(roomy_width, max(width, LABEL_WIDTH + (size + 3) * len(predictions))),
         margin={"l": LABEL_WIDTH, "r": 10, "t": top, "b": 10},
         dragmode=False,
         clickmode="event+select",

@@ -163,7 +163,7 @@ def score_columns(dataset: Dataset, model: Model, source: ScoreColumns) -> Compu
             )
         aligned = table.frame.reindex(found).reset_index(drop=True)
         columns = [aligned[name] for name in source.columns.values()]
-        notes = _label_disagreements(dataset, aligned, table.name)
+        notes = _label_disagreements(dataset, aligned.drop(columns=list(source.columns.values())), table.name)
     values = {name: numbers_of(column) for name, column in zip(model.columns, columns, strict=True)}
     return Computed.complete(pd.DataFrame(values), notes)
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import pandas as pd
 
+from featureuse.features.options import Object
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Table
 from featureuse.study.analyses.records import Record, records
@@ -66,7 +67,7 @@ def classes_using(results: Results) -> list[Block]:
         parts.append(results.of_scores(values.loc[state.table.index, model.tested_columns]).assign(model=model.name))
     if not parts:
         return []
-    counts = contrasts.classes_using(pd.concat(parts, ignore_index=True))
+    counts = contrasts.classes_using(_own_objects(pd.concat(parts, ignore_index=True), state))
     counts["classes"] = counts["used"].astype(str) + " of " + counts["tested"].astype(str)
     wide = (
         counts.pivot_table("classes", "title", "model", aggfunc="first", sort=False)
@@ -111,3 +112,18 @@ def robustness(states: Iterable[Snapshot]) -> list[Block]:
         table["η"].isna().any()
     )
     return [*result, *lacking, blocks.table("robustness", table, shown=False)]
+
+
+def _own_objects(verdicts: pd.DataFrame, state: Snapshot) -> pd.DataFrame:
+    """Where objects are named like classes, each counts for its own class alone, and all share a row per measure."""
+    classes = verdicts["prediction"].str.partition(":")[2]
+    objects = {
+        one.name: Object(**one.options)
+        for one in state.settings.features
+        if one.scorer == "object" and one.options["category"] in set(classes)
+    }
+    category = verdicts["feature"].map({name: one.category for name, one in objects.items()})
+    titles = verdicts["feature"].map({name: f"Its own object: {one.measure}" for name, one in objects.items()})
+    return verdicts.assign(title=titles.where(titles.notna(), verdicts["title"]))[
+        category.isna() | (category == classes)
+    ]

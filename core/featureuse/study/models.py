@@ -152,4 +152,4 @@ def propose_scores(dataset: Dataset, table: Table | None) -> tuple[str | None, l
     """The id and the score columns of a model's own table, or the score columns of the data."""
     frame = dataset.frame if table is None else table.frame
     name = None if table is None else proposals.propose_id(frame, dataset.joined.ids)[0]
-    return name, proposals.score_columns(frame, dataset.labels.names)
+    return name, proposals.score_columns(frame, dataset.labels.findings)

@@ -56,7 +56,7 @@ def _retrain(
             "Split the rows",
             [None, *splits],
             next(iter(saved), None),
-            format_func=lambda one: f"By {one}" if one else "At random, by lesion",
+            format_func=lambda one: f"By {one}" if one else "At random",
             key=f"{kind} split",
             width=260,
         )

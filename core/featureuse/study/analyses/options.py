@@ -101,7 +101,7 @@ class Resemblance(OfDecision):
 
 
 class Retraining(Options):
-    part: Literal["head", "network"] = Field("head", title="Retrain")
+    part: Literal["head", "network"] = Field("head", title="What to train")
     validation_share: float = Field(0.2, ge=0.05, le=0.45, title="Validation share")
     test_share: float = Field(0.3, ge=0.05, le=0.5, title="Test share")
     column: str | None = Field(None, title="Or split by the column")

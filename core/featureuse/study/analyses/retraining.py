@@ -181,7 +181,7 @@ class Retrainer:
             blocks.note(
                 f"The {self.options.part} was trained on {training:,} images and validated on {validation:,}; "
                 f"{test:,} are kept for "
-                f"testing. No lesion is in two of these. {self.recipe}."
+                f"testing. No group is in two of these. {self.recipe}."
             ),
             blocks.table("split", pd.DataFrame({"id": self.task.files["id"], "part": names}), shown=False),
             blocks.table("training-curves", self._curve_table(), shown=False),

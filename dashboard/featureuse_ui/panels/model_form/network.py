@@ -50,7 +50,7 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
         return
     # Models of one study are usually trained alike.
     like = own or (previous.network if previous and not proposal.knows_size else None)
-    guesses = [like.classes if like else [], list(proposal.classes), dataset.labels.names]
+    guesses = [like.classes if like else [], list(proposal.classes), dataset.labels.names, dataset.data.label]
     proposed = next((names for names in guesses if names and proposal.outputs in (None, len(names))), [])
     start = like or proposal.spec
     left, right = st.columns([3, 1])

@@ -42,7 +42,7 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
     )
     saved_names = {column: one for one, column in own.columns.items()} if own else {}
     classes = [
-        saved_names.get(column) or matching_label(column, dataset.labels.names) or column.rpartition(":")[2]
+        saved_names.get(column) or matching_label(column, dataset.labels.findings) or column.rpartition(":")[2]
         for column in chosen
     ]
     if repeated := [one for one, count in Counter(classes).items() if count > 1]:
