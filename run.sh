@@ -35,7 +35,8 @@ if [ "${1:-}" = test ]; then
   shift
   install dev '.[dev]'
   cd "$root"
-  exec "$python" -m pytest "$@"
+  # Two processes of one thread each beat one of two; more would not fit a laptop's memory.
+  OMP_NUM_THREADS=1 exec "$python" -m pytest --numprocesses 2 "$@"
 fi
 install app '.[huggingface,onnx]'
 exec "$python" -m featureuse dashboard "$@"
