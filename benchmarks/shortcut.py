@@ -90,6 +90,8 @@ def debias(study):
 if __name__ == "__main__":
     source = Path(sys.argv[1]).resolve()
     made = create(source, Path(sys.argv[2]))
+    verdicts = run(made, silent).audit.verdicts.query("feature == 'patch_share' and prediction.str.endswith(':nv')")
+    print(verdicts[["prediction", "feature", "verdict", "correlation"]].round(2))
     for each in ("fair", "shortcut"):
         options = {
             "methods": ["gradcam", "lrp"],
