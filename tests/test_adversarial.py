@@ -93,11 +93,23 @@ def test_resemblance_has_the_published_values():
         featureuse.adversarial.resemblance_score(perfect, other, smoothing=2e-10) for other in (constant, 1 - perfect)
     ]
     assert (np.mean(runs), np.std(runs)) == pytest.approx((-32.113, 11.166), abs=1e-3)
-    assert [score.in_words(*one, 2) for one in ((-4, 0.5), (-1, 0.7), (0.1, 0.9))] == [
+    assert [score.in_words(*one, 0.5) for one in ((-4, 0.5), (-1, 0.7), (0.1, 0.9))] == [
         "adversarial",
         "partly resembling",
         "resembling the target class",
     ]
+
+
+@pytest.mark.parametrize("named", [[0.5, 0.5], [0, 0, 0.12, 0, 0, 0, 0.88], [1 / 7] * 7, [0, 1, 0]])
+def test_a_blind_model_is_seldom_called_better_than_chance(named):
+    rng, classes = np.random.default_rng(0), len(named)
+
+    def called_better(shares):
+        matrices = rng.multinomial(15, shares, (1000, classes))
+        return np.mean([score.balanced_accuracy(one) > score.lucky_accuracy(one) for one in matrices])
+
+    assert called_better(named) < 0.06
+    assert called_better(0.35 * np.array(named) + 0.65 * np.eye(classes)) > 0.9
 
 
 @given(arrays(float, (2, 3, 3), elements=st.floats(0.01, 1e6)))

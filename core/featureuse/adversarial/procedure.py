@@ -38,6 +38,7 @@ class Run:
             "Ceiling": score.ceiling(len(self.original)),
             "F_O accuracy": score.balanced_accuracy(self.original),
             "F_A accuracy": score.balanced_accuracy(self.adversarial),
+            "F_A accuracy by luck": score.lucky_accuracy(self.adversarial),
             "Attacks succeeded": self.success,
             "Attack size": self.size,
         }

@@ -54,12 +54,13 @@ def ceiling(classes: int) -> float:
     return resemblance_score(np.eye(classes), np.eye(classes))
 
 
-def in_words(score: float, accuracy: float, classes: int) -> str:
-    """`accuracy` is F_A's balanced accuracy."""
-    return (
-        "resembling the target class"
-        if score > 0
-        else "adversarial"
-        if accuracy <= 1 / classes
-        else "partly resembling"
-    )
+def lucky_accuracy(matrix: Floats) -> float:
+    """The balanced accuracy that a model which names each class as often, but blindly, stays under 95% of the time."""
+    sizes, named = matrix.sum(axis=1), matrix.sum(axis=0) / matrix.sum()
+    spread, half_an_image = np.sqrt((named * (1 - named) / sizes).sum()), 0.5 / sizes.min()
+    return float((1 + 1.645 * spread + half_an_image) / len(matrix))
+
+
+def in_words(score: float, accuracy: float, lucky: float) -> str:
+    """`accuracy` is F_A's balanced accuracy, and `lucky` what luck alone can give."""
+    return "resembling the target class" if score > 0 else "adversarial" if accuracy <= lucky else "partly resembling"

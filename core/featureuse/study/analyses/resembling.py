@@ -214,7 +214,7 @@ def summary(runs: pd.DataFrame, axis: str) -> list[Block]:
     result: list[Block] = []
     for value, own in [("", runs)] if axis == "Seed" else runs.groupby(axis):
         mean = own.mean(numeric_only=True)
-        word = score.in_words(mean["ℜ"], mean["F_A accuracy"], int(mean["Classes"]))
+        word = score.in_words(mean["ℜ"], mean["F_A accuracy"], mean["F_A accuracy by luck"])
         where = "" if axis == "Seed" else f"{axis} {value:.3g}: "
         result.append(
             blocks.finding(
@@ -246,6 +246,8 @@ def summary(runs: pd.DataFrame, axis: str) -> list[Block]:
     figure.update_traces(mode="lines", line={"dash": "dash"}).add_scatter(
         x=each[axis].to_list(), y=each["score"].to_list(), mode="markers", name="Each run"
     )
+    if axis == "Seed":
+        figure.update_xaxes(dtick=1)
     return [
         *result,
         blocks.chart(f"ℜ against {axis.lower().replace('l2', 'the L2')}", figure),
