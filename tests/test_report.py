@@ -29,6 +29,7 @@ def test_it_holds_the_results_and_images_only_when_asked(reported, study, cli, t
     for part in (
         "Used, but should not be",
         "Paste a patch",
+        "a score of 0.5 or more",
         "Benjamini-Hochberg",
         file_hash(study.folder / "files" / "fair.safetensors"),
     ):

@@ -13,6 +13,7 @@ from featureuse._base.errors import InputError
 from featureuse._base.files import file_hash
 from featureuse.data.images import Unreadable, thumbnail
 from featureuse.data.layouts import LAYOUTS
+from featureuse.data.proposals import propose_threshold
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block
 from featureuse.figures.cell import score_against_feature
@@ -96,15 +97,24 @@ def _findings(results: Results) -> list[Block]:
     return [*result, blocks.note(findings.circumstances(results))]
 
 
+def _scores_by_chart(verdicts: pd.DataFrame) -> list[list[str]]:
+    """As many as a page is wide, with a model split only if it alone is wider."""
+    charts: list[list[str]] = [[]]
+    for scores in verdicts.groupby("model", sort=False)["prediction"].unique():
+        for start in range(0, len(scores), MOST_SCORES):
+            part = list(scores[start : start + MOST_SCORES])
+            if len(charts[-1]) + len(part) > MOST_SCORES:
+                charts.append([])
+            charts[-1] += part
+    return charts
+
+
 def _matrix(results: Results) -> list[Block]:
     verdicts, tolerance = results.against_tolerance(results.audit.verdicts), results.state.settings.audit.tolerance
-    scores, result = verdicts["prediction"].unique(), list[Block]()
-    for start in range(0, len(scores), MOST_SCORES):
-        result.append(
-            blocks.chart(
-                "", matrix(verdicts[verdicts["prediction"].isin(scores[start : start + MOST_SCORES])], width=680)
-            )
-        )
+    result = [
+        blocks.chart("", matrix(verdicts[verdicts["prediction"].isin(scores)], width=680))
+        for scores in _scores_by_chart(verdicts)
+    ]
     below = (verdicts["gate"] == gate.BELOW).groupby([verdicts["model"], verdicts["title"]], sort=False).all()
     words = "; ".join(f"{title} in '{model}'" for model, title in below.index[below])
     return [
@@ -142,7 +152,10 @@ def _cell(results: Results, cell: pd.Series, images: bool) -> list[Block]:
         ),
     ]
     with suppress(InputError):  # it needs a score that stands for a label
-        impact = results.audit.impact(*key, positive=results.state.labels_meant(cell["model"], key[0]))
+        threshold = propose_threshold(question.predictions[key[0]])
+        positive = results.state.labels_meant(cell["model"], key[0])
+        impact = results.audit.impact(*key, threshold=threshold, positive=positive)
+        result.append(blocks.note(f"By {cell['title']}, calling a score of {threshold:g} or more positive:"))
         result.append(
             blocks.table(
                 "impact",
