@@ -2,6 +2,7 @@ import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pandas as pd
 import psutil
 import pytest
@@ -15,7 +16,7 @@ from featureuse.study.folder import Study
 from featureuse.study.jobs import Job
 from featureuse.study.results import results_of
 from featureuse.study.run import run
-from featureuse.study.settings import Feature, Training
+from featureuse.study.settings import Data, Feature, Model, ScoreColumns, Settings, TableFile, Training
 from featureuse.study.snapshot import snapshot
 
 
@@ -173,3 +174,21 @@ def test_a_study_file_that_cannot_be_read_says_why(study, old, new, message):
 def test_an_upload_stays_in_the_study_and_replaces_nothing(study):
     first, second = study.keep("../../metadata.csv", b"new"), study.keep("metadata.csv", b"new")
     assert first == second == study.folder / "files" / "metadata-2.csv"
+
+
+def test_a_finding_gives_mean_scores_only_where_they_agree_with_its_direction(tmp_path):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"id": range(600), "dx": rng.choice(["a", "b"], 600), "patch": rng.choice([0, 0, 2], 600)})
+    steady = rng.random(600) / 100 + table["patch"] / 200
+    outliers = (table["patch"] == 0) & (rng.random(600) < 0.06)
+    table.assign(a=steady, b=steady + 0.9 * outliers).to_csv(tmp_path / "table.csv", index=False)
+    file = TableFile(path=str(tmp_path / "table.csv"), id="id")
+    model = Model(name="closed", scores=ScoreColumns(columns={"a": "a", "b": "b"}), trained_on=Training(rows="none"))
+    data = Data(tables=[file], label=["dx"])
+    made = Study.create(
+        tmp_path / "study", Settings(name="s", data=data, models=[model], features=[Feature(name="patch")])
+    )
+    agreeing, turned = run(made, silent).audit.verdicts.itertuples()
+    assert "higher at 2 than at 0" in agreeing.finding
+    assert (turned.direction, turned.highest) == ("positive", "0")
+    assert "is higher where" in turned.finding and "on average" not in turned.finding

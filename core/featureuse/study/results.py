@@ -19,6 +19,7 @@ from featureuse.study.columns import Computed
 from featureuse.study.snapshot import Snapshot, frame_key
 from featureuse.usage import gate, random_check
 from featureuse.usage.cautions import cautions
+from featureuse.usage.levels import level_names
 from featureuse.usage.question import Question, Rules, group_codes
 from featureuse.usage.result import AuditResult, answer, unconditional
 from featureuse.usage.sentences import finding
@@ -173,12 +174,13 @@ class Results:
         adjusted = [titles.get(name, name) for name in settings.audit.adjust_for]
         families = [{one.name for one in self.state.sources_of(model)} for model in settings.models]
         related = {name: set().union(*(family for family in families if name in family)) for name in models}
+        levels = {name: level_names(column) for name, column in self.question.features.items()}
         sentences, notes = [], []
         for cell in verdicts.to_dict("records"):
             name, owner = cell["feature"], owners[cell["prediction"]]
             indirect = features[name].scorer is None and owner.network is not None
             circular = [CIRCULAR] * bool(related[owner.name] & parts[name].origin.models)
-            sentence = finding(cell, title=titles[name], adjusted=adjusted, indirect=indirect)
+            sentence = finding(cell, title=titles[name], levels=levels[name], adjusted=adjusted, indirect=indirect)
             sentences.append(" ".join([sentence, *circular]))
             concept = self.state.feature_columns.concepts.get(name)
             poor = [concept.summary()] if concept and concept.poor else []

@@ -21,6 +21,11 @@ def natural_levels(column: Column, values: Floats) -> tuple[Ints, list[str]] | N
     return codes, [{-1: "below ", 0: "", 1: "above "}[side] + column.spell(usual) for side in sides]
 
 
+def level_names(column: Column) -> list[str]:
+    known = column.values[~np.isnan(column.values)]
+    return natural[1] if len(known) and (natural := natural_levels(column, known)) else []
+
+
 def levels_or_thirds(column: Column, values: Floats) -> tuple[Ints, list[str]]:
     if natural := natural_levels(column, values):
         return natural

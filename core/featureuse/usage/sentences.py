@@ -18,8 +18,11 @@ def score_name(cell: Mapping[str, Any]) -> str:
     return f"the “{target}” score" + (f" of model “{model}”" if model else "")
 
 
-def finding(cell: Mapping[str, Any], *, title: str, adjusted: list[str], indirect: bool = False) -> str:
-    """`cell` is a row of the verdicts. `indirect` marks metadata, which an image model never received."""
+def finding(cell: Mapping[str, Any], *, title: str, levels: list[str], adjusted: list[str], indirect: bool) -> str:
+    """`cell` is a row of the verdicts, and `levels` its feature's, in rising order.
+
+    `indirect` marks metadata, which an image model never received.
+    """
     score, feature = score_name(cell), f"“{title}”"
     if cell["verdict"] == NOT_TESTABLE:
         return f"Whether {score} depends on {feature} cannot be tested. {cell['note']}"
@@ -39,8 +42,9 @@ def finding(cell: Mapping[str, Any], *, title: str, adjusted: list[str], indirec
     elif cell["direction"] in ("positive", "negative"):
         change = "higher" if cell["direction"] == "positive" else "lower"
         link = f"{score} is {change} where {feature} is higher"
-        if cell["highest"]:
-            ends = [cell["lowest"], cell["highest"]][:: 1 if change == "higher" else -1]
+        ends = [cell["lowest"], cell["highest"]][:: 1 if change == "higher" else -1]
+        # The direction is that of ranks. A few extreme scores can turn the means the other way.
+        if ends == [level for level in levels if level in ends]:
             start, end = (level if level.startswith(("above", "below")) else f"at {level}" for level in ends)
             size += f": on average {cell['gap']:.2g} {change} {end} than {start}"
     else:
