@@ -7,6 +7,11 @@ import pandas as pd
 import pytest
 
 import featureuse
+from featureuse._base.progress import silent
+from featureuse.data.filters import Filter
+from featureuse.study.folder import Study
+from featureuse.study.run import run
+from featureuse.study.settings import Data, Feature, Model, ScoreColumns, Settings, TableFile
 from featureuse.usage import contrasts, gate
 
 
@@ -14,6 +19,12 @@ def made(effect, n=6000, seed=0):
     rng = np.random.default_rng(seed)
     label, (x, noise) = rng.integers(2, size=n), rng.normal(size=(2, n))
     return pd.DataFrame({"label": label, "x": x, "p": label + effect(x, noise)})
+
+
+def small_class(effect):
+    return pd.concat(
+        [made(lambda x, e: e + 0.03 * x, 40_000), made(effect, 120, 1).query("label == 0").assign(label=2)]
+    )
 
 
 @pytest.mark.parametrize(
@@ -27,8 +38,25 @@ def made(effect, n=6000, seed=0):
         (made(lambda x, e: e, 150), 4),
         (made(lambda x, e: e).assign(x=1), 4),
         (made(lambda x, e: e + 9 * (x > 3.2)).eval("x = x > 3.2"), 4),
+        (made(lambda x, e: e, 16_000).eval("p = p.where(label == 0)"), 4),
+        (made(lambda x, e: e, 16_000).eval("p = p.where(index % 3 == 0)"), 0),
+        (small_class(lambda x, e: 9 * x + e), 3),
+        (small_class(lambda x, e: e), 0),
     ],
-    ids=["null", "slight", "linear", "curved", "spread", "few rows", "constant", "rare"],
+    ids=[
+        "null",
+        "slight",
+        "linear",
+        "curved",
+        "spread",
+        "few rows",
+        "constant",
+        "rare",
+        "label unscored",
+        "third scored",
+        "small class relies",
+        "small class does not",
+    ],
 )
 def test_exit_codes(cli, tmp_path, table, code):
     table.to_csv(tmp_path / "t.csv", index=False)
@@ -46,6 +74,25 @@ def test_a_curve_at_the_tolerance_seldom_passes(copies):
         result = featureuse.audit(table, label="label", predictions=["p"], features=["x"], group="group")
         passed += gate.judge(result._question, result.verdicts, 0.2)["gate"].item() == gate.BELOW
     assert passed <= 6
+
+
+def test_a_study_is_undecided_where_a_label_has_no_scores(tmp_path):
+    table = made(lambda x, e: e, 16_000).assign(label=lambda own: own["label"].map({0: "nv", 1: "mel"}))
+    table.assign(p=table["p"].where(table["label"] == "nv")).to_csv(tmp_path / "t.csv", index_label="id")
+    data = Data(tables=[TableFile(path=str(tmp_path / "t.csv"), id="id")], label=["label"])
+    model = Model(name="net", scores=ScoreColumns(columns={"mel": "p"}))
+    study = Study.create(
+        tmp_path / "study", Settings(name="s", data=data, models=[model], features=[Feature(name="x")])
+    )
+
+    def judged():
+        results = run(study, silent)
+        return results.against_tolerance(results.audit.verdicts).iloc[0]
+
+    assert judged()["gate"] == gate.UNDECIDED and "'mel'" in judged()["gate_note"]
+    with study.editing() as settings:
+        settings.audit.filters = [Filter(column="label", values=["nv"])]
+    assert judged()["gate"] == gate.BELOW
 
 
 def test_the_interval_of_a_difference_covers():

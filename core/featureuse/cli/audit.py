@@ -100,12 +100,12 @@ def audit(
     if tests_out:
         write(result.tests, tests_out)
     if gated:
-        _close_gate(verdicts.dropna(subset="gate"), tolerance)
+        _close_gate(verdicts.dropna(subset="gate"))
 
 
-def _close_gate(cells: pd.DataFrame, tolerance: float) -> None:
+def _close_gate(cells: pd.DataFrame) -> None:
     for cell in cells.to_dict("records"):
-        say(f"'{cell['feature']}' in '{cell['prediction']}'. {gate.sentence(cell, tolerance)}")
+        say(f"'{cell['feature']}' in '{cell['prediction']}'. {cell['gate_note']}")
     for outcome, code in ((gate.BEYOND, GATE_FAILED), (gate.UNDECIDED, GATE_UNDECIDED)):
         if (cells["gate"] == outcome).any():
             raise typer.Exit(code)

@@ -84,15 +84,16 @@ def explained(feature: Feature, scores: Scores) -> Floats:
     return _explained(feature, scores)[0]
 
 
-def explained_at_most(feature: Feature, scores: Scores, rows: float) -> Floats:
-    """A one-sided 95% bound, from the non-central χ². `rows` is the number of independent ones."""
+def explained_bound(feature: Feature, scores: Scores, rows: float, exceeded: float) -> Floats:
+    """What the true share exceeds with this probability, from the non-central χ². `rows` are the independent ones."""
     from scipy.special import chndtr, chndtrinc
 
     share, functions = _explained(feature, scores)
     functions = np.maximum(functions, 1)
     statistic = functions + rows * share / np.maximum(1 - share, 1e-9)
-    odds = np.where(chndtr(statistic, functions, 0) > 0.05, chndtrinc(statistic, functions, 0.05), 0) / rows
-    return np.where(np.isfinite(odds), np.maximum(odds / (1 + odds), share), 1)
+    odds = np.where(chndtr(statistic, functions, 0) > exceeded, chndtrinc(statistic, functions, exceeded), 0) / rows
+    bound = np.where(np.isfinite(odds), odds / (1 + odds), 1)
+    return np.maximum(bound, share) if exceeded < 0.5 else np.minimum(bound, share)
 
 
 def _explained(feature: Feature, scores: Scores) -> tuple[Floats, Floats]:

@@ -203,7 +203,15 @@ class Results:
 
     def against_tolerance(self, verdicts: pd.DataFrame) -> pd.DataFrame:
         """Some of the verdicts, with the gate's judgement."""
-        return verdicts.join(gate.judge(self.question, verdicts, self.state.settings.audit.tolerance))
+        owed = {name: self._owed(name) for name in verdicts["model"].unique()}
+        return verdicts.join(gate.judge(self.question, verdicts, self.state.settings.audit.tolerance, owed))
+
+    def _owed(self, model: str) -> pd.Series:
+        """The rows of each label that the model should have scored, also those that no model did."""
+        state, frame = self.state, self.state.dataset.frame
+        filters = [one.rows(frame) for one in state.settings.audit.filters if one.column in frame]
+        wanted = frame.index.isin(self.question.table.index) | np.logical_and.reduce([~state.rows, *filters])
+        return state.dataset.label_text[wanted & state.held_out(state.model(model))].value_counts()
 
     @cached_property
     def related_features(self) -> pd.DataFrame:

@@ -11,7 +11,7 @@ from featureuse.figures.cell import error_rates, score_against_feature
 from featureuse.independence.methods import TESTS
 from featureuse.study.previews import previews
 from featureuse.study.results import Results
-from featureuse.usage import details, gate
+from featureuse.usage import details
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 from featureuse_ui import session
 from featureuse_ui.panels import confirm, fix, saliency
@@ -79,7 +79,7 @@ def _evidence(results: Results, cell: Row) -> None:
         counts = f"in {cell['groups']:,} groups; " * (cell["groups"] < cell["n"]) + f"{cell['missing']:,} left out"
         st.metric("Samples", f"{cell['n']:,}", delta_description=counts)
     judged = results.against_tolerance(_rows(audit.verdicts, key)).iloc[0]
-    st.markdown(gate.sentence(judged, results.state.settings.audit.tolerance), help="Set the tolerance under Advanced.")
+    st.markdown(plain(judged["gate_note"]), help="Set the tolerance under Advanced.")
     if (unfiltered := results.table("unfiltered")) is not None and (other := _row(unfiltered, key))[
         "verdict"
     ] != NOT_TESTABLE:
