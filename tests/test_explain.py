@@ -84,11 +84,11 @@ def test_integrated_gradients_are_complete():
     )
 
 
-def test_gradcam_is_captums():
+def test_gradcam_is_captums_at_the_last_map_with_a_centre():
     from captum.attr import LayerAttribution, LayerGradCam
 
     network = wrapped(timm.create_model("test_resnet", num_classes=3))
-    coarse = LayerGradCam(network, network.body.layer4).attribute(
+    coarse = LayerGradCam(network, network.body.layer3).attribute(
         PIXELS.clone().requires_grad_(), 2, relu_attributions=True
     )
     expected = LayerAttribution.interpolate(coarse, (48, 48), "bilinear")[:, 0].detach()

@@ -113,6 +113,9 @@ def deconvolution(network: Network, pixels: torch.Tensor, target: int) -> torch.
 
 
 def gradcam(network: Network, pixels: torch.Tensor, target: int) -> torch.Tensor:
-    activations, slopes, _ = layers.with_slopes(network, layers.feature_map(network), pixels, target)
+    shapes = layers.feature_maps(network)
+    # A map of 2 x 2 is all corners, and would seem to point at whatever lies in one.
+    with_centre = [name for name, shape in shapes.items() if min(shape[1:]) >= 3]
+    activations, slopes, _ = layers.with_slopes(network, (with_centre or list(shapes))[-1], pixels, target)
     coarse = (activations * slopes.mean(dim=(2, 3), keepdim=True)).sum(dim=1, keepdim=True).relu()
     return torch.nn.functional.interpolate(coarse.float(), pixels.shape[2:], mode="bilinear")[:, 0]
