@@ -295,3 +295,8 @@ def test_any_small_table_gets_a_verdict_or_a_reason(rows, labels, levels, kind, 
         if found["verdict"] == "not testable"
         else 0 < found["p_value"] <= 1 and 0 <= found["strength"] <= 1
     )
+
+
+def test_a_mistyped_label_is_reported(table):
+    assert not audit(table).warnings
+    assert "alone in their label ('mel.')" in audit(table.assign(dx=["mel.", *table["dx"][1:]])).warnings[0]

@@ -45,6 +45,14 @@ def cautions(question: Question) -> list[Caution]:
                 f"The label '{vague[0]}' may mix several classes.",
             )
         )
+    if lonely := _lonely_labels(question):
+        found.append(
+            Caution(
+                f"{len(lonely):,} row(s) are alone in their label ({listing(lonely, 3)}), so they add little or "
+                "nothing. Check its spelling or, where they are many, add rows or use a coarser label.",
+                f"{len(lonely):,} row(s) are alone in their label.",
+            )
+        )
     if question.groups is not None and (share := np.bincount(question.groups).max() / len(question.groups)) > 0.25:
         found.append(
             Caution(
@@ -61,6 +69,15 @@ def cautions(question: Question) -> list[Caution]:
             )
         )
     return found
+
+
+def _lonely_labels(question: Question) -> list[str]:
+    labels = question.labels
+    counts = np.bincount(labels.codes[labels.codes >= 0])
+    lonely = np.flatnonzero(counts == 1)
+    # Some patterns of findings, and some values of a measured target, are always rare.
+    expected = len(labels.discrete) != 1 or not labels.discrete[0].levels
+    return [] if expected and len(lonely) < counts.sum() / 2 else [labels.names[code] for code in lonely]
 
 
 def id_like(question: Question) -> list[str]:
