@@ -178,5 +178,6 @@ def formula(state: Snapshot, saved: Options, key: str) -> Options | None:
     )
     names = dict.fromkeys([*state.dataset.frame, *state.feature_names, *state.predictions])
     listed = ", ".join(name if name.isidentifier() else f"`{name}`" for name in list(names)[:MOST_LISTED])
-    st.caption(plain(f"{formulas.HELP}. Columns: {listed}."))
+    st.caption(plain(f"{formulas.HELP}. The columns are:"))
+    st.code(listed, None, wrap_lines=True)  # not Markdown, so that a copied name is exact
     return {"formula": text} if text.strip() else None
