@@ -93,6 +93,7 @@ def test_pairs_of_unchanged_images_change_nothing(study):
 def test_tcav_and_the_saliency_check(study):
     runs = tables(analyse(study, "tcav", "shortcut", target="nevus", feature="patch_share"))["tcav"]
     assert runs.groupby("Concept")["TCAV score"].mean()["patch_share above 0"] > 0.8
+    assert "finds no direction" in analyse(study, "tcav", "fair", target="nevus", feature="noise").blocks[0].text
     check = tables(analyse(study, "saliency_check", "fair", target="melanoma", methods=["lrp"]))["saliency-check"].iloc[
         0
     ]

@@ -111,7 +111,8 @@ def robustness(states: Iterable[Snapshot]) -> list[Block]:
     lacking = [blocks.note("An attack shows against η once its model's τ⁰ is measured.")] * bool(
         table["η"].isna().any()
     )
-    return [*result, *lacking, blocks.table("robustness", table, shown=False)]
+    shortest = blocks.note("PGD and FGSM also run at a quarter and a half of their size. The shortest success counts.")
+    return [*result, shortest, *lacking, blocks.table("robustness", table, shown=False)]
 
 
 def _own_objects(verdicts: pd.DataFrame, state: Snapshot) -> pd.DataFrame:

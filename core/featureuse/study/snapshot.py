@@ -242,6 +242,11 @@ class Snapshot:
         if model.ensemble:
             members = " ".join(map(self.training_note, self.sources_of(model)[1:]))
             return f"'{model.name}' is the {model.ensemble.aggregate} of {listing(model.ensemble.members)}. {members}"
+        if model.network and model.network.removed and len(sources := self.sources_of(model)) > 1:
+            return (
+                f"'{model.name}' lacks a concept that was found in some of these rows, which can flatter it. "
+                f"{self.training_note(sources[1])}"
+            )
         if training.also:
             before = self.training_note(self.sources_of(model)[1]) if len(self.sources_of(model)) > 1 else ""
             tested = self.held_out(model).sum()

@@ -22,8 +22,14 @@ def show(results: Results, cell: dict[Any, Any]) -> None:
     target = cell["prediction"].removeprefix(f"{model.name}:")
     st.subheader("Change the image, and watch the score", anchor=False)
     titles = {name: one.title for name, one in EDITS.items()} | OWN_PAIRS
-    likely = next((edit for word, edit in LIKELY_EDITS.items() if word in feature.lower()), "hide_lesion")
-    edit = choose("Edit", list(titles), likely, format_func=titles.get, key=f"edit {feature}", width=300)
+    likely = next((edit for word, edit in LIKELY_EDITS.items() if word in feature.lower()), None)
+    if not likely:
+        st.markdown(
+            plain(f"No edit here is made for “{cell['title']}”. Only one that changes it can confirm this verdict.")
+        )
+    edit = choose(
+        "Edit", list(titles), likely or "hide_lesion", format_func=titles.get, key=f"edit {feature}", width=300
+    )
     about = EDITS[edit].description if edit in EDITS else ""
     closed = not state.runs(model)
     asked = ["folder"] * (edit in OWN_PAIRS) + ["scores"] * closed + ["images"]

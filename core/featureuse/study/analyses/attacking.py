@@ -64,8 +64,8 @@ def attack(task: Task, options: settings.Attack) -> list[Block]:
     each.insert(0, "id", ids)
     fooled = each[each["success"]]
     sizes = (
-        f" The median change has the length {fooled['length'].median():.3g}/255, and moves no pixel by more than "
-        f"{fooled['largest_change'].median():.2g}/255."
+        f" The median change has the length {fooled['length'].median():.3g}/255. No pixel moves by more than "
+        f"{fooled['largest_change'].max():.3g}/255."
     )
     result: list[Block] = [
         blocks.finding(

@@ -54,14 +54,16 @@ def tcav(task: Task, options: Tcav) -> list[Block]:
     runs = pd.DataFrame(
         {"Concept": [condition] * RUNS + ["Random"] * RUNS, "TCAV score": np.r_[found.scores, found.random_scores]}
     )
-    unreadable = f"The layer hardly tells these images apart ({found.accuracy:.0%} right), so this says little."
+    outcome = (
+        f"The layer hardly tells “{condition}” from the rest ({found.accuracy:.0%} right), so TCAV finds no direction "
+        "for it, and says nothing about its use."
+        if found.accuracy < READABLE
+        else f"Moving towards “{condition}” raises the “{options.target}” output for {found.scores.mean():.0%} of that "
+        f"class's images, against {found.random_scores.mean():.0%} for random concepts. "
+        f"The two {'differ' if differs else 'do not clearly differ'} (p = {found.p_value:.2g})."
+    )
     return [
-        blocks.finding(
-            f"Moving towards “{condition}” raises the “{options.target}” output for {found.scores.mean():.0%} of that "
-            f"class's images, against {found.random_scores.mean():.0%} for random concepts. "
-            f"The two {'differ' if differs else 'do not clearly differ'} (p = {found.p_value:.2g})."
-        ),
-        *[blocks.warning(unreadable)] * (found.accuracy < READABLE),
+        blocks.finding(outcome),
         blocks.note(
             f"At the layer {layer}. TCAV does not hold the label fixed, so it also responds to features that merely "
             "go with the class."
