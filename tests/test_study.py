@@ -12,6 +12,7 @@ from featureuse import InputError
 from featureuse._base.errors import Cancelled
 from featureuse._base.progress import silent
 from featureuse.data.filters import Filter
+from featureuse.study import findings
 from featureuse.study.folder import Study
 from featureuse.study.jobs import Job
 from featureuse.study.results import results_of
@@ -192,3 +193,9 @@ def test_a_finding_gives_mean_scores_only_where_they_agree_with_its_direction(tm
     assert "higher at 2 than at 0" in agreeing.finding
     assert (turned.direction, turned.highest) == ("positive", "0")
     assert "is higher where" in turned.finding and "on average" not in turned.finding
+
+
+def test_finding_nothing_says_how_many_cells_could_not_have_shown_anything():
+    verdicts = pd.DataFrame({"verdict": ["no evidence"] * 2 + ["not testable"], "detectable": [0.1, 1, np.nan]})
+    assert "Of 3 cells, 1 cannot be tested and 1 could have missed" in findings.nothing_used(verdicts)
+    assert "A weak reliance" in findings.nothing_used(verdicts[:1])

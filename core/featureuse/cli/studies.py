@@ -34,7 +34,7 @@ def findings_of(study: Study, progress: Progress, machine: Machine = HERE) -> li
     """The findings. The verdicts that can be reached are saved before any part's error is raised."""
     from featureuse.figures.blocks import as_lines
     from featureuse.study.analyses.records import records
-    from featureuse.study.findings import strongest
+    from featureuse.study.findings import gaps, strongest
     from featureuse.study.run import run as compute
     from featureuse.study.snapshot import snapshot
 
@@ -44,7 +44,7 @@ def findings_of(study: Study, progress: Progress, machine: Machine = HERE) -> li
     lines, errors = [idle] * (not state.settings.analyses), dict(state.errors)
     if results:
         verdicts = results.audit.verdicts
-        tally = f"{(verdicts['verdict'] == USED).sum()} of {len(verdicts)} cells are used."
+        tally = f"{(verdicts['verdict'] == USED).sum()} of {len(verdicts)} cells are used. {gaps(verdicts)}".strip()
         lines = [*strongest(verdicts)["finding"], tally, *verdicts["trained_on"].unique()]
         if (check := results.table("random-check")) is not None:
             lines.append(random_check.summary(check, results.rules.alpha))

@@ -11,6 +11,7 @@ from featureuse.data.labels import Labels
 from featureuse.data.proposals import labels_meant, matching_label, propose_threshold
 
 NEAR_CHANCE_AUC = 0.6
+MOST_NAMED = 12
 CHECK = (
     "Check the class names and their order and, for a network, its input size and normalisation, before you trust "
     "any verdict."
@@ -24,9 +25,15 @@ class Performance:
     accuracy: float
     balanced_accuracy: float
     auc: float  # the mean over classes, each against the rest
+    aucs: dict[str, float]  # by class
     confusion: pd.DataFrame  # true labels by predicted ones
     warnings: list[str]
     better_order: list[str] | None = None  # class names that fit the labels far better
+
+    @property
+    def about_auc(self) -> str:
+        each = ", ".join(f"{name} {auc:.3f}" for name, auc in list(self.aucs.items())[:MOST_NAMED])
+        return f"AUC of each class against the rest: {each}{', ...' * (len(self.aucs) > MOST_NAMED)}"
 
 
 @dataclass(frozen=True)
@@ -133,7 +140,8 @@ def evaluate(scores: pd.DataFrame, labels: pd.Series) -> Performance | str:
         warnings.append(f"The class order looks wrong: the scores fit the labels far better as {', '.join(better)}.")
     warnings += _near_chance(auc)
     balanced = float(correct.groupby(truth).mean().mean())
-    return Performance(len(truth), float(correct.mean()), balanced, auc, confusion, warnings, better)
+    each = {name: float(one) for name, one in zip(matched, own, strict=True) if not np.isnan(one)}
+    return Performance(len(truth), float(correct.mean()), balanced, auc, each, confusion, warnings, better)
 
 
 def _aucs(scores: pd.DataFrame, labels: pd.Series, names: list[str]) -> np.ndarray:

@@ -26,6 +26,7 @@ from featureuse.study.columns import located
 from featureuse.study.results import Results, results_of
 from featureuse.study.snapshot import Snapshot
 from featureuse.usage import details, gate, random_check
+from featureuse.usage.sentences import impact_in_words
 from featureuse.usage.verdicts import USED
 
 Sections = dict[str, list[Block]]
@@ -90,8 +91,8 @@ def _findings(results: Results) -> list[Block]:
     result += [blocks.warning(f"'{name}' is left out. {message}") for name, message in results.state.errors.items()]
     for role, own in used.groupby("role", sort=False):
         result += [blocks.heading(findings.HEADINGS[role]), *map(blocks.finding, own["finding"])]
-    tested = results.audit.verdicts["p_value"].notna().any()
-    result += [blocks.finding(findings.NOTHING if tested else "Nothing could be tested.")] * used.empty
+    if unseen := (findings.nothing_used if used.empty else findings.gaps)(results.audit.verdicts):
+        result.append(blocks.finding(unseen))
     if (check := results.table("random-check")) is not None:
         result.append(blocks.finding(random_check.summary(check, results.rules.alpha)))
     return [*result, blocks.note(findings.circumstances(results))]
@@ -156,14 +157,7 @@ def _cell(results: Results, cell: pd.Series, images: bool) -> list[Block]:
         positive = results.state.labels_meant(cell["model"], key[0])
         impact = results.audit.impact(*key, threshold=threshold, positive=positive)
         result.append(blocks.note(f"By {cell['title']}, calling a score of {threshold:g} or more positive:"))
-        result.append(
-            blocks.table(
-                "impact",
-                impact[["level", "positives", "sensitivity", "negatives", "specificity"]].rename(
-                    columns=str.capitalize
-                ),
-            )
-        )
+        result.append(blocks.table("impact", impact_in_words(impact, cell["title"])))
     return result + (_pictures(results, cell) if images else [])
 
 
@@ -201,10 +195,14 @@ def _models(state: Snapshot) -> list[Block]:
         if isinstance(one, Performance)
     ]
     result: list[Block] = [
-        blocks.table("models", pd.DataFrame(rows, columns=["Model", "Samples", "Accuracy", "Balanced accuracy", "AUC"]))
+        blocks.table(
+            "models", pd.DataFrame(rows, columns=["Model", "Samples", "Accuracy", "Balanced accuracy", "Mean AUC"])
+        )
     ] * bool(rows)
     for name, one in state.performance.items():
-        if not isinstance(one, Performance):
+        if isinstance(one, Performance):
+            result.append(blocks.note(f"{name}: {one.about_auc}"))
+        else:
             result += [
                 blocks.heading(name),
                 blocks.note(one) if isinstance(one, str) else blocks.table("scores", one.table),
@@ -264,8 +262,10 @@ def _provenance(state: Snapshot, results: Results | None) -> list[Block]:
             "Labelled, but trained on or without a score": (dataset.labels.codes >= 0).sum() - len(state.table),
             "Filtered out": len(state.table) - len(results.question.table),
             "Audited": len(results.question.table),
-            "Most left out of one cell": verdicts["missing"].max(),
         }
+        lacking = verdicts.groupby("title", sort=False)["missing"].min()
+        counts |= {f"Left out of the tests of {title}": count for title, count in lacking[lacking > 0].items()}
+        counts["Most left out of one cell"] = verdicts["missing"].max()
         result += [
             blocks.table("rows", pd.DataFrame(counts.items(), columns=["Rows", "Count"])),
             blocks.finding(

@@ -6,7 +6,7 @@ import pandas as pd
 
 from featureuse._base.errors import listing
 from featureuse.study.results import Results
-from featureuse.usage.verdicts import USED
+from featureuse.usage.verdicts import NOT_TESTABLE, USED
 
 HEADINGS = {
     "unwanted": "Used, but should not be.",
@@ -14,9 +14,24 @@ HEADINGS = {
     "": "Used.",
     "wanted": "Used, as expected.",
 }
-NOTHING = (
-    "There is no evidence that any of these features is used. A weak reliance can go unseen: each cell says how weak."
-)
+BLIND_FROM = 0.5  # the detectable correlation from which "no evidence" says next to nothing
+
+
+def nothing_used(verdicts: pd.DataFrame) -> str:
+    if (verdicts["verdict"] == NOT_TESTABLE).all():
+        return f"Nothing could be tested. {verdicts['note'].iloc[0]}"
+    unseen = gaps(verdicts) or "A weak reliance can go unseen: each cell says how weak."
+    return f"There is no evidence that any of these features is used. {unseen}"
+
+
+def gaps(verdicts: pd.DataFrame) -> str:
+    """How many cells say nothing either way."""
+    counts = {
+        "cannot be tested": (verdicts["verdict"] == NOT_TESTABLE).sum(),
+        "could have missed even a very strong link, for lack of rows": (verdicts["detectable"] >= BLIND_FROM).sum(),
+    }
+    parts = [f"{count:,} {what}" for what, count in counts.items() if count]
+    return f"Of {len(verdicts):,} cells, {' and '.join(parts)}." if parts else ""
 
 
 def by_prominence(verdicts: pd.DataFrame) -> pd.DataFrame:

@@ -1,7 +1,9 @@
-"""A verdict in one plain sentence."""
+"""A verdict and its figures in plain words."""
 
 from collections.abc import Mapping
 from typing import Any
+
+import pandas as pd
 
 from featureuse.usage.verdicts import NO_EVIDENCE, NOT_TESTABLE
 
@@ -34,6 +36,8 @@ def finding(cell: Mapping[str, Any], *, title: str, levels: list[str], adjusted:
             text += (
                 f" A correlation of {cell['detectable']:.2f} or more would probably have shown; a weaker one may not."
             )
+        elif cell["detectable"] == 1:
+            text += " But there are too few rows to tell: even a perfect correlation might not have shown."
         return text
     size = f"a {strength_word(cell['strength'])} link"
     if cell["direction"] == "by level" and cell["highest"]:
@@ -55,3 +59,21 @@ def finding(cell: Mapping[str, Any], *, title: str, levels: list[str], adjusted:
     if indirect:
         text += f" The model sees only the image, so it tracks {feature} through something there."
     return text
+
+
+def with_interval(value: float, low: float, high: float, form: str = "+.2f") -> str:
+    return "" if pd.isna(value) else f"{value:{form}} ({low:{form}} to {high:{form}})"
+
+
+def impact_in_words(impact: pd.DataFrame, title: str) -> pd.DataFrame:
+    shown = {title: impact["level"]}
+    for rate, hits, total, heading in (
+        ("sensitivity", "true_positives", "positives", "Positives found"),
+        ("specificity", "true_negatives", "negatives", "Negatives cleared"),
+    ):
+        shown[heading] = [f"{hit:,} of {count:,}" for hit, count in zip(impact[hits], impact[total], strict=True)]
+        rates = impact[[rate, f"{rate}_low", f"{rate}_high"]].to_numpy()
+        shown[f"{rate.capitalize()} (95% interval)"] = [
+            with_interval(value, low, high, ".0%") for value, low, high in rates
+        ]
+    return pd.DataFrame(shown)

@@ -12,6 +12,7 @@ from featureuse.independence.methods import TESTS
 from featureuse.study.previews import previews
 from featureuse.study.results import Results
 from featureuse.usage import details
+from featureuse.usage.sentences import impact_in_words, with_interval
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 from featureuse_ui import session
 from featureuse_ui.panels import confirm, fix, saliency
@@ -55,10 +56,6 @@ def _rows(table: pd.DataFrame, cell: Cell) -> pd.DataFrame:
     return table[(table["prediction"] == cell[0]) & (table["feature"] == cell[1])]
 
 
-def _interval(value: float, low: float, high: float, form: str = "+.2f") -> str:
-    return "" if np.isnan(value) else f"{value:{form}} ({low:{form}} to {high:{form}})"
-
-
 def _p(value: float) -> str:
     return "p < 0.0001" if value < 1e-4 else f"p = {value:.2g}"
 
@@ -91,7 +88,7 @@ def _evidence(results: Results, cell: Row) -> None:
     with left:
         st.markdown("**In each label**")
         labels = audit.by_label(*key)
-        correlations = [_interval(*row) for row in labels[details.SIZES[:3]].to_numpy()]
+        correlations = [with_interval(*row) for row in labels[details.SIZES[:3]].to_numpy()]
         explained = ["" if np.isnan(share) else f"{share:.0%}" for share in labels["explained"]]
         shown = {
             "Label": labels["label"],
@@ -153,17 +150,7 @@ def _impact(results: Results, cell: Row) -> None:
         )
     impact = results.audit.impact(*key, threshold=threshold, positive=positive)
     chart(error_rates(impact, cell["title"]), alt="Sensitivity and specificity by level")
-    shown = {cell["title"]: impact["level"]}
-    for rate, hits, total, title in (
-        ("sensitivity", "true_positives", "positives", "Positives found"),
-        ("specificity", "true_negatives", "negatives", "Negatives cleared"),
-    ):
-        shown[title] = [f"{hit:,} of {count:,}" for hit, count in zip(impact[hits], impact[total], strict=True)]
-        rates = impact[[rate, f"{rate}_low", f"{rate}_high"]].to_numpy()
-        shown[f"{rate.capitalize()} (95% interval)"] = [
-            _interval(value, low, high, ".0%") for value, low, high in rates
-        ]
-    show_table(impact, "impact", pd.DataFrame(shown))
+    show_table(impact, "impact", impact_in_words(impact, cell["title"]))
     st.caption("Levels can differ in their mix of diagnoses, which also moves these rates.")
 
 

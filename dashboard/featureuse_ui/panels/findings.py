@@ -5,7 +5,6 @@ import streamlit as st
 from featureuse.study import findings
 from featureuse.study.results import Results
 from featureuse.usage.sentences import WITHIN_LABELS
-from featureuse.usage.verdicts import NOT_TESTABLE
 from featureuse_ui.widgets import plain, warning
 
 ICONS = {"": ":blue[:material/info:]", "wanted": ":blue[:material/check_circle:]"}
@@ -17,10 +16,8 @@ def show(results: Results) -> None:
     for message in findings.warnings(results):
         warning(message)
     used = findings.strongest(verdicts)
-    if (verdicts["verdict"] == NOT_TESTABLE).all():
-        warning(f"Nothing could be tested. {verdicts['note'].iloc[0]}")
-    elif used.empty:
-        st.info(findings.NOTHING)
+    if used.empty:
+        (warning if findings.gaps(verdicts) else st.info)(findings.nothing_used(verdicts))
     for role, own in used.groupby("role", sort=False):
         sentences = [f"- {plain(text.removeprefix(f'{WITHIN_LABELS}, '))}" for text in own["finding"]]
         shown, icon = SHOWN if role != "wanted" else 1, ICONS.get(role, ":orange[:material/warning:]")

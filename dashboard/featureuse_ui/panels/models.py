@@ -112,6 +112,7 @@ def _performance(state: Snapshot, model: Model, performance: Performance) -> Non
                 width=170,
             )
             st.metric("Samples", f"{performance.n:,}", width=170)
+        st.caption(plain(performance.about_auc))
         download(
             "Confusion matrix",
             performance.confusion.reset_index(),
