@@ -9,6 +9,7 @@ from playwright.sync_api import expect
 
 from browsing import CHROMIUM, Dashboard, dashboard, server
 from featureuse.study import library
+from featureuse.study.jobs import Job
 from featureuse.study.snapshot import snapshot
 
 pytestmark = pytest.mark.skipif(
@@ -226,6 +227,9 @@ def test_two_tabs_and_a_killed_server_lose_nothing(study):
         second.tick("Brightness")
         second.click("Run the tests")
         second.sees("The results will appear here")
+        # A worker that is killed before it has started is waited for, for a minute.
+        while Job(study.folder).status().state == "starting":
+            second.page.wait_for_timeout(100)
     # Leaving the block killed the server and its worker.
     with server(library.home()) as (address, _), dashboard(f"{address}/results") as user:
         user.click("Resume")
