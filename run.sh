@@ -36,7 +36,7 @@ if [ "${1:-}" = test ]; then
   install dev '.[dev]'
   cd "$root"
   # Two processes of one thread each beat one of two; more would not fit a laptop's memory.
-  OMP_NUM_THREADS=1 exec "$python" -m pytest --numprocesses 2 "$@"
+  OMP_NUM_THREADS=1 exec "$python" -m pytest --numprocesses 2 --dist worksteal "$@"
 fi
 install app '.[huggingface,onnx]'
 exec "$python" -m featureuse dashboard "$@"

@@ -4,6 +4,7 @@ import re
 import warnings
 from dataclasses import dataclass
 from difflib import get_close_matches
+from functools import cache
 
 import timm
 import torch
@@ -91,13 +92,17 @@ def _try(state: State, architecture: str) -> Fit | str:
     """The fit, or why there is none."""
     colored = any(value.ndim == 4 and value.shape[1] == 3 for value in state.values())
     channels = 3 if colored or not architecture.startswith("timm:") else 1
+    matched = _matched(state, _shapes_only(architecture, channels))
+    return matched if isinstance(matched, str) else Fit(architecture, *matched, channels)
+
+
+@cache  # building all the common ones takes seconds
+def _shapes_only(architecture: str, channels: int) -> State:
     try:
         with torch.device("meta"):
-            expected = _build(architecture, PLACEHOLDER_CLASSES, channels).state_dict()
+            return _build(architecture, PLACEHOLDER_CLASSES, channels).state_dict()
     except (RuntimeError, NotImplementedError):  # a few architectures read tensor values while they are built
-        expected = _build(architecture, PLACEHOLDER_CLASSES, channels).state_dict()
-    matched = _matched(state, expected)
-    return matched if isinstance(matched, str) else Fit(architecture, *matched, channels)
+        return _build(architecture, PLACEHOLDER_CLASSES, channels).to("meta").state_dict()
 
 
 def load_into(module: torch.nn.Module, state: State) -> torch.nn.Module:
