@@ -3,7 +3,7 @@
 import ast
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import reduce
 from typing import Any
 
@@ -70,11 +70,14 @@ class Parsed:
             return f" {name} ".lstrip() if match.start() == 0 else f" {name} "
         return {"^": "**", "=": "=="}.get(match[0], match[0])
 
+    def require(self, known: Collection[str]) -> None:
+        for name in self.columns:
+            if name not in known:
+                raise unknown("column", name, known)
+
     def values(self, table: pd.DataFrame) -> pd.Series:
         """Missing where an input is, and where the result is no finite number. True is 1."""
-        for name in self.columns:
-            if name not in table:
-                raise unknown("column", name, table.columns)
+        self.require(table.columns)
         try:
             with np.errstate(all="ignore"):
                 result = np.broadcast_to(self._number(self._tree, table), len(table))

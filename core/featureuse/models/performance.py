@@ -24,15 +24,18 @@ class Performance:
     n: int
     accuracy: float
     balanced_accuracy: float
-    auc: float  # the mean over classes, each against the rest
-    aucs: dict[str, float]  # by class
+    aucs: pd.Series  # by class, each against the rest
     confusion: pd.DataFrame  # true labels by predicted ones
     warnings: list[str]
     better_order: list[str] | None = None  # class names that fit the labels far better
 
     @property
+    def auc(self) -> float:
+        return float(self.aucs.mean())
+
+    @property
     def about_auc(self) -> str:
-        each = ", ".join(f"{name} {auc:.3f}" for name, auc in list(self.aucs.items())[:MOST_NAMED])
+        each = ", ".join(f"{name} {auc:.3f}" for name, auc in self.aucs.head(MOST_NAMED).items())
         return f"AUC of each class against the rest: {each}{', ...' * (len(self.aucs) > MOST_NAMED)}"
 
 
@@ -133,15 +136,14 @@ def evaluate(scores: pd.DataFrame, labels: pd.Series) -> Performance | str:
     )
 
     aucs = _aucs(scores, labels, list(matched.values()))
-    own = np.array([aucs[list(scores).index(column), index] for index, column in enumerate(matched)])
-    auc = float(own[~np.isnan(own)].mean()) if not np.isnan(own).all() else np.nan
+    own = pd.Series([aucs[list(scores).index(column), index] for index, column in enumerate(matched)], list(matched))
+    own = own.dropna()
     better = _better_order(list(matched), aucs[scores.columns.isin(matched)]) if len(matched) == len(targets) else None
     if better:
         warnings.append(f"The class order looks wrong: the scores fit the labels far better as {', '.join(better)}.")
-    warnings += _near_chance(auc)
+    warnings += _near_chance(own.mean())
     balanced = float(correct.groupby(truth).mean().mean())
-    each = {name: float(one) for name, one in zip(matched, own, strict=True) if not np.isnan(one)}
-    return Performance(len(truth), float(correct.mean()), balanced, auc, each, confusion, warnings, better)
+    return Performance(len(truth), float(correct.mean()), balanced, own, confusion, warnings, better)
 
 
 def _aucs(scores: pd.DataFrame, labels: pd.Series, names: list[str]) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.arrays import Bools
-from featureuse._base.errors import InputError, unknown
+from featureuse._base.errors import InputError
 from featureuse._base.files import value_hash
 from featureuse.features import ratings
 from featureuse.features.concepts import Concept, learn
@@ -96,10 +96,8 @@ class FeatureColumns:
 
     def _formula(self, name: str, formula: Parsed, needed_by: tuple[str, ...]) -> Computed:
         scored = {one.name: one for one in self.settings.features if one.scorer}
-        known = [*self.dataset.frame, *scored, *(column for part in self.models.values() for column in part.values)]
-        for column in formula.columns:
-            if column not in known:
-                raise unknown("column", column, known)
+        scores = [column for part in self.models.values() for column in part.values]
+        formula.require([*self.dataset.frame, *scored, *scores])
         parts = [self.of(scored[column], needed_by) for column in formula.columns if column in scored]
         for model, part in self.models.items():
             if set(formula.columns) & set(part.values):

@@ -19,7 +19,7 @@ from featureuse.study.columns import Computed
 from featureuse.study.snapshot import Snapshot, frame_key
 from featureuse.usage import gate, random_check
 from featureuse.usage.cautions import cautions
-from featureuse.usage.levels import level_names
+from featureuse.usage.levels import ordered_levels
 from featureuse.usage.question import Question, Rules, group_codes
 from featureuse.usage.result import AuditResult, answer, unconditional
 from featureuse.usage.sentences import finding
@@ -174,7 +174,7 @@ class Results:
         adjusted = [titles.get(name, name) for name in settings.audit.adjust_for]
         families = [{one.name for one in self.state.sources_of(model)} for model in settings.models]
         related = {name: set().union(*(family for family in families if name in family)) for name in models}
-        levels = {name: level_names(column) for name, column in self.question.features.items()}
+        levels = {name: ordered_levels(column) for name, column in self.question.features.items()}
         sentences, notes = [], []
         for cell in verdicts.to_dict("records"):
             name, owner = cell["feature"], owners[cell["prediction"]]

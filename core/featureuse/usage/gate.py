@@ -35,7 +35,7 @@ def judge(
         raise InputError(
             f"The tolerance is {tolerance}, but must lie between 0 and 1. It is a correlation, such as 0.1."
         )
-    every = question.labels.text().value_counts()
+    every = _label_counts(question, question.labels.codes >= 0)
     rows = [
         _judged(question, cell, tolerance, owed[cell["model"]] if owed else every)
         for cell in verdicts.to_dict("records")
@@ -97,9 +97,14 @@ def _labels_beyond(question: Question, cell: Cell, chosen: Bools, tolerance: flo
 
 def _labels_lacking(question: Question, chosen: Bools, owed: pd.Series) -> list[str]:
     """Those that keep less than half the share of their rows that the other labels keep."""
-    kept = question.labels.text()[chosen].value_counts().reindex(owed.index, fill_value=0)
+    kept = _label_counts(question, chosen).reindex(owed.index, fill_value=0)
     others = (kept.sum() - kept) / (owed.sum() - owed).clip(lower=1)
     return owed.index[(owed >= FEWEST_IN_LABEL) & (kept < owed * others / 2)].to_list()
+
+
+def _label_counts(question: Question, rows: Bools) -> pd.Series:
+    names = question.labels.names
+    return pd.Series(np.bincount(question.labels.codes[rows], minlength=len(names)), names).groupby(level=0).sum()
 
 
 def _level_and_spread(question: Question, cell: Cell, design: Design, rows: Ints) -> tuple[Feature, Scores]:

@@ -21,7 +21,9 @@ def natural_levels(column: Column, values: Floats) -> tuple[Ints, list[str]] | N
     return codes, [{-1: "below ", 0: "", 1: "above "}[side] + column.spell(usual) for side in sides]
 
 
-def level_names(column: Column) -> list[str]:
+def ordered_levels(column: Column) -> list[str]:
+    if column.kind == "category":
+        return []
     known = column.values[~np.isnan(column.values)]
     return natural[1] if len(known) and (natural := natural_levels(column, known)) else []
 
