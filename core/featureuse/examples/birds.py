@@ -15,7 +15,7 @@ from featureuse._base.arrays import Pixels
 from featureuse._base.files import write_bytes
 from featureuse._base.progress import Progress
 from featureuse.data.export import csv_bytes
-from featureuse.examples.networks import train_models
+from featureuse.examples.networks import Lessons, train_models
 from featureuse.study import settings
 from featureuse.study.folder import Study
 
@@ -28,10 +28,10 @@ HIDDEN_EYES = 0.05
 INFORMATIVE_LORES = {"field-guide": True, "throat-only": False}
 
 
-def build(folder: Path, progress: Progress) -> Study:
+def build(folder: Path, progress: Progress, seed: int = 0) -> Study:
     _write_data(folder / "files", progress)
-    draws = {name: partial(_training_image, informative) for name, informative in INFORMATIVE_LORES.items()}
-    models = train_models(folder, CLASSES, draws, progress)
+    lessons = {name: Lessons(partial(_training_image, informative)) for name, informative in INFORMATIVE_LORES.items()}
+    models = train_models(folder, CLASSES, lessons, progress, seed)
     data = settings.Data(
         tables=[settings.TableFile(path="files/birds.csv", id="image_id")], label=["species"], images="files/images"
     )

@@ -60,3 +60,13 @@ def photograph(rng: np.random.Generator, lesion: Lesion, patched: bool, size: in
         patch = np.clip(0.5 + size * (rng.uniform(0.12, 0.22) - np.abs(plane - corner)), 0, 1)
         image = paint(image, np.array(PATCH_COLORS[rng.integers(len(PATCH_COLORS))]), patch)
     return image.clip(0, 255).astype(np.uint8), (depth > 0).astype(np.uint8) * 255, float((patch > 0.5).mean())
+
+
+def with_any_patch(rng: np.random.Generator, image: Pixels) -> Pixels:
+    """A disc of any vivid colour and size, in or across a corner."""
+    size = len(image)
+    radius, corner = size * rng.uniform(0.05, 0.22), rng.integers(2, size=2) * size
+    centre = np.abs(corner - min(radius, size * rng.uniform(0.04, 0.22)))
+    hsv = np.array([[[rng.integers(180), rng.integers(170, 256), rng.integers(150, 256)]]], np.uint8)
+    color = cv2.cvtColor(hsv, cv2.COLOR_HSV2RGB).ravel().tolist()
+    return cv2.circle(image.copy(), centre.round().astype(int).tolist(), round(radius), color, -1, cv2.LINE_AA)

@@ -11,22 +11,24 @@ from featureuse._base.arrays import Pixels
 from featureuse._base.files import write_bytes
 from featureuse._base.progress import Progress
 from featureuse.data.export import csv_bytes
-from featureuse.examples.lesion_images import invent, photograph
-from featureuse.examples.networks import train_models
+from featureuse.examples.lesion_images import invent, photograph, with_any_patch
+from featureuse.examples.networks import Lessons, train_models
 from featureuse.features.scorers import FAMILIES, SCORERS
 from featureuse.study import settings
 from featureuse.study.folder import Study
 
 CLASSES = ["melanoma", "nevus"]
 LESIONS, IMAGE_SIZE = 420, 160
-# The chance of a patch on a melanoma and on a nevus, in each model's training images.
-PATCH_CHANCES = {"fair": (0.4, 0.4), "shortcut": (0.0, 0.7)}
 
 
-def build(folder: Path, progress: Progress) -> Study:
+def build(folder: Path, progress: Progress, seed: int = 0) -> Study:
     _write_data(folder / "files", progress)
-    draws = {name: partial(_training_image, chances) for name, chances in PATCH_CHANCES.items()}
-    models = train_models(folder, CLASSES, draws, progress)
+    lessons = {
+        # Patches on both classes alike only make a network indifferent on average, and by luck of the seed.
+        "fair": Lessons(partial(_training_image, (0.0, 0.0)), ignored=with_any_patch),
+        "shortcut": Lessons(partial(_training_image, (0.0, 0.7))),
+    }
+    models = train_models(folder, CLASSES, lessons, progress, seed)
     data = settings.Data(
         tables=[settings.TableFile(path="files/metadata.csv", id="image_id")],
         label=["diagnosis"],
@@ -65,4 +67,5 @@ def _write_data(files: Path, progress: Progress) -> None:
 
 
 def _training_image(patch_chances: tuple[float, float], rng: np.random.Generator, label: int) -> Pixels:
+    """`patch_chances` are those of a melanoma and of a nevus."""
     return photograph(rng, invent(rng, label == 0), bool(rng.random() < patch_chances[label]), 96)[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -17,54 +18,72 @@ from featureuse._base.progress import Progress
 from featureuse.models.devices import one_core_per_thread
 from featureuse.models.spec import Preprocessing
 from featureuse.study import settings
+from featureuse.training.trainer import plain_state
 
 ARCHITECTURE = "test_resnet"  # timm's smallest ResNet
 PREPROCESSING = Preprocessing(size=(48, 48))
 TRAINING_IMAGES, EPOCHS, BATCH = 1024, 5, 32
 STEP = "Training two networks"
 
+INDIFFERENCE = 3.0  # the weight of answering alike; at 1, the worst of ten seeds came within half of the test's limit
+
 Draw = Callable[[np.random.Generator, int], Pixels]  # a training image of this class
+Nuisance = Callable[[np.random.Generator, Pixels], Pixels]  # a change that must not move the answer
+
+
+@dataclass(frozen=True)
+class Lessons:
+    """What one network is trained on."""
+
+    draw: Draw
+    ignored: Nuisance | None = None
 
 
 def train_models(
-    folder: Path, classes: Sequence[str], draws: Mapping[str, Draw], progress: Progress
+    folder: Path, classes: Sequence[str], lessons: Mapping[str, Lessons], progress: Progress, seed: int
 ) -> list[settings.Model]:
-    """The networks start alike, and differ only in their training images."""
-    torch.manual_seed(0)
+    """The networks start alike, and differ only in their lessons."""
+    torch.manual_seed(seed)
     untrained = timm.create_model(ARCHITECTURE, num_classes=len(classes), zero_init_last=False)
     models = []
     with one_core_per_thread() as cores:
         trained = in_threads(
-            lambda draw: _train(deepcopy(untrained), len(classes), draw, progress), draws.values(), cores
+            lambda own: _train(deepcopy(untrained), len(classes), own, progress, seed), lessons.values(), cores
         )
-        for name, network in zip(draws, trained, strict=True):
+        for name, network in zip(lessons, trained, strict=True):
             file = settings.NetworkFile(
                 weights=f"files/{name}.safetensors",
                 architecture=f"timm:{ARCHITECTURE}",
                 classes=list(classes),
                 preprocessing=PREPROCESSING,
             )
-            write_bytes(folder / file.weights, save(network.state_dict()))
+            write_bytes(folder / file.weights, save(plain_state(network)))
             models.append(settings.Model(name=name, trained_on=settings.Training(rows="none"), network=file))
     return models
 
 
-def _train(network: torch.nn.Module, classes: int, draw: Draw, progress: Progress) -> torch.nn.Module:
-    rng = np.random.default_rng(1)
+def _train(network: torch.nn.Module, classes: int, lessons: Lessons, progress: Progress, seed: int) -> torch.nn.Module:
+    rng = np.random.default_rng(seed + 1)
     labels = np.arange(TRAINING_IMAGES) % classes
     images = []
     for label in labels:
         progress(STEP, 0, 1)
-        images.append(PREPROCESSING.pixels(Image.fromarray(draw(rng, int(label)))))
-    normalised = (np.stack(images) / 255 - PREPROCESSING.mean) / PREPROCESSING.std
-    inputs, targets = torch.from_numpy(normalised).float().permute(0, 3, 1, 2), torch.from_numpy(labels)
-    batches = [rows for _ in range(EPOCHS) for rows in torch.from_numpy(rng.permutation(TRAINING_IMAGES)).split(BATCH)]
-    optimizer = torch.optim.AdamW(network.parameters())
+        images.append(PREPROCESSING.pixels(Image.fromarray(lessons.draw(rng, int(label)))))
+
+    batches = [rows for _ in range(EPOCHS) for rows in rng.permutation(TRAINING_IMAGES).reshape(-1, BATCH)]
+    optimizer = torch.optim.AdamW(network.to(memory_format=torch.channels_last).parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 3e-3, total_steps=len(batches))
     for done, rows in enumerate(batches):
         progress(STEP, done, len(batches))
-        turned = inputs[rows].rot90(done, (2, 3))
-        loss = torch.nn.functional.cross_entropy(network(turned.flip(3) if done % 8 < 4 else turned), targets[rows])
+        batch = [images[row] for row in rows]
+        if lessons.ignored:
+            batch += [lessons.ignored(rng, image) for image in batch]
+        normalised = (np.stack(batch) / 255 - PREPROCESSING.mean) / PREPROCESSING.std
+        turned = torch.from_numpy(normalised).float().permute(0, 3, 1, 2).rot90(done, (2, 3))
+        plain, *changed = network(turned.flip(3) if done % 8 < 4 else turned).split(BATCH)
+        loss = torch.nn.functional.cross_entropy(plain, torch.from_numpy(labels[rows]))
+        for logits in changed:
+            loss = loss + INDIFFERENCE * torch.nn.functional.mse_loss(logits, plain)
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
