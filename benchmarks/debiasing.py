@@ -28,11 +28,11 @@ def trial(table, embeddings, linear, tie, seed):
     has_patch = rng.random(len(table)) < np.where(training, np.where(table["dx"] == "nv", tie, 1 - tie), 0.4)
     inputs, share = embeddings[has_patch.astype(int), np.arange(len(table))], table["share"].to_numpy() * has_patch
     bias, own = debias.bias_of(Column("share", "numeric", share[training])), inputs[np.flatnonzero(training)]
-    examples = trainer.Examples(lambda rows: own[rows], codes[training], bias.values, bias.levels)
+    examples = trainer.TrainingSet(lambda rows: own[rows], codes[training], bias.values, bias.levels)
     heads = {"Original": linear}
-    for name, recipe in debias.candidates(debias.RECIPES["head"], [1, 4, 16, 64]).items():
+    for name, schedule in debias.candidates(debias.SCHEDULES["head"], [1, 4, 16, 64]).items():
         heads[name] = trainer.Head(linear, own)
-        trainer.train(heads[name], examples, recipe, seed, penalty=bias.penalty("hsic"))
+        trainer.train(heads[name], examples, schedule, seed, penalty=bias.penalty("hsic"))
     for name, head in heads.items():
         scores, (clean, pasted) = (
             head(one).detach().softmax(dim=-1).numpy() for one in (inputs[~training], embeddings[:, ~training])

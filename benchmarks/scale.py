@@ -21,7 +21,7 @@ from safetensors.torch import save_file
 
 from featureuse.models.spec import Preprocessing
 from featureuse.study import library
-from featureuse.study.folder import Study
+from featureuse.study.folder import StudyFolder
 from featureuse.study.settings import Data, Feature, Model, NetworkFile, Settings, TableFile
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
@@ -57,7 +57,7 @@ def make(folder, count):
         models=[Model(name="net", network=network)],
         features=[Feature(name="age"), Feature(name="sex"), Feature(name="brightness", scorer="brightness")],
     )
-    return Study.create(folder / "study", settings)
+    return StudyFolder.create(folder / "study", settings)
 
 
 def peak_memory(study):

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 import pandas as pd
 import psutil
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 CHROMIUM = os.environ.get("CHROMIUM") or next(
@@ -139,3 +140,8 @@ def dashboard(address, width=1366, height=900, theme="light", settle=True):
             user.settle()
         yield user
         browser.close()
+
+
+needs_chromium = pytest.mark.skipif(
+    not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium on PATH, or its path in CHROMIUM"
+)

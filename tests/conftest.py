@@ -5,16 +5,41 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from filelock import FileLock
+from hypothesis import settings
 from PIL import Image
 
+import featureuse
 from featureuse import InputError
 from featureuse._base.progress import silent
 from featureuse.cli.main import main
+from featureuse.examples import EXAMPLES
 from featureuse.examples.lesion_images import invent, photograph
 from featureuse.study.compute import compute_columns
-from featureuse.study.folder import Study
+from featureuse.study.folder import StudyFolder
 
 ROOT = Path(__file__).parents[1]
+
+
+# Deadlines would be timed tests.
+settings.register_profile("untimed", deadline=None)
+settings.load_profile("untimed")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--seed", type=int, default=0, help="of every network that the tests train")
+
+
+def pytest_collection_modifyitems(items):
+    """Whatever needs the example trains its networks, and is slow."""
+    for item in items:
+        if "example" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(scope="session")
+def seed(request):
+    return request.config.getoption("seed")
 
 
 @pytest.fixture(autouse=True)
@@ -43,21 +68,37 @@ def cli(capsys):
 
 
 @pytest.fixture(scope="session")
-def example(tmp_path_factory):
-    """The lesion example, computed. Tests must not change it."""
-    folder = tmp_path_factory.mktemp("example") / "study"
-    with pytest.raises(SystemExit) as stopped:
-        main(["example", "lesions", "--out", str(folder)])
-    assert not stopped.value.code
+def example(tmp_path_factory, seed, worker_id):
+    """The lesion example, computed once for all test processes. Tests must not change it."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base if worker_id == "master" else base.parent) / "example"
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / "results" / "verdicts.csv").exists():
+            built = featureuse.Study(EXAMPLES["lesions"].load()(folder, silent, seed).folder)
+            built.configure(seed=seed)
+            built.run()
     return folder
 
 
 @pytest.fixture
 def study(example, tmp_path):
     """A copy of the example, free to change."""
-    study = Study.open(Path(shutil.copytree(example, tmp_path / "study")))
+    study = StudyFolder.open(Path(shutil.copytree(example, tmp_path / "study")))
     compute_columns(study, silent)  # copied files are hashed again
     return study
+
+
+@pytest.fixture
+def opened(study):
+    """The same copy, through the public interface."""
+    return featureuse.Study(study.folder)
+
+
+@pytest.fixture
+def released(tmp_path):
+    """The folder of a small study that release 4dd9fc7 saved."""
+    shutil.unpack_archive(ROOT / "tests" / "studies" / "format-1.zip", tmp_path / "released")
+    return tmp_path / "released"
 
 
 @pytest.fixture

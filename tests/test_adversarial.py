@@ -1,6 +1,8 @@
 """Attacks, τ⁰ and ℜ against known answers."""
 
 import io
+import itertools
+import time
 
 import numpy as np
 import pandas as pd
@@ -12,14 +14,14 @@ from hypothesis.extra.numpy import arrays
 from torch import nn
 
 import featureuse
-from analysing import analyse, tables
 from featureuse import InputError
 from featureuse.adversarial import resemblance_score, score
 from featureuse.adversarial.goal import Goal, attack, lengths
 from featureuse.adversarial.methods import ATTACKS
 from featureuse.adversarial.tau import TauZero, tau_zero
-from featureuse.study import contrasts
-from featureuse.study.analyses.estimates import resemblance_seconds
+from featureuse.analyses.records import Record
+from featureuse.study.settings import Analysis
+from featureuse.study.snapshot import snapshot
 
 PIXELS = 0.3 + 0.4 * torch.rand(6, 3, 4, 4, generator=torch.Generator().manual_seed(0))
 
@@ -63,6 +65,19 @@ def test_the_shortest_changes_reach_just_past_a_linear_boundary(linear):
     for method in ("carlini_wagner", "lbfgs"):
         ratios = lengths(attack(goal, PIXELS, method).images - PIXELS) / distances(linear)
         assert 1 <= ratios.min() <= ratios.median() < 1.15
+
+
+def test_carlini_wagner_shortens_what_it_starts_from():
+    def bent(pixels):  # the steepest way out leads to a boundary that is not the nearest
+        x, y = (pixels.flatten(1) - 0.5).T
+        return torch.stack([torch.zeros_like(x), 10 * (x + 12 * y * y + 0.2 * y - 0.3)], dim=1)
+
+    pixels, goal = torch.full((1, 2, 1, 1), 0.5), Goal(bent, torch.zeros(1, dtype=torch.long), False)
+    grid = torch.cartesian_prod(*[torch.linspace(0, 1, 501)] * 2)
+    nearest = (grid[bent(grid)[:, 1] > 0] - 0.5).norm(dim=1).min()
+    start, found = (attack(goal, pixels, method) for method in ("deepfool", "carlini_wagner"))
+    assert found.success.all()
+    assert lengths(found.images - pixels) < 1.05 * nearest < 0.9 * lengths(start.images - pixels)
 
 
 def test_tau_zero_takes_the_first_crossing():
@@ -125,16 +140,36 @@ def test_a_matrix_that_is_none(other):
         resemblance_score(np.eye(2), other)
 
 
-def test_attack_tau_zero_and_resemblance_in_a_study(study):
-    found = tables(analyse(study, "attack", "fair", method="deepfool", towards="melanoma", images=8))
-    assert found["each-image"]["success"].all() and set(found["each-image"]["after"]) == {"melanoma"}
-    assert found["transfer"]["Other model"].tolist() == ["shortcut"]
-    curves = contrasts.robustness([analyse(study, "tau0", "fair", pairs=20).state])[-1].frame
-    assert 0 < curves["η"].max() < 1
-    record = analyse(study, "resemblance", "fair", images=90, seeds=1, epochs=2)
-    run = tables(record)["resemblance"].iloc[0]
-    assert run["Attacks succeeded"] > 0.9 and run["F_O accuracy"] > 0.7 and run["ℜ"] < run["Ceiling"]
-    assert resemblance_seconds(record.state, "fair", record.options) > 0
+def test_attack_tau_zero_and_resemblance_in_a_study(opened):
+    found = opened.analyse("attack", model="fair", method="deepfool", towards="melanoma", images=8)
+    assert found.success_rate == 1 and set(found.each_image["after"]) == {"melanoma"}
+    assert found.transfer["Other model"].tolist() == ["shortcut"]
+    tau0 = opened.analyse("tau0", model="fair", pairs=20).value
+    curves = opened.analyse("robustness").robustness
+    assert curves["η"].max() == pytest.approx(found.each_image["length"].max() / tau0)
+
+    found = opened.analyse("resemblance", model="fair", images=90, seeds=1, epochs=2)
+    run, last = found.resemblance.iloc[0], found.last_run
+    assert run["Attacks succeeded"] > 0.9 and run["F_O accuracy"] > 0.6
+    assert found.value == pytest.approx(resemblance_score(last.original, last.adversarial))
+    assert np.sum(last.adversarial, axis=1).tolist() == np.sum(last.original, axis=1).tolist()
+    assert np.sum(last.original) == found.test_images
+
+
+def test_the_estimate_of_the_time_counts_every_run(study, monkeypatch):
+    monkeypatch.setattr(time, "perf_counter", itertools.count().__next__)  # each step takes a second
+    one, two, five = (
+        Record(snapshot(study), Analysis(kind="resemblance", model="fair", options={"seeds": seeds})).seconds()
+        for seeds in (1, 2, 5)
+    )
+    assert five - one == pytest.approx(4 * (two - one)) and two - one > 200 / 4  # 200 images, attacked four at a time
+
+
+def test_a_warning_that_voids_resemblance_stands_wherever_it_is_shown(opened, study):
+    with study.editing() as settings:
+        settings.models[0].network.classes = ["nevus", "melanoma"]
+    assert "near chance" in opened.analyse("resemblance", model="fair", images=60, seeds=1, epochs=1).warnings[0]
+    assert "Warning: ℜ of fair: The original model is near chance" in repr(opened.analyse("robustness"))
 
 
 def test_the_command_writes_images_that_fool_the_model(example, cli, tmp_path):

@@ -4,99 +4,102 @@ import io
 
 import numpy as np
 import pandas as pd
+import pytest
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import featureuse
-from analysing import analyse, offers, tables
-from featureuse._base.progress import silent
-from featureuse.figures.blocks import Chart
-from featureuse.study import changes, models, saliency
-from featureuse.study.analyses.records import records
-from featureuse.study.run import run
-from featureuse.study.settings import Feature, Model, ScoreColumns, TableFile
+from featureuse import InputError
+from featureuse.analyses import format_1
+from featureuse.analyses.records import put_analysis
+from featureuse.analyses.result import Result, drawn
+from featureuse.study import saliency
+from featureuse.study.settings import Analysis
 from featureuse.study.snapshot import snapshot
 
 
-def test_a_concept_isolates_the_patch_and_removing_it_helps(study):
-    record = analyse(study, "drsa", "shortcut", target="nevus", concepts=3)
-    data = snapshot(study).dataset.frame.set_index("image_id")
-    relevance = tables(record)["concept-relevance"].set_index("id")
-    aucs = [roc_auc_score(data.loc[relevance.index, "patch_share"] > 0, relevance[name]) for name in relevance]
-    assert max(aucs) > 0.9
-    models.add_derived(study, Model(**offers(record, "model")[np.argmax(aucs)]))
-    changes.put_feature(study, Feature(name="own", scorer="formula", options={"formula": "`shortcut:nevus` > 0.5"}))
-    results = run(study, silent)
-    new = study.settings().models[-1].name
-    misled = results.samples().query("patch_share > 0 and diagnosis == 'melanoma'")
-    assert (misled[f"{new}:melanoma"] > 0.5).mean() > (misled["shortcut:melanoma"] > 0.5).mean() + 0.1
-    assert "Accuracy went from" in results.state.before_and_after(results.state.model(new))
-    assert (
-        results.audit.verdicts.query("model == @new and feature == 'own'")["note"].str.contains("by construction").all()
+def test_a_concept_isolates_the_patch_and_removing_it_helps(opened):
+    found = opened.analyse("drsa", model="shortcut", target="nevus", concepts=3)
+    relevance, patched = (
+        found.concept_relevance.set_index("id"),
+        opened.samples.set_index("image_id")["patch_share"] > 0,
     )
+    aucs = [roc_auc_score(patched[relevance.index], relevance[name]) for name in relevance]
+    assert max(aucs) > 0.9
+
+    new = opened.add_model(found.models[np.argmax(aucs)])
+    assert opened.add_model(found.models[np.argmax(aucs)]) == new
+    opened.add_feature("own", scorer="formula", formula="`shortcut:nevus` > 0.5")
+    opened.run()
+    misled = opened.samples.query("patch_share > 0 and diagnosis == 'melanoma'")
+    assert (misled[f"{new}:melanoma"] > 0.5).mean() > (misled["shortcut:melanoma"] > 0.5).mean() + 0.1
+    verdicts = opened.result.verdicts.query("model == @new and feature == 'own'")
+    assert verdicts["note"].str.contains("by construction").all()
 
 
-def test_a_result_is_kept_until_its_inputs_change(study):
-    first = analyse(study, "neighbours", "fair", image="IMG_0000")
-    found = tables(first)["neighbours"]
-    scores = first.state.table.set_index("image_id")["fair:nevus"]
+def test_a_result_is_kept_until_its_inputs_change(opened):
+    found = opened.analyse("neighbours", model="fair", image="IMG_0000").neighbours
+    scores = opened.samples.set_index("image_id")["fair:nevus"]
     gaps = (scores - scores["IMG_0000"]).abs()
     assert gaps[found["id"]].mean() < gaps.mean() / 2
-    changes.put_feature(study, Feature(name="brightness", scorer="brightness"))
-    assert records(snapshot(study))[0].blocks
-    image = study.folder / "files" / "images" / f"{found['id'][0]}.jpg"
+
+    opened.add_feature("brightness")
+    assert list(opened.analyses) == ["Nearest examples: fair"]
+    image = opened.path / "files" / "images" / f"{found['id'][0]}.jpg"
     Image.new("RGB", (160, 160)).save(image)
-    assert records(snapshot(study))[0].blocks is None
-    run(study, silent)
-    assert image.stem not in tables(records(snapshot(study))[0])["neighbours"]["id"].tolist()
+    assert not opened.analyses
+    opened.run()
+    assert image.stem not in opened.analyses["Nearest examples: fair"].neighbours["id"].tolist()
 
 
-def test_an_analysis_that_fails_says_why_and_stops_no_verdict(study, cli):
-    assert "Did you mean 'nevus'" in analyse(study, "maximise", "fair", target="nevi").failure
-    code, _, error = cli("run", study.folder)
-    assert (code, "Activation maximisation" in error) == (2, True)
+def test_an_analysis_that_fails_says_why_and_stops_no_verdict(study, opened, cli):
+    with pytest.raises(InputError, match="Did you mean 'nevus'"):
+        opened.analyse("maximise", model="fair", target="nevi")
+    assert not study.settings().analyses
+    put_analysis(study, Analysis(kind="maximise", model="fair", options={"target": "nevi"}))
+    code, out, error = cli("run", study.folder)
+    assert (code, "Activation maximisation" in error, "cells are used" in out) == (2, True, True)
 
 
-def test_pasting_a_patch_moves_the_shortcut_model_alone(study):
+def test_pasting_a_patch_moves_the_shortcut_model_alone(opened):
     shortcut, fair = (
-        tables(analyse(study, "intervention", name, target="nevus", images=60))["change-by-strength"].iloc[-1]
+        opened.analyse("intervention", model=name, target="nevus", images=60).change_by_strength.iloc[-1]
         for name in ("shortcut", "fair")
     )
     assert shortcut["low"] > 0.15 > 2 * abs(fair["change"])
 
 
-def test_a_closed_model_is_intervened_on_by_export_and_import(study):
-    scores = TableFile(path="results/samples.csv", id="image_id")
-    (study.folder / "scores.csv").write_bytes(study.path(scores.path).read_bytes())
-    scores.path = "scores.csv"
-    models.put_model(
-        study, Model(name="closed", scores=ScoreColumns(columns={"nevus": "shortcut:nevus"}, table=scores))
-    )
+def test_a_closed_model_is_intervened_on_by_export_and_import(opened, tmp_path):
+    opened.add_model(opened.samples, name="closed", id="image_id", columns=["shortcut:nevus"])
     options = {"target": "nevus", "edit": "hide_lesion", "images": 12}
-    exported = study.path(offers(analyse(study, "intervention", "closed", **options), "download")[0]["path"])
+    exported = opened.analyse("intervention", model="closed", **options).folder / "edited"
     assert len(pd.read_csv(exported / "manifest.csv")) == 24
-    weights = study.folder / "files" / "shortcut.safetensors"
-    featureuse.predict(weights, exported, size=48, classes=["melanoma", "nevus"])[::-1].to_csv(
-        study.folder / "back.csv", index=False
-    )
-    closed = tables(analyse(study, "intervention", "closed", scores="back.csv", **options))["each-image"]
+
+    weights = opened.path / "files" / "shortcut.safetensors"
+    scores = featureuse.predict(weights, exported, size=48, classes=["melanoma", "nevus"])
+    scores[::-1].to_csv(tmp_path / "back.csv", index=False)
+    closed = opened.analyse("intervention", model="closed", scores=tmp_path / "back.csv", **options).each_image
     pd.testing.assert_frame_equal(
-        closed, tables(analyse(study, "intervention", "shortcut", **options))["each-image"], atol=1e-5
+        closed, opened.analyse("intervention", model="shortcut", **options).each_image, atol=1e-5
     )
 
 
-def test_pairs_of_unchanged_images_change_nothing(study):
-    record = analyse(study, "intervention", "fair", target="nevus", edit="pairs", folder="files/images", images=10)
-    assert tables(record)["change-by-strength"]["change"].abs().max() < 1e-6
+def test_the_users_own_edited_images_are_scored(opened, tmp_path):
+    images, weights = opened.path / "files" / "images", opened.path / "files" / "fair.safetensors"
+    (edited := tmp_path / "edited").mkdir()
+    for number in range(10):  # each gets its neighbour's picture, whose score is known
+        Image.open(images / f"IMG_{number + 1:04d}.jpg").save(edited / f"IMG_{number:04d}.png")
+    found = opened.analyse("intervention", model="fair", target="nevus", edit="pairs", folder=edited)
+    after = found.each_image.query("strength == 1").sort_values("id")["score"]
+    expected = featureuse.predict(weights, edited, size=48, classes=["melanoma", "nevus"])["nevus"]
+    np.testing.assert_allclose(after, expected, atol=1e-5)
+    assert np.abs(after.to_numpy() - opened.samples["fair:nevus"][:10].to_numpy()).max() > 0.1
 
 
-def test_tcav_and_the_saliency_check(study):
-    runs = tables(analyse(study, "tcav", "shortcut", target="nevus", feature="patch_share"))["tcav"]
-    assert runs.groupby("Concept")["TCAV score"].mean()["patch_share above 0"] > 0.8
-    assert "finds no direction" in analyse(study, "tcav", "fair", target="nevus", feature="noise").blocks[0].text
-    check = tables(analyse(study, "saliency_check", "fair", target="melanoma", methods=["lrp"]))["saliency-check"].iloc[
-        0
-    ]
+def test_tcav_and_the_saliency_check(opened):
+    assert opened.analyse("tcav", model="shortcut", target="nevus", feature="patch_share").score > 0.8
+    assert "finds no direction" in opened.analyse("tcav", model="fair", target="nevus", feature="noise").warnings[0]
+    check = opened.analyse("saliency_check", model="fair", target="melanoma", methods=["lrp"]).saliency_check.iloc[0]
     assert check["Relevance inside the mask"] > 1.5 * check["The mask's share of the image"]
 
 
@@ -120,4 +123,6 @@ def test_a_saved_chart_cannot_fetch_anything():
         "data": [{"type": "image", "source": "http://localhost:1"}],
         "layout": {"images": [{"source": "http://localhost:1"}]},
     }
-    assert Chart(title="", figure=figure).figure == {"data": [], "layout": {}}
+    saved = [{"kind": "chart", "title": "", "figure": figure}]
+    [chart] = drawn(format_1.migrated(Result, saved, None))
+    assert (chart.figure.data, chart.figure.layout.images) == ((), ())

@@ -1,20 +1,17 @@
 """The dashboard, as a person uses it."""
 
-import os
 import shutil
 
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from browsing import CHROMIUM, Dashboard, dashboard, server
+from browsing import Dashboard, dashboard, needs_chromium, server
 from featureuse.study import library
 from featureuse.study.jobs import Job
 from featureuse.study.snapshot import snapshot
 
-pytestmark = pytest.mark.skipif(
-    not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium on PATH, or its path in CHROMIUM"
-)
+pytestmark = needs_chromium
 
 
 def test_from_files_to_a_downloaded_matrix(example, tmp_path):

@@ -11,11 +11,11 @@ from PIL import Image
 
 from featureuse import InputError
 from featureuse._base.progress import silent
+from featureuse.analyses.run import run
 from featureuse.data.edits import ColumnEdit
 from featureuse.data.images import read_image
 from featureuse.study import changes
-from featureuse.study.folder import Study
-from featureuse.study.run import run
+from featureuse.study.folder import StudyFolder
 from featureuse.study.settings import Settings
 from featureuse.study.snapshot import snapshot
 
@@ -39,7 +39,7 @@ def fill(root, texts, images):
 
 
 def opened(root, add=changes.add_data_set):
-    study = Study.create(root.parent / "study", Settings())
+    study = StudyFolder.create(root.parent / "study", Settings())
     add(study, root)
     return snapshot(study).dataset
 
@@ -60,7 +60,7 @@ def test_a_folder_per_class_within_a_folder_per_split(root):
 
 def test_a_table_of_paths_finds_its_images(root):
     fill(root, {"labels.csv": "path,label\npics\\a\\1.png,x\npics\\b\\1.png,y\n"}, ["pics/a/1.png", "pics/b/1.png"])
-    study = Study.create(root.parent / "study", Settings())
+    study = StudyFolder.create(root.parent / "study", Settings())
     changes.add_table(study, root / "labels.csv")
     assert rows(snapshot(study).dataset, root) == {"pics/a/1.png": "x", "pics/b/1.png": "y"}
 

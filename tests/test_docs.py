@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pandas as pd
@@ -32,6 +33,15 @@ def test_commands_and_snippets(page, study, cli, capsys, monkeypatch):
     for snippet in snippets:
         exec(snippet, {})
         assert capsys.readouterr().out
+
+
+def test_the_tutorial_goes_from_files_to_a_report(example, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(example / "files", "demo/files")
+    exec("".join(blocks(ROOT / "docs" / "tutorial.md", "python")), {})
+    assert "beyond tolerance" in capsys.readouterr().out
+    assert "Paste a patch" in Path("report.html").read_text(encoding="utf-8")
+    assert "patch" in Path("matrix.svg").read_text(encoding="utf-8")
 
 
 def test_a_study_written_in_format_1_runs(study, cli):

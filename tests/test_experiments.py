@@ -10,24 +10,18 @@ import torchvision
 from PIL import Image
 from sklearn.datasets import load_digits
 
-from analysing import analyse, tables
-from featureuse._base.progress import silent
-from featureuse.data.tables import read_table
-from featureuse.study import contrasts, models
-from featureuse.study.analyses.records import records
-from featureuse.study.folder import Study
-from featureuse.study.run import run
-from featureuse.study.settings import Model, ScoreColumns, Settings, TableFile
-from featureuse.study.snapshot import snapshot
+import featureuse
 
 
 @pytest.fixture
-def empty(tmp_path, monkeypatch):
+def empty(tmp_path, monkeypatch, seed):
     def offline(*_, **__):
         raise RuntimeError("Error downloading")
 
     monkeypatch.setattr(torchvision.datasets, "MNIST", offline)
-    return Study.create(tmp_path / "study", Settings())
+    study = featureuse.Study(tmp_path / "study", create=True)
+    study.configure(seed=seed)
+    return study
 
 
 def used(table):
@@ -43,41 +37,51 @@ def used(table):
     [
         ("two-features", [("reads i1", "i1"), ("reads i2", "i2")]),
         ("football", [("reads weight", "weight"), ("reads sprint time", "sprint time")]),
-        ("patterns", [("network", "horizontal stripe")]),
     ],
 )
 def test_conditioning_leaves_the_feature_that_is_read(cli, tmp_path, name, expected):
     assert cli("example", name, "--out", tmp_path / "study")[0] == 0
-    table = tables(records(snapshot(Study.open(tmp_path / "study")))[0])["published"]
+    table = featureuse.Study(tmp_path / "study").analyses.popitem()[1].published
     assert used(table) == expected
     assert set(table["Plain test"]) == {"used"}
 
 
+@pytest.mark.slow
+def test_each_seeds_filter_is_judged_by_its_own_verdicts(empty):
+    found = empty.analyse("experiment", name="patterns", seeds=2)
+    nearest = found.each_seed.loc[found.each_seed["Cosine to the horizontal stripe"].idxmax()]
+    assert ", ".join(feature for _, feature in used(found.published)) == nearest["Used"]
+    assert f"{(found.each_seed['Used'] == 'horizontal stripe').sum()} of 2 networks" in repr(found)
+
+
+@pytest.mark.slow
 def test_estimators(empty):
-    found = used(tables(analyse(empty, "experiment", None, name="estimators"))["published"])
+    found = used(empty.analyse("experiment", name="estimators").published)
     assert {("F1", "spread"), ("F2", "spread"), ("F3", "mean")} <= set(found)
     assert not {("F1", "mean"), ("F4", "mean"), ("F4", "spread")} & set(found)
 
 
+@pytest.mark.slow
 def test_regularisation_turns_the_sign_in_the_box(empty):
-    runs = tables(analyse(empty, "experiment", None, name="box", seeds=2))["resemblance"]
+    runs = empty.analyse("experiment", name="box", seeds=2).resemblance
     assert ((runs["ℜ"] > 0) == (runs["L2 weight"] > 0)).all()
 
 
+@pytest.mark.slow
 def test_eta_ignores_scale_and_embedding_and_the_fallback_is_named(empty):
-    record = analyse(empty, "experiment", None, name="tau-zero")
-    forms = tables(record)["forms"]
+    found = empty.analyse("experiment", name="tau-zero")
+    forms = found.forms
     assert forms["Median η"].max() < 1.15 * forms["Median η"].min()
     assert forms["Median ε"].max() > 8 * forms["Median ε"].min()
-    assert "scikit-learn" in record.blocks[0].text
+    assert "scikit-learn" in found.warnings[0]
 
 
 def test_digits_come_from_a_folder(empty):
     digits = load_digits()
-    np.savez(empty.folder / "digits.npz", images=digits.images / 16, labels=digits.target)
-    record = analyse(empty, "experiment", None, name="three-vs-seven", folder=".", seeds=1)
-    assert "1,797 digits" in record.blocks[0].text
-    assert tables(record)["resemblance"]["F_O accuracy"].min() > 0.9
+    np.savez(empty.path / "digits.npz", images=digits.images / 16, labels=digits.target)
+    found = empty.analyse("experiment", name="three-vs-seven", folder=empty.path, seeds=1)
+    assert found.digits == 1797
+    assert found.resemblance["F_O accuracy"].min() > 0.9
 
 
 def network(example, classes):
@@ -145,12 +149,9 @@ def test_coco_counts_the_classes_that_use_their_own_object(cli, tmp_path):
     scores.to_csv(tmp_path / "scores.csv", index=False)
     assert cli("example", "coco", "--data", root, "--out", tmp_path / "study")[0] == 0
 
-    study = Study.open(tmp_path / "study")
-    # The cup is in every image, so the others never occur alone.
-    assert models.propose_scores(snapshot(study).dataset, read_table(tmp_path / "scores.csv")) == ("id", names)
-    table = TableFile(path=str(tmp_path / "scores.csv"), id="id")
-    models.put_model(study, Model(name="net", scores=ScoreColumns(columns={one: one for one in names}, table=table)))
-    results = run(study, silent)
-    assert not results.state.models["net"].notes
-    counts = contrasts.classes_using(results)[0].frame.set_index("Feature")["net"]
-    assert counts[["Its own object: area", "Its own object: x"]].tolist() == ["2 of 3", "0 of 3"]
+    study = featureuse.Study(tmp_path / "study")
+    study.add_model(tmp_path / "scores.csv", name="net")
+    study.run()
+    assert study.result.verdicts["prediction"].unique().tolist() == [f"net:{name}" for name in names]
+    counts = study.analyse("classes").classes_using.set_index("title")[["used", "tested"]]
+    assert counts.loc[["Its own object: area", "Its own object: x"]].to_numpy().tolist() == [[2, 3], [0, 3]]

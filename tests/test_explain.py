@@ -18,7 +18,7 @@ from featureuse.explain import checks, drsa, saliency, spray, synthesis
 from featureuse.explain.edits import EDITS
 from featureuse.explain.effects import mean_change
 from featureuse.explain.lrp import lrp
-from featureuse.explain.methods import SALIENCY
+from featureuse.explain.methods import SALIENCY, flaw
 from featureuse.explain.tcav import tcav
 from featureuse.features import shape
 from featureuse.features.sample import Missing, Sample
@@ -155,9 +155,9 @@ def test_a_transformer_is_told_what_fits_and_no_flat_map_counts():
     for method in ("lrp", "gradcam", "guided"):
         with pytest.raises(DoesNotFit):
             saliency.maps(network, PIXELS, 0, method)
-    assert saliency.flaw(saliency.maps(network, PIXELS, 0, "gradient")[0]) is None
-    assert "empty" in saliency.flaw(np.zeros((4, 4)))
-    assert "not finite" in saliency.flaw(np.full((4, 4), np.nan))
+    assert flaw(saliency.maps(network, PIXELS, 0, "gradient")[0]) is None
+    assert "empty" in flaw(np.zeros((4, 4)))
+    assert "not finite" in flaw(np.full((4, 4), np.nan))
 
 
 def test_shuffled_weights_change_the_gradient_and_spare_the_original():

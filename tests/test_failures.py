@@ -13,9 +13,9 @@ import pytest
 from browsing import free_port
 from featureuse._base.cluster import Machine
 from featureuse._base.progress import silent
-from featureuse.study.folder import Study
+from featureuse.analyses.run import run
+from featureuse.study.folder import StudyFolder
 from featureuse.study.jobs import Job
-from featureuse.study.run import run
 from featureuse.study.snapshot import snapshot
 
 # Saves and reports at every step, so that a small study has moments in which it is half done.
@@ -47,7 +47,7 @@ def test_a_killed_worker_keeps_what_it_finished(study, example):
             time.sleep(0.05)
     assert "interrupted" in Job(study.folder).status().message
     steps = {}
-    run(Study.open(study.folder), lambda step, done, total: steps.update({step: total}))
+    run(StudyFolder.open(study.folder), lambda step, done, total: steps.update({step: total}))
     assert "Running the models" not in steps
     assert steps.get("Measuring features", 0) < len(samples_of(example))
     pd.testing.assert_frame_equal(samples_of(study.folder), samples_of(example), atol=1e-5)
@@ -57,8 +57,8 @@ def test_a_killed_worker_keeps_what_it_finished(study, example):
 def test_a_full_disk_damages_nothing(study, example):
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))\n"
     settings = (study.folder / "study.toml").read_bytes()
-    edit = "import sys, pathlib\nfrom featureuse.study.folder import Study\n"
-    edit += "with Study(pathlib.Path(sys.argv[1])).editing() as settings: settings.seed = 5"
+    edit = "import sys, pathlib\nfrom featureuse.study.folder import StudyFolder\n"
+    edit += "with StudyFolder(pathlib.Path(sys.argv[1])).editing() as settings: settings.seed = 5"
     failed = subprocess.run([sys.executable, "-B", "-c", full + edit, study.folder], capture_output=True, text=True)
     assert "too large" in failed.stderr
     assert (study.folder / "study.toml").read_bytes() == settings
@@ -76,7 +76,7 @@ def test_a_full_disk_damages_nothing(study, example):
 def test_a_part_cut_short_is_computed_again(study, example, tmp_path):
     for part in snapshot(study).features["border"].store.folder.glob("*.parquet"):
         part.write_bytes(part.read_bytes()[:100])
-    moved = Study.open(study.folder.rename(tmp_path / "moved"))
+    moved = StudyFolder.open(study.folder.rename(tmp_path / "moved"))
     assert snapshot(moved).pending
     run(moved, silent)
     pd.testing.assert_frame_equal(samples_of(moved.folder), samples_of(example))
@@ -85,9 +85,9 @@ def test_a_part_cut_short_is_computed_again(study, example, tmp_path):
 def test_two_processes_editing_at_once_lose_no_edit(study):
     edits = """
 import sys, pathlib
-from featureuse.study.folder import Study
+from featureuse.study.folder import StudyFolder
 for _ in range(25):
-    with Study(pathlib.Path(sys.argv[1])).editing() as settings:
+    with StudyFolder(pathlib.Path(sys.argv[1])).editing() as settings:
         settings.seed += 1
 """
     with ExitStack() as stack:

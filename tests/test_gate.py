@@ -8,9 +8,9 @@ import pytest
 
 import featureuse
 from featureuse._base.progress import silent
+from featureuse.analyses.run import run
 from featureuse.data.filters import Filter
-from featureuse.study.folder import Study
-from featureuse.study.run import run
+from featureuse.study.folder import StudyFolder
 from featureuse.study.settings import Data, Feature, Model, ScoreColumns, Settings, TableFile
 from featureuse.usage import contrasts, gate
 
@@ -72,7 +72,7 @@ def test_a_curve_at_the_tolerance_seldom_passes(copies):
         table = made(lambda x, e: e + (x**2 - 1) / np.sqrt(2) * 0.2 / np.sqrt(0.96), 800, seed)
         table = table.loc[table.index.repeat(copies)].reset_index(names="group")
         result = featureuse.audit(table, label="label", predictions=["p"], features=["x"], group="group")
-        passed += gate.judge(result._question, result.verdicts, 0.2)["gate"].item() == gate.BELOW
+        passed += bool(result.gate(tolerance=0.2))
     assert passed <= 6
 
 
@@ -81,7 +81,7 @@ def test_a_study_is_undecided_where_a_label_has_no_scores(tmp_path):
     table.assign(p=table["p"].where(table["label"] == "nv")).to_csv(tmp_path / "t.csv", index_label="id")
     data = Data(tables=[TableFile(path=str(tmp_path / "t.csv"), id="id")], label=["label"])
     model = Model(name="net", scores=ScoreColumns(columns={"mel": "p"}))
-    study = Study.create(
+    study = StudyFolder.create(
         tmp_path / "study", Settings(name="s", data=data, models=[model], features=[Feature(name="x")])
     )
 
@@ -102,7 +102,7 @@ def test_the_interval_of_a_difference_covers():
             q=made(lambda x, e: e, 300, seed + 100).eval("p - label")
         )
         table = table.assign(q=table["q"] + 0.5 * table["x"], r=table["q"])
-        question = featureuse.audit(table, label="label", predictions=["p", "q", "r"], features=["x"])._question
+        question = featureuse.audit(table, label="label", predictions=["p", "q", "r"], features=["x"])._answer.question
         same = contrasts.differences(question, "p", "q").iloc[0]
         covered.append(same["low"] < 0 < same["high"])
     assert sum(covered) >= 17

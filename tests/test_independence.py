@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from featureuse.independence import cmi, hsic
-from featureuse.independence.bases import Feature, Scores
+from featureuse.independence.bases import FeatureBasis, Scores
 from featureuse.independence.cells import Cells
-from featureuse.independence.clusters import Clusters
+from featureuse.independence.clusters import GroupBlocks
 from featureuse.independence.design import Design
 from featureuse.independence.methods import TESTS, run_tests
 from featureuse.independence.ranks import Ranks
@@ -31,7 +31,7 @@ SCALES = {
 def cells(feature, scores, labels=LABELS, groups=None, covariates=()):
     design = Design(np.asarray(labels), groups, covariates)
     feature = feature if isinstance(feature, Variable) else Variable(np.asarray(feature, float))
-    return Cells(Feature(design, feature), Scores(design, np.atleast_2d(scores).astype(float)))
+    return Cells(FeatureBasis(design, feature), Scores(design, np.atleast_2d(scores).astype(float)))
 
 
 def outcome(name, *arguments, **options):
@@ -190,7 +190,7 @@ def test_ranks_are_midranks_within_each_span(values, data):
 @given(st.lists(st.integers(0, 3), min_size=2, max_size=40))
 def test_the_excess_completes_the_squared_cluster_sums(groups):
     a, b = np.random.default_rng(0).normal(size=(2, 1, len(groups)))
-    clusters = Clusters(np.array(groups), [slice(0, len(groups))])
+    clusters = GroupBlocks(np.array(groups), [slice(0, len(groups))])
     expected = np.sum(np.bincount(groups, (a * b)[0]) ** 2)
     assert clusters.excess(clusters.pack(a), clusters.pack(b)).item() + np.sum((a * b) ** 2) == pytest.approx(expected)
     assert np.sum(clusters.sums(a * b) ** 2) == pytest.approx(expected)

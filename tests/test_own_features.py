@@ -14,13 +14,14 @@ from PIL import Image
 
 from featureuse import InputError
 from featureuse._base.progress import silent
+from featureuse.analyses.run import run
 from featureuse.data.coco import Annotated
+from featureuse.examples import birds
 from featureuse.features.concepts import learn
 from featureuse.features.formula import Parsed
 from featureuse.study import changes
-from featureuse.study.folder import Study
+from featureuse.study.folder import StudyFolder
 from featureuse.study.previews import browsing_order, previews
-from featureuse.study.run import run
 from featureuse.study.settings import Feature, Settings
 from featureuse.study.snapshot import snapshot
 
@@ -50,7 +51,7 @@ def flags(tmp_path):
     }
     (tmp_path / "coco.json").write_text(json.dumps(coco), encoding="utf-8")
     data = {"tables": [{"path": "table.csv", "id": "id"}], "label": ["dx"], "images": "images", "masks": "masks"}
-    return Study.create(tmp_path, Settings(data=data, models=[{"name": "m", "scores": {"columns": {"x": "p"}}}]))
+    return StudyFolder.create(tmp_path, Settings(data=data, models=[{"name": "m", "scores": {"columns": {"x": "p"}}}]))
 
 
 def values_of(study, scorer, **options):
@@ -216,8 +217,9 @@ def test_an_entry_point_adds_a_scorer(lesions):
     assert output.splitlines()[:2] == ["id,width", "000,96.0"]
 
 
-def test_the_birds_example_finds_who_looks_at_the_lores(cli, tmp_path):
-    assert cli("example", "birds", "--out", tmp_path / "birds")[0] == 0
+@pytest.mark.slow
+def test_the_birds_example_finds_who_looks_at_the_lores(cli, tmp_path, seed):
+    assert cli("run", birds.build(tmp_path / "birds", silent, seed).folder)[0] == 0
     verdicts = pd.read_csv(tmp_path / "birds" / "results" / "verdicts.csv").query("feature == 'yellow lores'")
     strength = verdicts.groupby("model")["strength"].max()
     assert strength["field-guide"] > 0.5 > 0.2 > strength["throat-only"]

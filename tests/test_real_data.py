@@ -8,7 +8,7 @@ import pytest
 
 import featureuse
 from featureuse.study import changes
-from featureuse.study.folder import Study
+from featureuse.study.folder import StudyFolder
 from featureuse.study.settings import Model, ScoreColumns, Settings, TableFile
 from featureuse.study.snapshot import snapshot
 
@@ -50,7 +50,7 @@ def test_a_published_score_table_with_its_own_diagnoses(cli, real_data):
 
 
 def test_a_challenge_entry_without_a_header_and_with_paths_as_ids(real_data, tmp_path):
-    folder, study = real_data / "predictions" / "isic2017-titans", Study.create(tmp_path / "study", Settings())
+    folder, study = real_data / "predictions" / "isic2017-titans", StudyFolder.create(tmp_path / "study", Settings())
     changes.add_table(study, folder / "ground_truth.csv")
     scores = TableFile(path=study.stored(next(folder.glob("*titans*.txt"))), id="column_1", header=False)
     with study.editing() as settings:
@@ -64,7 +64,7 @@ def test_a_challenge_entry_without_a_header_and_with_paths_as_ids(real_data, tmp
     [("ham10000", 10_015, 7), ("mnist", 10_000, 10), ("CUB_200_2011", 100, 2), ("coco", 50, 30)],
 )
 def test_published_data_sets_are_recognised(real_data, tmp_path, name, images, labels):
-    study = Study.create(tmp_path / "study", Settings())
+    study = StudyFolder.create(tmp_path / "study", Settings())
     changes.add_data_set(study, real_data / name)
     dataset = snapshot(study).dataset
     present = dataset.files["image"].notna()

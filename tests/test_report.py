@@ -5,7 +5,7 @@ import zipfile
 import pandas as pd
 import pytest
 
-from analysing import analyse
+import featureuse
 from browsing import CHROMIUM, dashboard
 from featureuse._base.files import file_hash
 
@@ -18,7 +18,7 @@ def reported(study, cli, tmp_path):
     pd.read_csv(path).rename(columns={"patch_share": NAME}).to_csv(path, index=False)
     with study.editing() as settings:
         settings.features[0].name = settings.name = NAME
-    analyse(study, "intervention", "shortcut", target="nevus", images=8)
+    featureuse.Study(study.folder).analyse("intervention", model="shortcut", target="nevus", images=8)
     code, _, error = cli("report", study.folder, "--tables", tmp_path / "tables.zip")
     assert code == 0, error
     return study.folder / "results" / "report.html"

@@ -11,12 +11,12 @@ from PIL import Image
 from featureuse import InputError
 from featureuse._base.errors import Cancelled
 from featureuse._base.progress import silent
+from featureuse.analyses.run import run
 from featureuse.data.filters import Filter
 from featureuse.study import findings
-from featureuse.study.folder import Study
+from featureuse.study.folder import StudyFolder
 from featureuse.study.jobs import Job
 from featureuse.study.results import results_of
-from featureuse.study.run import run
 from featureuse.study.settings import Data, Feature, Model, ScoreColumns, Settings, TableFile, Training
 from featureuse.study.snapshot import snapshot
 
@@ -90,7 +90,7 @@ def test_training_rows_are_left_out_and_the_answer_travels_with_the_results(stud
 def test_a_filter_keeps_the_unfiltered_result_and_counts_as_a_variant(study):
     with study.editing() as settings:
         settings.audit.filters = [Filter(column="age", low=50)]
-    results = run(Study.open(study.folder), silent)
+    results = run(StudyFolder.open(study.folder), silent)
     ages = pd.read_csv(study.folder / "files" / "metadata.csv")["age"]
     assert set(results.audit.verdicts["n"]) == {(ages >= 50).sum()}
     assert set(results.table("unfiltered")["n"]) == {len(ages)}
@@ -148,7 +148,7 @@ def test_edits_keep_comments_and_never_overwrite_each_other(study):
     file.write_text("# Reviewed in March\n" + file.read_text(encoding="utf-8"), encoding="utf-8")
 
     def add(number):
-        with Study.open(study.folder).editing() as settings:
+        with StudyFolder.open(study.folder).editing() as settings:
             settings.features = [*settings.features, Feature(name=f"extra {number}")]
 
     with ThreadPoolExecutor(4) as pool:
@@ -169,7 +169,7 @@ def test_a_study_file_that_cannot_be_read_says_why(study, old, new, message):
     file = study.folder / "study.toml"
     file.write_text(file.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
     with pytest.raises(InputError, match=message):
-        Study.open(study.folder)
+        StudyFolder.open(study.folder)
 
 
 def test_an_upload_stays_in_the_study_and_replaces_nothing(study):
@@ -186,7 +186,7 @@ def test_a_finding_gives_mean_scores_only_where_they_agree_with_its_direction(tm
     file = TableFile(path=str(tmp_path / "table.csv"), id="id")
     model = Model(name="closed", scores=ScoreColumns(columns={"a": "a", "b": "b"}), trained_on=Training(rows="none"))
     data = Data(tables=[file], label=["dx"])
-    made = Study.create(
+    made = StudyFolder.create(
         tmp_path / "study", Settings(name="s", data=data, models=[model], features=[Feature(name="patch")])
     )
     agreeing, turned = run(made, silent).audit.verdicts.itertuples()

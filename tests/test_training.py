@@ -12,14 +12,10 @@ from hypothesis import strategies as st
 from safetensors.torch import load_file, save_file
 
 import featureuse
-from analysing import analyse, offers, tables
+from featureuse import InputError
 from featureuse._base.errors import Cancelled
-from featureuse._base.progress import silent
-from featureuse.study import changes, models
-from featureuse.study.analyses.records import records
-from featureuse.study.experiments import debiasing
-from featureuse.study.run import run
-from featureuse.study.settings import Feature, Model
+from featureuse.analyses.records import records
+from featureuse.experiments import debiasing
 from featureuse.study.snapshot import snapshot
 from featureuse.training import ConditionalHSIC, ConditionalMI, MaximumPartialCorrelation, Monitor, splits, trainer
 
@@ -64,9 +60,10 @@ def test_degenerate_batches_stay_finite(penalty, bias, label):
         assert value.isfinite() and torch.autograd.grad(value, output)[0].isfinite().all()
 
 
-def test_conditional_hsic_undoes_the_colour_shortcut():
+@pytest.mark.slow
+def test_conditional_hsic_undoes_the_colour_shortcut(seed):
     (plain, reliance), (penalised, left) = (
-        debiasing.trial("95%", "I", one, 0) for one in ("Baseline", "Conditional HSIC")
+        debiasing.trial("95%", "I", one, seed) for one in ("Baseline", "Conditional HSIC")
     )
     assert plain <= 0.65 and penalised >= 0.85
     assert left < reliance / 2
@@ -91,11 +88,11 @@ def test_no_group_is_in_two_parts(rows):
 
 def test_interrupted_training_ends_where_an_unbroken_one_does(batch, tmp_path):
     label, bias, noise = batch
-    examples = trainer.Examples(lambda rows: torch.stack([bias + label, noise], dim=1)[rows], label.numpy())
+    examples = trainer.TrainingSet(lambda rows: torch.stack([bias + label, noise], dim=1)[rows], label.numpy())
 
     def trained(**options):
         torch.manual_seed(0)
-        trainer.train(module := torch.nn.Linear(2, 3), examples, trainer.Recipe(4, 0.1), 0, **options)
+        trainer.train(module := torch.nn.Linear(2, 3), examples, trainer.Schedule(4, 0.1), 0, **options)
         return module.weight
 
     def stop(done, total):
@@ -124,7 +121,7 @@ def test_the_command_debiases_and_its_weights_load_without_us(study, cli, tmp_pa
     )
     assert code == 0, error
     state = snapshot(study)
-    sweep, comparison = map(tables, records(state))
+    sweep, comparison = (record.result.tables for record in records(state))
     before, after = comparison["verdicts-before-and-after"].query("feature == 'patch_share'")["strength"]
     assert after < before / 2 and "Newly right" in out
     accuracy = comparison["accuracy"].set_index("Model")
@@ -139,7 +136,7 @@ def test_the_command_debiases_and_its_weights_load_without_us(study, cli, tmp_pa
     np.testing.assert_allclose(scores.loc[ours.index], ours, atol=1e-4)
 
 
-def test_the_whole_network_on_a_columns_split(study):
+def test_the_whole_network_on_a_columns_split(opened):
     options = {
         "part": "network",
         "column": "sex",
@@ -149,32 +146,33 @@ def test_the_whole_network_on_a_columns_split(study):
         "epochs": 2,
         "rate": 2e-3,
     }
-    record = analyse(study, "debias", "shortcut", target="nevus", feature="patch_share", **options)
-    found = tables(record)
-    assert found["candidates"]["Reliance"].iloc[-1] < found["candidates"]["Reliance"][0]
-    assert set(record.state.dataset.frame["sex"][found["split"]["part"] == "test"]) == {"female"}
+    found = opened.analyse("debias", model="shortcut", target="nevus", feature="patch_share", **options)
+    assert found.candidates["Reliance"].iloc[-1] < found.candidates["Reliance"][0]
+    assert set(opened.samples["sex"][found.split["part"] == "test"]) == {"female"}
 
 
-def test_a_feature_that_the_label_determines_is_refused(study):
-    changes.put_feature(study, Feature(name="tied", scorer="formula", options={"formula": "diagnosis == 'nevus'"}))
-    assert "all but determines" in analyse(study, "debias", "shortcut", target="nevus", feature="tied").failure
+def test_a_feature_that_the_label_determines_is_refused(opened):
+    opened.add_feature("tied", scorer="formula", formula="diagnosis == 'nevus'")
+    with pytest.raises(InputError, match="all but determines"):
+        opened.analyse("debias", model="shortcut", target="nevus", feature="tied")
 
 
-def test_a_baseline_from_a_pretrained_network(study, backbone):
-    with study.editing() as settings:
-        settings.models = []
-    models.add_derived(study, Model(**offers(analyse(study, "baseline", None, size=64), "model")[0]))
-    results = run(study, silent)
-    assert results.state.performance["baseline"].auc > 0.8
-    assert len(results.samples()) < 0.4 * len(results.state.dataset.frame)
+def test_a_baseline_from_a_pretrained_network(opened, backbone):
+    rows = len(opened.samples)
+    for name in ("fair", "shortcut"):
+        opened.remove(name)
+    opened.add_model(opened.analyse("baseline", size=64).models[0])
+    opened.run()
+    assert opened.performance["AUC"].min() > 0.8
+    assert len(opened.samples) < 0.4 * rows
 
 
-def test_a_folder_of_checkpoints(study):
+def test_a_folder_of_checkpoints(study, opened):
     (folder := study.folder / "run").mkdir()
     shutil.copy(study.folder / "files" / "fair.safetensors", folder / "epoch=2-step=90.safetensors")
     shutil.copy(study.folder / "files" / "shortcut.safetensors", folder / "epoch=10-step=450.safetensors")
     save_file({"other": torch.ones(1)}, folder / "epoch=11.safetensors")
-    verdicts = tables(analyse(study, "checkpoints", "fair", target="nevus", folder="run"))["verdicts-by-epoch"]
+    verdicts = opened.analyse("checkpoints", model="fair", target="nevus", folder=folder).verdicts_by_epoch
     assert verdicts.query("feature == 'patch_share'").set_index("Epoch")["verdict"].to_dict() == {
         2: "no evidence",
         10: "used",

@@ -4,13 +4,14 @@ from importlib import import_module
 from types import ModuleType
 
 from featureuse._base.errors import AuditWarning, InputError
+from featureuse.api.auditing import AuditResult, audit
+from featureuse.api.saliency import saliency
+from featureuse.api.study import Study
 from featureuse.features.folder import score
-from featureuse.models.api import predict
-from featureuse.usage.audit import audit
-from featureuse.usage.result import AuditResult
+from featureuse.models.request import predict
 
 __version__ = "0.1.0"
-__all__ = ["AuditResult", "AuditWarning", "InputError", "audit", "predict", "score"]
+__all__ = ["AuditResult", "AuditWarning", "InputError", "Study", "audit", "predict", "saliency", "score"]
 
 
 def __getattr__(name: str) -> ModuleType:

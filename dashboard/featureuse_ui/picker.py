@@ -5,7 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from featureuse.study.folder import Study
+from featureuse.api import StudyFolder
 from featureuse_ui import session
 from featureuse_ui.widgets import explained_errors, plain
 
@@ -28,7 +28,12 @@ def path_field(
 
 
 def file_field(
-    study: Study, label: str, key: str, suffixes: Sequence[str], current: Path | None = None, help: str | None = None
+    study: StudyFolder,
+    label: str,
+    key: str,
+    suffixes: Sequence[str],
+    current: Path | None = None,
+    help: str | None = None,
 ) -> Path | None:
     """A file where it lies, or a copy of it dropped into the study."""
     here, dropped = st.columns([3, 2], vertical_alignment="bottom")
@@ -41,7 +46,7 @@ def file_field(
 
 
 def folder_field(
-    study: Study, label: str, key: str, current: Path | None = None, help: str | None = None
+    study: StudyFolder, label: str, key: str, current: Path | None = None, help: str | None = None
 ) -> Path | None:
     """A folder where it lies, or a copy of a small one dropped into the study."""
     with st.container(horizontal=True, vertical_alignment="bottom"):
@@ -52,7 +57,7 @@ def folder_field(
 
 
 @st.dialog("Copy a folder into the study")
-def _upload(study: Study, key: str) -> None:
+def _upload(study: StudyFolder, key: str) -> None:
     files = st.file_uploader("Folder", accept_multiple_files="directory", key=f"files {key}")
     if st.button(f"Use these {len(files):,} files", type="primary", disabled=not files):
         with explained_errors():

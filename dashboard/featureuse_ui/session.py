@@ -1,34 +1,27 @@
 """Which study this tab has open, and moving between pages."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import streamlit as st
 
-from featureuse._base.errors import InputError
-from featureuse.study import library
-from featureuse.study.folder import Study
-from featureuse.study.jobs import Job
-from featureuse.study.results import results_of
-from featureuse.study.settings import Settings
-from featureuse.study.snapshot import Snapshot, snapshot
+from featureuse.api import InputError, Job, Snapshot, StudyFolder, changes, library, results_of, snapshot
 
 
-def current() -> Study | None:
+def current() -> StudyFolder | None:
     """The address remembers it across a reload. A new tab takes the study opened last."""
     if "study" not in st.session_state:
         recent = library.recent()
         named = [study for study in recent if str(study.folder) == st.query_params.get("study")]
         st.session_state["study"] = next(iter(named or recent), None)
-    study: Study | None = st.session_state["study"]
+    study: StudyFolder | None = st.session_state["study"]
     if study and st.query_params.get("study") != str(study.folder):
         st.query_params["study"] = str(study.folder)
     return study
 
 
-def open_study(study: Study, page: str, **kept: object) -> NoReturn:
+def open_study(study: StudyFolder, page: str, **kept: object) -> NoReturn:
     library.remember(study)
     pages = st.session_state["pages"]
     st.session_state.clear()
@@ -60,11 +53,11 @@ def go(page: str) -> NoReturn:
     st.switch_page(st.session_state["pages"][page])
 
 
-def compute(study: Study) -> None:
+def compute(study: StudyFolder) -> None:
     Job(study.folder).start("run", str(study.folder))
 
 
-def compute_if_slow(study: Study) -> None:
+def compute_if_slow(study: StudyFolder) -> None:
     """The Results page computes a quick audit itself, and shows any mistake in the settings."""
     with suppress(InputError):
         state = snapshot(study)
@@ -72,11 +65,9 @@ def compute_if_slow(study: Study) -> None:
             compute(study)
 
 
-@contextmanager
-def changing(study: Study, *, compute: bool = False) -> Iterator[Settings]:
-    """Edit the study, then draw the page again."""
-    with study.editing() as settings:
-        yield settings
+def configure(study: StudyFolder, *, compute: bool = False, **values: Any) -> NoReturn:
+    """Change settings, then draw the page again."""
+    changes.configure(study, **values)
     if compute:
         compute_if_slow(study)
     st.rerun()

@@ -9,11 +9,17 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from featureuse._base.errors import InputError
-from featureuse.data.export import csv_bytes
-from featureuse.data.images import Unreadable
-from featureuse.figures.pictures import with_outline
-from featureuse.figures.style import CONFIG
+from featureuse.api import (
+    CONFIG,
+    NO_BROWSER,
+    InputError,
+    Unreadable,
+    can_export,
+    csv_bytes,
+    figure_bytes,
+    file_name,
+    with_outline,
+)
 
 
 def plain(text: object) -> str:
@@ -67,8 +73,26 @@ def show_table(table: pd.DataFrame, name: str, shown: pd.DataFrame | None = None
     download("CSV", table, name, type="tertiary", key=f"download {name}")
 
 
-def chart(figure: go.Figure, **kwargs: Any) -> Any:
-    return st.plotly_chart(figure, config=CONFIG, **kwargs)
+def chart(figure: go.Figure, *, alt: str, key: str | None = None, **kwargs: Any) -> Any:
+    event = st.plotly_chart(figure, config=CONFIG, alt=alt, key=key, **kwargs)
+    figure_downloads(lambda: figure, alt, key or alt)
+    return event
+
+
+def figure_downloads(figure: Callable[[], go.Figure], title: str, key: str) -> None:
+    with st.container(horizontal=True, horizontal_alignment="right", gap="small"):
+        for kind in ("svg", "png"):
+            st.download_button(
+                f":gray[:small[{kind.upper()}]]",
+                lambda kind=kind: figure_bytes(figure(), kind),  # type: ignore[misc]
+                f"{file_name(title)}.{kind}",
+                on_click="ignore",
+                type="tertiary",
+                icon=":material/download:",
+                key=f"{kind} of {key}",
+                disabled=not can_export(),
+                help=None if can_export() else NO_BROWSER,
+            )
 
 
 def gallery(files: pd.DataFrame, captions: Sequence[str], *, across: int = 6, outline: bool = False) -> None:

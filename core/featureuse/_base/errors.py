@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-Settings = TypeVar("Settings", bound=BaseModel)
+Checked = TypeVar("Checked", bound=BaseModel)
 
 
 class InputError(ValueError):
@@ -44,7 +44,7 @@ def needs_extra(what: str, extra: str) -> InputError:
     return InputError(f'{what} needs an extra. In FeatureUse\'s folder, run: python -m pip install ".[{extra}]"')
 
 
-def checked(kind: type[Settings], values: Mapping[str, Any], what: str) -> Settings:
+def checked(kind: type[Checked], values: Mapping[str, Any], what: str) -> Checked:
     try:
         return kind.model_validate(values)
     except ValidationError as error:

@@ -1,31 +1,37 @@
 """Tables of interchangeable methods, which the dashboard, the CLI and the conformance tests all read."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from pkgutil import resolve_name
-from typing import Any, TypeVar
+from typing import Generic, TypeVar
 
 from featureuse._base.errors import unknown
 
+Code = TypeVar("Code")
+
 
 @dataclass(frozen=True, kw_only=True)
-class Method:
+class Entry:
     name: str
     title: str
     description: str
-    code: str  # "module:attribute", imported on first use
-
-    def load(self) -> Any:
-        return resolve_name(self.code)
 
 
-M = TypeVar("M", bound=Method)
+@dataclass(frozen=True, kw_only=True)
+class Method(Entry, Generic[Code]):
+    load: Callable[[], Code]  # a lambda on a `LazyModule`: nothing is imported until it is called
+
+
+M = TypeVar("M", bound=Entry)
 
 
 class MethodTable(Mapping[str, M]):
     def __init__(self, what: str, *methods: M) -> None:
         self._what = what
         self._methods = {method.name: method for method in methods}
+
+    def add(self, method: M) -> None:
+        """For a package that lies above the table's own."""
+        self._methods[method.name] = method
 
     def pick(self, name: str) -> M:
         """The method that a user named."""

@@ -1,14 +1,18 @@
 """Work spread over threads."""
 
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
+
+from featureuse._base.errors import InputError
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -32,10 +36,31 @@ def in_threads(function: Callable[[T], R], items: Iterable[T], workers: int) -> 
             pool.shutdown(cancel_futures=True)
 
 
-@cache
+_limit: ContextVar[int | None] = ContextVar("cores", default=None)
+_present = cache(cpu_count)  # in a container, those that it may use
+
+
 def cores() -> int:
-    """Those that this process may use, in a container too."""
-    return cpu_count()
+    return _limit.get() or _present()
+
+
+@contextmanager
+def limited_cores(n_jobs: int | None) -> Iterator[None]:
+    """As in scikit-learn, -1 is every core and -2 all but one."""
+    if n_jobs is None:
+        yield
+        return
+    if not isinstance(n_jobs, int) or n_jobs == 0:
+        raise InputError(f"n_jobs is {n_jobs}. Give the number of cores to use, or -1 for all.")
+    token = _limit.set(min(n_jobs, _present()) if n_jobs > 0 else max(1, _present() + 1 + n_jobs))
+    torch_threads = sys.modules["torch"].get_num_threads() if "torch" in sys.modules else _present()
+    try:
+        with ThreadpoolController().limit(limits=cores()):
+            yield
+    finally:
+        _limit.reset(token)
+        if "torch" in sys.modules:  # `devices.pick` has applied the limit to it
+            sys.modules["torch"].set_num_threads(torch_threads)
 
 
 @contextmanager

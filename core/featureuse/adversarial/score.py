@@ -10,8 +10,18 @@ from featureuse._base.errors import InputError
 def resemblance_score(original: ArrayLike, adversarial: ArrayLike, smoothing: float = 0.01) -> float:
     """How much a model that was trained on adversarial examples behaves like the original, on clean images.
 
-    Both confusion matrices have a row per true class, as counts or shares. Above 0, the examples resemble their target
-    class. The ceiling is about C ln C, so scores for different numbers of classes cannot be compared.
+    Args:
+        original: The original model's confusion matrix, with a row per true class, as counts or shares.
+        adversarial: That of the model which was trained on the examples.
+        smoothing: Added to the original's shares, so that an empty cell does not decide the score.
+
+    Returns:
+        ℜ. Above 0, the examples resemble their target class. The ceiling is about C ln C, so scores for different
+        numbers of classes cannot be compared.
+
+    Example:
+        >>> round(featureuse.adversarial.resemblance_score([[10, 0], [0, 10]], [[0, 10], [10, 0]]), 2)
+        -7.86
     """
     first, second = _shares(original, "original"), _shares(adversarial, "adversarial")
     if first.shape != second.shape:

@@ -3,19 +3,11 @@
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
-import pandas as pd
 import typer
 
-from featureuse._base.errors import DoesNotFit, InputError, listing, unknown
-from featureuse.adversarial.methods import ATTACKS
-from featureuse.cli.console import Out, Trust, check_output, progress_bar, say, write
+from featureuse.api import ATTACKS, InputError, ModelRequest, attack_images, limited_cores, progress_bar, say
+from featureuse.cli.console import Device, Jobs, Out, Trust, check_output, write
 from featureuse.cli.images import Activated, Arch, Channels, Classes, Crop, ModelFile, Size
-from featureuse.data import folders
-from featureuse.data.ids import IMAGE_SUFFIXES
-from featureuse.data.images import Unreadable, read_image
-from featureuse.models.api import Request
-from featureuse.models.formats import FORMATS
 
 
 def attack(
@@ -42,57 +34,30 @@ def attack(
     images_out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the adversarial images into this new folder.")
     ] = None,
+    device: Device = "auto",
+    n_jobs: Jobs = None,
     out: Out = None,
 ) -> None:
     """Change images until the model's own decision changes. Writes a row per image."""
-    chosen = ATTACKS.pick(method)
     check_output(out, images, Path(model))
     if images_out and images_out.exists() and not (images_out.is_dir() and not any(images_out.iterdir())):
         raise InputError(f"'{images_out}' is in use. Give --images-out a new folder.")
-    if images.is_file() and images.suffix.lower() in IMAGE_SUFFIXES:
-        files = pd.DataFrame({"id": [images.stem], "path": [str(images)]})
-    else:
-        files = folders.without_masks(folders.find_images(images))
-    if len(files) > limit:
-        say(f"Attacking {limit:,} of {len(files):,} images. Change that with --limit.")
-        files = files.sample(limit, random_state=seed).sort_index()
-
-    import torch
-
-    from featureuse.adversarial import campaign
-    from featureuse.adversarial.export import write_images
-    from featureuse.adversarial.goal import Goal, classifier_of
-    from featureuse.explain.saliency import batch_size
-    from featureuse.models.network import as_batch
-
-    request = Request(
-        [model], classes.split(",") if classes else [], None, arch, (size, crop, mean, std), activation, {}, trust
-    )
-    network, names = request.network(model, say)
-    if chosen.needs not in FORMATS[network.spec.format].abilities:
-        raise DoesNotFit(f"{chosen.title} needs gradients. Use --method one_pixel.")
-    if finding not in names and (finding or (network.spec.activation == "sigmoid" and len(names) > 1)):
-        raise InputError(f"Give --finding one of {listing(names)}.")
-    classifier = classifier_of(network, names.index(finding) if finding else None)
-    if finding or len(names) == 1:
-        names = [f"not {finding or names[0]}", finding or names[0]]
-    if target is not None and target not in names:
-        raise unknown("class", target, names)
-    decoded = {}
-    for name, path in zip(files["id"], files["path"], strict=True):
-        try:
-            decoded[name] = network.preprocessing.pixels(read_image(path))
-        except Unreadable as problem:
-            say(f"{name}: {problem}")
-    if not decoded:
-        raise InputError("No image could be read. Choose others.")
-    pixels, batch = as_batch(np.stack(list(decoded.values()))), batch_size(network)
-    decided = torch.cat([classifier(part).argmax(dim=1) for part in pixels.split(batch)])
-    goal = Goal(classifier, torch.full_like(decided, names.index(target)) if target else decided, bool(target), seed)
-    with progress_bar() as progress:
-        done = campaign.run(goal, pixels, names, method, epsilon, batch, progress)
-    done.table.insert(0, "id", list(decoded))
-    if images_out:
-        done.table["file"] = write_images(images_out, list(decoded), done.images)
-    say(f"{chosen.title} succeeded on {done.table['success'].sum():,} of {len(decoded):,} images.")
-    write(done.table, out)
+    request = ModelRequest(classes.split(",") if classes else [], arch, size, crop, mean, std, activation, trust=trust)
+    with limited_cores(n_jobs), progress_bar() as progress:
+        table = attack_images(
+            images,
+            model,
+            request,
+            method=method,
+            size=epsilon,
+            target=target,
+            finding=finding,
+            limit=limit,
+            seed=seed,
+            device=device,
+            images_out=images_out,
+            progress=progress,
+            remark=say,
+        )
+    say(f"{ATTACKS[method].title} succeeded on {table['success'].sum():,} of {len(table):,} images.")
+    write(table, out)

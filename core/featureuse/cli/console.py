@@ -1,27 +1,20 @@
 """Results go to standard output or a file; progress and remarks go to standard error."""
 
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import pandas as pd
 import typer
 
-from featureuse._base.errors import InputError
-from featureuse._base.files import write_bytes
-from featureuse._base.progress import Progress
-from featureuse.data.export import csv_bytes
+from featureuse.api import InputError, csv_bytes, say, write_bytes
 
 Out = Annotated[Path | None, typer.Option(metavar="CSV", help="Write here instead of to standard output.")]
 Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]
 Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
+Jobs = Annotated[
+    int | None, typer.Option(metavar="N", help="How many cores to use. By default all; -2 leaves one free.")
+]
 Trust = Annotated[bool, typer.Option("--trust", help="Load model files that can run code, now and later.")]
-
-
-def say(message: str) -> None:
-    print(" ".join(message.splitlines()), file=sys.stderr)
 
 
 def check_output(out: Path | None, *inputs: Path) -> None:
@@ -40,27 +33,3 @@ def write(frame: pd.DataFrame, out: Path | None) -> None:
     else:
         write_bytes(out, csv_bytes(frame))
         say(f"Wrote {len(frame):,} rows to {out}")
-
-
-@contextmanager
-def progress_bar() -> Iterator[Progress]:
-    from rich import progress as rich
-    from rich.console import Console
-
-    columns = rich.TextColumn("{task.description}", markup=False), rich.BarColumn(), rich.MofNCompleteColumn()
-    console = Console(stderr=True)
-    with rich.Progress(
-        *columns, rich.TimeRemainingColumn(), console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task, current = bar.add_task("Starting", total=None), ""
-
-        def report(step: str, done: int, total: int) -> None:
-            nonlocal current
-            if step != current:
-                current = step
-                bar.reset(task, description=step)
-                if not console.is_terminal:
-                    say(f"{step}...")
-            bar.update(task, completed=done, total=total)
-
-        yield report

@@ -8,8 +8,7 @@ from typing import Annotated
 
 import typer
 
-from featureuse.study import library
-from featureuse.study.folder import Study
+from featureuse.api import StudyFolder, library
 
 # Flags outrank the environment and every config file. This is patient data.
 PRIVATE = ("--server.address=localhost", "--browser.gatherUsageStats=false")
@@ -23,7 +22,7 @@ def dashboard(
 ) -> None:
     """Open the dashboard in a browser. It listens on this computer only."""
     if study is not None:
-        library.remember(Study.open(study))
+        library.remember(StudyFolder.open(study))
     script = str(files("featureuse_ui") / "app.py")
     # Streamlit takes over this process, so that stopping the command stops the server on every system.
     sys.argv = ["streamlit", "run", script, *PRIVATE, *([f"--server.port={port}"] if port else [])]

@@ -5,20 +5,31 @@ from typing import Annotated
 
 import typer
 
-from featureuse._base.errors import InputError, unknown
-from featureuse.cli.console import Trust, progress_bar, say
+from featureuse.api import (
+    DATA_SETS,
+    EXAMPLES,
+    EXPERIMENTS,
+    Entry,
+    InputError,
+    Job,
+    Model,
+    ModelRequest,
+    StudyFolder,
+    data_sets,
+    library,
+    models,
+    progress_bar,
+    published,
+    run,
+    say,
+    snapshot,
+    unknown,
+)
+from featureuse.cli.console import Trust
 from featureuse.cli.images import Activated, Arch, Channels, Classes, Crop, Size
-from featureuse.cli.studies import findings_of
-from featureuse.examples import EXAMPLES, data_sets, published
-from featureuse.examples.data_sets import DATA_SETS
-from featureuse.models.api import Request
-from featureuse.study import library, models
-from featureuse.study.experiments import EXPERIMENTS
-from featureuse.study.folder import Study
-from featureuse.study.jobs import Job
-from featureuse.study.settings import Model
+from featureuse.cli.studies import print_findings
 
-ALL = {**EXAMPLES, **EXPERIMENTS, **DATA_SETS}
+ALL: dict[str, Entry] = {**EXAMPLES, **EXPERIMENTS, **DATA_SETS}
 
 
 def example(
@@ -49,31 +60,23 @@ def example(
     if (data is None and name in DATA_SETS) or (model and name not in DATA_SETS):
         raise InputError(f"{', '.join(DATA_SETS)} need --data with their folder, and only they take --model.")
     folder = (out or library.unused_folder(f"{name}-example", Path.cwd())).expanduser().resolve()
-    if folder.is_file() or Study(folder).exists() or (folder / "files").exists():
+    if folder.is_file() or StudyFolder(folder).exists() or (folder / "files").exists():
         raise InputError(f"'{folder}' is already in use. Give --out a new folder, or recompute a study with 'run'.")
     with progress_bar() as bar, Job(folder).working(bar) as progress:
         if name in EXAMPLES:
-            study = EXAMPLES[name].load()(folder, progress)
+            study = EXAMPLES[name].load()(folder, progress, 0)
         elif name in EXPERIMENTS:
             study = published.build(folder, name, data)
         else:
             assert data
-            request = Request(
-                [model],
-                classes.split(",") if classes else [],
-                None,
-                arch,
-                (size, crop, mean, std),
-                activation,
-                {},
-                trust,
-            )
+            names = classes.split(",") if classes else []
+            request = ModelRequest(names, arch, size, crop, mean, std, activation, trust=trust)
             loaded = request.network(model, say) if model else None  # first, so that a mistake leaves no study behind
             study = data_sets.build(folder, name, data.expanduser().resolve(), only or [])
             if model and loaded:
                 file = models.network_file(study, loaded[0].spec, loaded[1], None if Path(model).exists() else model)
                 tested = data_sets.classes_in_question(study.settings(), file.classes)
-                models.put_model(study, Model(name=Path(model.replace(":", "/")).stem, network=file, tested=tested))
-        lines = findings_of(study, progress)
-    typer.echo("\n".join(lines))
+                models.put_model(study, Model(name=models.name_of(model), network=file, tested=tested))
+        run(study, progress)
+    print_findings(snapshot(study))
     say(f"To explore it, run 'featureuse dashboard' with the folder {folder}")

@@ -6,12 +6,19 @@ from typing import Annotated
 
 import typer
 
-from featureuse._base.cluster import Machine
-from featureuse.cli.console import Device, Out, Scheduler, Trust, check_output, progress_bar, say, write
-from featureuse.features.folder import score_folder
-from featureuse.features.scorers import SCORERS
-from featureuse.models.api import Request
-from featureuse.models.spec import Activation, Aggregate, Precision
+from featureuse.api import (
+    SCORERS,
+    Activation,
+    Aggregate,
+    Machine,
+    ModelRequest,
+    Precision,
+    limited_cores,
+    progress_bar,
+    say,
+    score_folder,
+)
+from featureuse.cli.console import Device, Jobs, Out, Scheduler, Trust, check_output, write
 
 Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder of images at any depth, or an array file.")]
 Arch = Annotated[
@@ -41,11 +48,12 @@ def score(
     structures: Annotated[Path | None, typer.Option(metavar="DIR", help="ISIC 2018 attribute masks.")] = None,
     scheduler: Scheduler = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the random controls.")] = 0,
+    n_jobs: Jobs = None,
     out: Out = None,
 ) -> None:
     """Measure features of each image. Writes `id` and a column per feature."""
     check_output(out)
-    with progress_bar() as progress:
+    with limited_cores(n_jobs), progress_bar() as progress:
         table = score_folder(
             images,
             features,
@@ -83,16 +91,15 @@ def predict(
     scheduler: Scheduler = None,
     trust: Trust = False,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the copies.")] = 0,
+    n_jobs: Jobs = None,
     out: Out = None,
 ) -> None:
     """Run a model on each image. Writes `id` and a column per class."""
     check_output(out, *map(Path, models))
-    settings = {"copies": copies, "aggregate": aggregate, "precision": precision}
-    request = Request(
-        models, classes.split(",") if classes else [], name, arch, (size, crop, mean, std), activation, settings, trust
-    )
-    with progress_bar() as progress:
-        table = request.on_images(images, Machine(device, scheduler), seed, progress, say)
+    names = classes.split(",") if classes else []
+    request = ModelRequest(names, arch, size, crop, mean, std, activation, copies, aggregate, precision, trust)
+    with limited_cores(n_jobs), progress_bar() as progress:
+        table = request.on_images(models, images, name, Machine(device, scheduler), seed, progress, say)
     _list_problems(table.attrs.pop("problems"))
     write(table, out)
 

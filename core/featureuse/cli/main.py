@@ -1,14 +1,14 @@
 """The commands, and how their errors become exit codes."""
 
 import sys
+import warnings
 from typing import Annotated
 
 import typer
 
 import featureuse
-from featureuse._base.errors import Cancelled, InputError
+from featureuse.api import Cancelled, InputError, say
 from featureuse.cli import attack, audit, dashboard, debias, example, explain, images, report, studies
-from featureuse.cli.console import say
 
 FAILED, USERS_MISTAKE = 1, 2
 
@@ -43,7 +43,9 @@ def options(
 
 def main(arguments: list[str] | None = None) -> None:
     try:
-        app(arguments, prog_name="featureuse")
+        with warnings.catch_warnings(action="always", category=featureuse.AuditWarning):
+            warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+            app(arguments, prog_name="featureuse")
     except InputError as error:
         say(f"Error: {error}")
         sys.exit(USERS_MISTAKE)

@@ -9,10 +9,10 @@ FORMULA_START = r"\s*[=+\-@]|[\t\r]"
 
 def csv_bytes(frame: pd.DataFrame) -> bytes:
     """UTF-8 CSV in which no text can run as a formula."""
-    safe = frame.copy()
+    safe = frame.reset_index(drop=True)
     for name in frame.columns:
         if not pd.api.types.is_numeric_dtype(frame[name]):
-            safe[name] = _defused(frame[name])
+            safe[name] = _defused(safe[name])
     safe.columns = pd.Index(_defused(pd.Series(frame.columns)))
     return safe.to_csv(index=False, lineterminator="\n").encode()
 

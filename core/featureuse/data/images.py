@@ -74,7 +74,7 @@ def read_mask(path: Path | str) -> Bools:
     return values > (0 if peak <= 16 and values.dtype.kind != "f" else peak // 2 if peak > 1 else peak / 2)
 
 
-def thumbnail(path: Path | str, size: int = 320) -> Image.Image:
+def thumbnail(path: Source, size: int = 320) -> Image.Image:
     return ImageOps.contain(read_image(path, size), (size, size))
 
 

@@ -17,7 +17,7 @@ from featureuse._base.progress import Progress
 from featureuse.data.export import csv_bytes
 from featureuse.examples.networks import Lessons, train_models
 from featureuse.study import settings
-from featureuse.study.folder import Study
+from featureuse.study.folder import StudyFolder
 
 CLASSES = ["white-throated", "white-crowned"]
 BIRDS, IMAGE_SIZE, CANVAS = 500, 160, 320
@@ -28,7 +28,7 @@ HIDDEN_EYES = 0.05
 INFORMATIVE_LORES = {"field-guide": True, "throat-only": False}
 
 
-def build(folder: Path, progress: Progress, seed: int = 0) -> Study:
+def build(folder: Path, progress: Progress, seed: int = 0) -> StudyFolder:
     _write_data(folder / "files", progress)
     lessons = {name: Lessons(partial(_training_image, informative)) for name, informative in INFORMATIVE_LORES.items()}
     models = train_models(folder, CLASSES, lessons, progress, seed)
@@ -55,7 +55,7 @@ def build(folder: Path, progress: Progress, seed: int = 0) -> Study:
         settings.Feature(name="white throat", scorer="color", role="wanted", options=white),
         settings.Feature(name="noise", scorer="noise", role="control"),
     ]
-    return Study.create(
+    return StudyFolder.create(
         folder, settings.Settings(name="Example: sparrows", data=data, models=models, features=features)
     )
 

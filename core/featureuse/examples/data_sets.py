@@ -1,6 +1,6 @@
 """The dissertation's studies of real data sets, set up from a folder in one step."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from featureuse._base.errors import InputError, unknown
@@ -11,7 +11,7 @@ from featureuse.data.layouts import recognise
 from featureuse.data.proposals import matching_label
 from featureuse.study import changes
 from featureuse.study.dataset import Dataset
-from featureuse.study.folder import Study
+from featureuse.study.folder import StudyFolder
 from featureuse.study.settings import Feature, Settings
 from featureuse.study.snapshot import snapshot
 
@@ -37,30 +37,30 @@ MARKS = {
 MOST_OBJECTS = 3
 
 # Its code takes the data, the settings, and the species or categories that the user named.
-DATA_SETS = MethodTable(
+DATA_SETS: MethodTable[Method[Callable[[Dataset, Settings, Sequence[str]], None]]] = MethodTable(
     "data set",
     Method(
         name="ham10000",
         title="HAM10000 (Tables 4.13 to 4.16)",
         description="The ABCD rule, its colour variants, age, sex, skin colour, patches and the controls.",
-        code=f"{__name__}:ham10000",
+        load=lambda: ham10000,
     ),
     Method(
         name="coco",
         title="COCO (Table 4.11)",
         description="The area and the position of objects.",
-        code=f"{__name__}:coco",
+        load=lambda: coco,
     ),
     Method(
         name="cub",
         title="CUB-200 (Table 4.12)",
         description="Yellow lores and a white throat, by area and colour, for a pair of species.",
-        code=f"{__name__}:cub",
+        load=lambda: cub,
     ),
 )
 
 
-def build(folder: Path, name: str, root: Path, chosen: Sequence[str]) -> Study:
+def build(folder: Path, name: str, root: Path, chosen: Sequence[str]) -> StudyFolder:
     """It has no model yet."""
     layout = recognise(root)
     if layout is None or layout.name != name:
@@ -68,7 +68,7 @@ def build(folder: Path, name: str, root: Path, chosen: Sequence[str]) -> Study:
             f"'{root}' is not the folder of {DATA_SETS[name].title.partition(' (')[0]}. docs/inputs.md says which "
             "files it needs."
         )
-    draft = Study.create(folder, Settings(name=DATA_SETS[name].title))
+    draft = StudyFolder.create(folder, Settings(name=DATA_SETS[name].title))
     try:
         changes.add_data_set(draft, root)
         with draft.editing() as settings:

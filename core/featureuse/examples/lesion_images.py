@@ -11,7 +11,7 @@ PATCH_COLORS = ((40, 110, 220), (30, 170, 110), (245, 205, 40))
 
 
 @dataclass(frozen=True)
-class Lesion:
+class DrawnLesion:
     skin: np.ndarray
     color: np.ndarray
     radius: float
@@ -20,7 +20,7 @@ class Lesion:
     blotches: list[tuple[complex, float, np.ndarray]]  # position, radius, colour
 
 
-def invent(rng: np.random.Generator, melanoma: bool) -> Lesion:
+def invent(rng: np.random.Generator, melanoma: bool) -> DrawnLesion:
     raggedness = np.clip(rng.normal(0.62 if melanoma else 0.28, 0.17), 0.02, 1)
     harmonics = np.arange(3, 12)
     ripples = (
@@ -33,10 +33,10 @@ def invent(rng: np.random.Generator, melanoma: bool) -> Lesion:
     ]
     skin = np.array([234, 192, 168]) * rng.uniform(0.88, 1.05) + rng.normal(0, 3, 3)
     color = np.array([186, 122, 80]) * rng.uniform(0.97, 1.08) + rng.normal(0, 3, 3)
-    return Lesion(skin, color, rng.uniform(0.21, 0.27), rng.uniform(1.05, 1.25), ripples, blotches)
+    return DrawnLesion(skin, color, rng.uniform(0.21, 0.27), rng.uniform(1.05, 1.25), ripples, blotches)
 
 
-def photograph(rng: np.random.Generator, lesion: Lesion, patched: bool, size: int) -> tuple[Pixels, Pixels, float]:
+def photograph(rng: np.random.Generator, lesion: DrawnLesion, patched: bool, size: int) -> tuple[Pixels, Pixels, float]:
     """The image, the lesion's mask, and the share of the image under a coloured patch."""
     axis = (np.arange(size, dtype=np.float32) + 0.5) / size - 0.5
     plane = axis + 1j * axis[:, None]

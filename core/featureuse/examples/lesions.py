@@ -15,13 +15,13 @@ from featureuse.examples.lesion_images import invent, photograph, with_any_patch
 from featureuse.examples.networks import Lessons, train_models
 from featureuse.features.scorers import FAMILIES, SCORERS
 from featureuse.study import settings
-from featureuse.study.folder import Study
+from featureuse.study.folder import StudyFolder
 
 CLASSES = ["melanoma", "nevus"]
 LESIONS, IMAGE_SIZE = 420, 160
 
 
-def build(folder: Path, progress: Progress, seed: int = 0) -> Study:
+def build(folder: Path, progress: Progress, seed: int = 0) -> StudyFolder:
     _write_data(folder / "files", progress)
     lessons = {
         # Patches on both classes alike only make a network indifferent on average, and by luck of the seed.
@@ -40,7 +40,7 @@ def build(folder: Path, progress: Progress, seed: int = 0) -> Study:
         settings.Feature(name=name, scorer=name, role=FAMILIES[SCORERS[name].family])
         for name in ("symmetry_axes", "border", "color_count", "orientation", "noise")
     ]
-    return Study.create(
+    return StudyFolder.create(
         folder, settings.Settings(name="Example: skin lesions", data=data, models=models, features=features)
     )
 

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from featureuse.study.experiments import EXPERIMENTS
-from featureuse.study.folder import Study
+from featureuse.experiments.methods import EXPERIMENTS
+from featureuse.study.folder import StudyFolder
 from featureuse.study.settings import Analysis, Settings
 
 
-def build(folder: Path, name: str, digits: Path | None) -> Study:
-    options = {"name": name} | ({"folder": Study(folder).stored(digits)} if digits else {})
-    return Study.create(
+def build(folder: Path, name: str, digits: Path | None) -> StudyFolder:
+    options = {"name": name} | ({"folder": StudyFolder(folder).stored(digits)} if digits else {})
+    return StudyFolder.create(
         folder, Settings(name=EXPERIMENTS[name].title, analyses=[Analysis(kind="experiment", options=options)])
     )

@@ -8,7 +8,7 @@ import torch
 
 from featureuse._base.arrays import Floats
 from featureuse._base.errors import InputError
-from featureuse.explain.lrp import Rules
+from featureuse.explain.lrp import RelevanceRules
 from featureuse.models import layers
 from featureuse.models.network import Network
 
@@ -25,7 +25,7 @@ def evidence(network: Network, layer: str, pixels: Tensor, target: int) -> tuple
     """
     rivals = network.spec.activation == "softmax"
     # Above the last feature map lie only dense layers, whose rule is the plain gradient.
-    with nullcontext() if layer == layers.feature_map(network) else Rules():
+    with nullcontext() if layer == layers.feature_map(network) else RelevanceRules():
         activations, contexts, outputs = layers.with_slopes(network, layer, pixels, target, against_others=rivals)
     return activations.permute(0, 2, 3, 1).float(), contexts.permute(0, 2, 3, 1).float(), outputs
 

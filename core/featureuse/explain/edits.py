@@ -1,6 +1,7 @@
 """Edits that change one thing in an image, for measuring its causal effect on a score."""
 
 import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -15,39 +16,64 @@ PATCH_COLORS = ((30, 110, 220), (40, 190, 90), (245, 215, 30), (250, 140, 20))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Edit(Method):
-    """Its code takes a `Sample` and a strength, and returns the edited image or raises `Missing`."""
+class Edit(Method[Callable[[Sample, float], Pixels]]):
+    """Its code takes a sample and a strength, and returns the edited image or raises `Missing`."""
 
     strengths: tuple[float, ...] = (1,)
     unit: str = ""
 
 
-def _edit(name: str, title: str, description: str, strengths: tuple[float, ...] = (1,), unit: str = "") -> Edit:
-    return Edit(
-        name=name, title=title, description=description, code=f"{__name__}:{name}", strengths=strengths, unit=unit
-    )
-
-
 EDITS = MethodTable(
     "edit",
-    _edit(
-        "paste_patch",
-        "Paste a patch",
-        "A coloured disc in the corner farthest from the lesion.",
-        (1, 2, 4, 8),
-        "Patch, % of the image",
+    Edit(
+        name="paste_patch",
+        title="Paste a patch",
+        description="A coloured disc in the corner farthest from the lesion.",
+        load=lambda: paste_patch,
+        strengths=(1, 2, 4, 8),
+        unit="Patch, % of the image",
     ),
-    _edit("remove_patch", "Remove patches", "Detected patches are filled in from their surroundings."),
-    _edit("hue", "Shift the hue", "Turns every colour.", (-30, -15, 15, 30), "Degrees"),
-    _edit("brightness", "Change the brightness", "Scales every pixel.", (-30, -15, 15, 30), "Change in %"),
-    _edit("hide_lesion", "Hide the lesion", "The lesion takes the colour of the skin around it."),
-    _edit("hide_background", "Hide the background", "All but the lesion takes the skin's usual colour."),
-    _edit(
-        "symmetry",
-        "Mirror the lesion",
-        "One half replaces the other, across the long axis and then the short one.",
-        (1, 2),
-        "Axes",
+    Edit(
+        name="remove_patch",
+        title="Remove patches",
+        description="Detected patches are filled in from their surroundings.",
+        load=lambda: remove_patch,
+    ),
+    Edit(
+        name="hue",
+        title="Shift the hue",
+        description="Turns every colour.",
+        load=lambda: hue,
+        strengths=(-30, -15, 15, 30),
+        unit="Degrees",
+    ),
+    Edit(
+        name="brightness",
+        title="Change the brightness",
+        description="Scales every pixel.",
+        load=lambda: brightness,
+        strengths=(-30, -15, 15, 30),
+        unit="Change in %",
+    ),
+    Edit(
+        name="hide_lesion",
+        title="Hide the lesion",
+        description="The lesion takes the colour of the skin around it.",
+        load=lambda: hide_lesion,
+    ),
+    Edit(
+        name="hide_background",
+        title="Hide the background",
+        description="All but the lesion takes the skin's usual colour.",
+        load=lambda: hide_background,
+    ),
+    Edit(
+        name="symmetry",
+        title="Mirror the lesion",
+        description="One half replaces the other, across the long axis and then the short one.",
+        load=lambda: symmetry,
+        strengths=(1, 2),
+        unit="Axes",
     ),
 )
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.special import stdtrit
 
 
 def mean_change(changes: pd.Series, groups: pd.Series) -> dict[str, float]:
@@ -10,7 +10,7 @@ def mean_change(changes: pd.Series, groups: pd.Series) -> dict[str, float]:
     sums = (changes - changes.mean()).groupby(groups[changes.index].to_numpy()).sum()
     count, reach = len(sums), np.nan
     if count > 1:
-        reach = stats.t.ppf(0.975, count - 1) * np.sqrt(count / (count - 1) * sums.pow(2).sum()) / len(changes)
+        reach = stdtrit(count - 1, 0.975) * np.sqrt(count / (count - 1) * sums.pow(2).sum()) / len(changes)
     return {
         "images": len(changes),
         "change": changes.mean(),

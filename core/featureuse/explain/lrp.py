@@ -68,7 +68,7 @@ class _Redirect(torch.autograd.Function):
         return context.rule(slopes), None, None
 
 
-class Rules(TorchFunctionMode):
+class RelevanceRules(TorchFunctionMode):
     """While it is active, activation x gradient is relevance, at any layer."""
 
     def __init__(self, gamma: float = GAMMA, bounds: Bounds | None = None) -> None:
@@ -130,7 +130,7 @@ def lrp(network: Network, pixels: Tensor, target: int, gamma: float = GAMMA) -> 
     inputs = network.normalised(pixels).detach().requires_grad_()
     black, white = (network.normalised(pixels.new_full((1, 3, 1, 1), value)) for value in (0, 1))
     with torch.enable_grad():
-        with Rules(gamma, (black, white)) as rules:
+        with RelevanceRules(gamma, (black, white)) as rules:
             outputs = network.of_normalised(inputs)
         if not outputs.requires_grad:
             raise DoesNotFit("LRP needs logits, and this model ends in a sigmoid. Use integrated gradients.")

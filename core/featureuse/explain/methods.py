@@ -1,15 +1,28 @@
 """The table of saliency methods. Nothing here imports torch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+import numpy as np
+
+from featureuse._base.arrays import Floats
+from featureuse._base.lazy import LazyModule
 from featureuse._base.methods import Method, MethodTable
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from featureuse.explain import lrp, saliency
+    from featureuse.models.network import Network
+else:
+    lrp, saliency = LazyModule("featureuse.explain.lrp"), LazyModule("featureuse.explain.saliency")
 
 LACKS = {"images": "the model itself, not only its scores", "gradients": "gradients", "layers": "the model's layers"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Saliency(Method):
+class Saliency(Method[Callable[["Network", "Tensor", int], "Tensor"]]):
     """Its code takes a network, (N, 3, H, W) pixels and an output's index, and returns (N, H, W)."""
 
     needs: str = "gradients"
@@ -23,36 +36,70 @@ class Saliency(Method):
         )
 
 
-def _method(name: str, title: str, description: str, module: str = "saliency", **fields: object) -> Saliency:
-    code = f"featureuse.explain.{module}:{name}"
-    return Saliency(name=name, title=title, description=description, code=code, **fields)  # type: ignore[arg-type]
+def flaw(values: Floats) -> str | None:
+    """Why one map must not be drawn."""
+    if not np.isfinite(values).all():
+        return "The map is not finite. Try another method."
+    return None if values.any() else "The map is empty: this method finds nothing here that speaks for the class."
 
 
 SALIENCY = MethodTable(
     "saliency method",
-    _method(
-        "gradcam",
-        "Grad-CAM",
-        "The regions of the last feature map that speak for the class.",
+    Saliency(
+        name="gradcam",
+        title="Grad-CAM",
+        description="The regions of the last feature map that speak for the class.",
+        load=lambda: saliency.gradcam,
         needs="layers",
         signed=False,
     ),
-    _method("lrp", "LRP", "The score, handed back layer by layer to the pixels.", "lrp", needs="layers", adds_up=True),
-    _method("occlusion", "Occlusion", "How far the score drops when a square is covered.", needs="images"),
-    _method("integrated_gradients", "Integrated gradients", "Each pixel's part in the change from a grey image."),
-    _method("gradient_x_input", "Gradient x input", "The gradient times the pixel's difference from grey."),
-    _method("gradient", "Gradient", "How strongly the score reacts to each pixel.", signed=False),
-    _method(
-        "guided",
-        "Guided backpropagation",
-        "Edges that active units respond to. It hardly depends on the class.",
+    Saliency(
+        name="lrp",
+        title="LRP",
+        description="The score, handed back layer by layer to the pixels.",
+        load=lambda: lrp.lrp,
+        needs="layers",
+        adds_up=True,
+    ),
+    Saliency(
+        name="occlusion",
+        title="Occlusion",
+        description="How far the score drops when a square is covered.",
+        load=lambda: saliency.occlusion,
+        needs="images",
+    ),
+    Saliency(
+        name="integrated_gradients",
+        title="Integrated gradients",
+        description="Each pixel's part in the change from a grey image.",
+        load=lambda: saliency.integrated_gradients,
+    ),
+    Saliency(
+        name="gradient_x_input",
+        title="Gradient x input",
+        description="The gradient times the pixel's difference from grey.",
+        load=lambda: saliency.gradient_x_input,
+    ),
+    Saliency(
+        name="gradient",
+        title="Gradient",
+        description="How strongly the score reacts to each pixel.",
+        load=lambda: saliency.gradient,
+        signed=False,
+    ),
+    Saliency(
+        name="guided",
+        title="Guided backpropagation",
+        description="Edges that active units respond to. It hardly depends on the class.",
+        load=lambda: saliency.guided,
         needs="layers",
         signed=False,
     ),
-    _method(
-        "deconvolution",
-        "Deconvolution",
-        "Patterns that units respond to. It hardly depends on the class.",
+    Saliency(
+        name="deconvolution",
+        title="Deconvolution",
+        description="Patterns that units respond to. It hardly depends on the class.",
+        load=lambda: saliency.deconvolution,
         needs="layers",
         signed=False,
     ),

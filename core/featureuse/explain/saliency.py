@@ -37,13 +37,6 @@ def first_fitting(
     return SALIENCY["occlusion"], maps(network, pixels, target, "occlusion")
 
 
-def flaw(values: Floats) -> str | None:
-    """Why one map must not be drawn."""
-    if not np.isfinite(values).all():
-        return "The map is not finite. Try another method."
-    return None if values.any() else "The map is empty: this method finds nothing here that speaks for the class."
-
-
 def batch_size(network: Network) -> int:
     return max(1, BATCH_PIXELS // int(np.prod(network.preprocessing.input_size)))
 

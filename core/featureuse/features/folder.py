@@ -1,7 +1,6 @@
 """Scoring a folder of images: `featureuse.score`."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pandas as pd
 
 from featureuse._base.cluster import Machine
 from featureuse._base.errors import InputError
+from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import Progress, silent
 from featureuse.data import folders
 
@@ -25,6 +25,7 @@ def score(
     structures: Folder | None = None,
     scheduler: str | None = None,
     seed: int = 0,
+    n_jobs: int | None = None,
 ) -> pd.DataFrame:
     """Measure features of every image in a folder.
 
@@ -38,20 +39,19 @@ def score(
         structures: The folder of annotations for `structures`.
         scheduler: The address of a Dask scheduler to run on.
         seed: Seeds the random controls.
+        n_jobs: How many cores to use. By default all; -2 leaves one free.
 
     Returns:
         `id` and a column per feature. `attrs["problems"]` lists each missing value as (id, feature, reason), and
         `attrs["estimated"]` the features that rest on a detected outline or patch.
+
+    Example:
+        >>> list(featureuse.score("demo/files/images", masks="demo/files/masks", features=["border"]))
+        ['id', 'border']
     """
-    return score_folder(
-        Path(images),
-        features,
-        masks,
-        {"patch_area": patch_masks, "structures": structures},
-        seed,
-        Machine(scheduler=scheduler),
-        silent,
-    )
+    folders = {"patch_area": patch_masks, "structures": structures}
+    with limited_cores(n_jobs):
+        return score_folder(Path(images), features, masks, folders, seed, Machine(scheduler=scheduler), silent)
 
 
 def score_folder(
@@ -66,15 +66,14 @@ def score_folder(
     # OpenCV is slow to import, and `import featureuse` should not be.
     from featureuse.features import scoring
     from featureuse.features.inputs import Rows
-    from featureuse.features.options import Options
+    from featureuse.features.options import FeatureOptions
     from featureuse.features.recipe import Recipe
-    from featureuse.features.scorers import SCORERS
+    from featureuse.features.scorers import SCORERS, of_function
 
     recipes = {}
     for name, wanted in _named(features).items():
         if callable(wanted):
-            scorer = replace(SCORERS["brightness"], name=name, title=name, source="plugin", kind=None)
-            recipes[name] = Recipe(scorer, Options(), masks is not None, wanted)
+            recipes[name] = Recipe(of_function(name, wanted), FeatureOptions(), masks is not None)
             continue
         folder = own_folders.get(wanted)
         if wanted == "structures" and folder is None:
@@ -89,7 +88,7 @@ def score_folder(
             "path"
         ]
 
-    names = [name for name, recipe in recipes.items() if recipe.scorer.source != "ids"]
+    names = [name for name, recipe in recipes.items() if not recipe.scorer.of_ids]
     inputs = [recipes[name].inputs(Rows(files, files[["id"]], Path.cwd(), seed))[0] for name in names]
     values: dict[str, list[object]] = {name: [] for name in names}
     problems = []
@@ -104,11 +103,10 @@ def score_folder(
         progress("Measuring features", row + 1, len(files))
     table = files[["id"]].copy()
     for name, recipe in recipes.items():
-        table[name] = (
-            recipe.finished(pd.Series(values[name], dtype=object))
-            if name in values
-            else recipe.code(files["id"], files["id"], seed)
-        )
+        if of_ids := recipe.scorer.of_ids:
+            table[name] = of_ids(files["id"], files["id"], seed)
+        else:
+            table[name] = recipe.finished(pd.Series(values[name], dtype=object))
     table.attrs = {"problems": problems, "estimated": [name for name, recipe in recipes.items() if recipe.estimated]}
     return table
 

@@ -14,7 +14,7 @@ from featureuse.data.coco import read_coco
 from featureuse.data.ids import match_ids
 from featureuse.data.keypoints import positions
 from featureuse.features import ids
-from featureuse.features.options import Color, Object, Options, Patches, Region, Structures
+from featureuse.features.options import Color, FeatureOptions, Object, Patches, Region, Structures
 from featureuse.features.photo import STRUCTURES
 
 
@@ -29,7 +29,7 @@ class Rows:
 Inputs = tuple[list[Any], list[str]]  # each row's input, and a key that changes when it does
 
 
-def random_axis(options: Options, rows: Rows) -> Inputs:
+def random_axis(options: FeatureOptions, rows: Rows) -> Inputs:
     draws = ids.uniform(rows.files["id"], rows.seed + 1).tolist()  # not the draw behind `noise`
     return draws, list(map(repr, draws))
 

@@ -10,7 +10,7 @@ Percent = Annotated[float, Field(ge=0, le=100)]
 Degrees = Annotated[float, Field(ge=0, le=360)]
 
 
-class Options(BaseModel):
+class FeatureOptions(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     def kind(self) -> str | None:
@@ -21,11 +21,11 @@ class Options(BaseModel):
         return False
 
 
-class Patches(Options):
+class Patches(FeatureOptions):
     folder: str | None = None  # of patch masks; without one, patches are detected
 
 
-class Structures(Options):
+class Structures(FeatureOptions):
     folder: str | None = None
 
     @model_validator(mode="after")
@@ -35,7 +35,7 @@ class Structures(Options):
         return self
 
 
-class Color(Options):
+class Color(FeatureOptions):
     hue: tuple[Degrees, Degrees] = (40, 70)  # may wrap through 0
     saturation: tuple[Percent, Percent] = (40, 100)
     value: tuple[Percent, Percent] = (40, 100)
@@ -57,7 +57,7 @@ class Color(Options):
         return self.where in ("inside", "outside")
 
 
-class Region(Options):
+class Region(FeatureOptions):
     box: tuple[Share, Share, Share, Share] | None = None  # left, top, right, bottom
     folder: str | None = None  # of part masks
     measure: Literal["area", "hue", "saturation", "brightness", "contrast", "similarity"] = "brightness"
@@ -77,7 +77,7 @@ class Region(Options):
         return "angle" if self.measure == "hue" else None
 
 
-class Object(Options):
+class Object(FeatureOptions):
     file: str  # COCO annotations
     category: str
     measure: Literal["area", "x", "y", "side", "level", "angle"] = "area"
@@ -86,13 +86,13 @@ class Object(Options):
         return {"side": "category", "level": "category", "angle": "angle"}.get(self.measure)
 
 
-class Examples(Options):
+class Examples(FeatureOptions):
     positives: list[str] = []
     negatives: list[str] = []
     backbone: str = Field("resnet18.a1_in1k", pattern=r"^\w+(\.\w+)?$")  # a timm name
 
 
-class Rating(Options):
+class Rating(FeatureOptions):
     file: str = Field(pattern=r"^files/ratings/[\w-]+\.json$")  # from id to level. It is written to, so never elsewhere
     levels: list[str] = Field(min_length=2)
     ordered: bool = True
@@ -101,5 +101,5 @@ class Rating(Options):
         return "ordinal" if self.ordered else "category"
 
 
-class Formula(Options):
+class Formula(FeatureOptions):
     formula: str

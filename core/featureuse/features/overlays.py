@@ -7,7 +7,7 @@ from featureuse._base.arrays import Pixels
 from featureuse.data.coco import Annotated
 from featureuse.features import color, digits, objects, photo, regions, shape
 from featureuse.features.detection import skin
-from featureuse.features.options import Color, Object, Options, Patches, Region, Structures
+from featureuse.features.options import Color, FeatureOptions, Object, Patches, Region, Structures
 from featureuse.features.sample import Sample, resized_mask
 
 SIDE = 400
@@ -72,7 +72,7 @@ def symmetry(sample: Sample) -> Pixels:
     return _with_axes(sample, [axis * 180 / shape.AXES for axis in shape.symmetric_axes(sample)])
 
 
-def random_axes(sample: Sample, options: Options, draw: float) -> Pixels:
+def random_axes(sample: Sample, options: FeatureOptions, draw: float) -> Pixels:
     return _with_axes(sample, [axis * 180 / shape.AXES for axis in shape.drawn_axes(draw)])
 
 

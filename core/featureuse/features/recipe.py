@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -12,7 +11,7 @@ from featureuse._base.errors import InputError, checked
 from featureuse._base.files import value_hash
 from featureuse._base.lazy import cached_property
 from featureuse.features import plugins
-from featureuse.features.options import PATH_OPTIONS, Options, Patches
+from featureuse.features.options import PATH_OPTIONS, FeatureOptions, Patches
 from featureuse.features.sample import Sample
 from featureuse.features.scorers import Scorer
 
@@ -25,18 +24,17 @@ DETECTION_VERSION = 1
 @dataclass(frozen=True)
 class Recipe:
     scorer: Scorer
-    options: Options
+    options: FeatureOptions
     has_masks: bool  # without any, the lesion is found in the image
-    function: plugins.UsersFunction | None = None  # in place of the scorer's code
 
     @classmethod
     def checked(cls, scorer: Scorer, options: Mapping[str, Any], has_masks: bool) -> "Recipe":
         return cls(scorer, checked(scorer.settings, options, f"The settings of '{scorer.title}'"), has_masks)
 
     @cached_property
-    def code(self) -> Any:
+    def _plugin(self) -> plugins.UsersFunction | None:
         try:
-            return self.function or self.scorer.load()
+            return self.scorer.plugin() if self.scorer.plugin else None
         except (ImportError, AttributeError) as error:
             raise InputError(
                 f"The scorer '{self.scorer.name}' cannot be loaded ({error}). Reinstall its package."
@@ -44,8 +42,8 @@ class Recipe:
 
     @property
     def uses_mask(self) -> bool:
-        if self.scorer.source == "plugin":
-            return plugins.takes_mask(self.code)
+        if self._plugin:
+            return plugins.takes_mask(self._plugin)
         return "mask" in self.scorer.needs or self.options.needs_mask()
 
     @property
@@ -77,21 +75,22 @@ class Recipe:
     def inputs(self, rows: "Rows") -> "Inputs":
         if self.scorer.inputs is None:
             return [None] * len(rows.files), [""] * len(rows.files)
-        return resolve_name(self.scorer.inputs)(self.options, rows)
+        return self.scorer.inputs()(self.options, rows)
 
     def measure(self, sample: Sample, own_input: Any) -> float | str | bytes:
-        if self.scorer.source == "plugin":
-            return plugins.call(self.code, sample)
-        value = self.code(sample, *self._arguments(own_input))
+        if self._plugin:
+            return plugins.call(self._plugin, sample)
+        assert self.scorer.measure
+        value = self.scorer.measure()(sample, *self._arguments(own_input))
         return value if isinstance(value, str | bytes) else float(value)
 
     def draw(self, sample: Sample, own_input: Any) -> Pixels:
-        return resolve_name(self.scorer.overlay)(sample, *self._arguments(own_input))
+        return self.scorer.overlay()(sample, *self._arguments(own_input))
 
     def finished(self, values: pd.Series) -> pd.Series:
         """The column, from all rows' values."""
         if self.scorer.finish:
-            return resolve_name(self.scorer.finish)(values)
+            return self.scorer.finish()(values)
         words = self.kind == "category" or (self.kind is None and any(isinstance(value, str) for value in values))
         return values.astype("str").where(values.notna()) if words else values.astype(float)
 

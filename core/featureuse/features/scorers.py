@@ -1,11 +1,33 @@
 """The table of scorers, and the ways to define one's own."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib.metadata import entry_points
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from featureuse._base.methods import Method, MethodTable
-from featureuse.features import options
+import pandas as pd
+
+from featureuse._base.arrays import Floats, Pixels
+from featureuse._base.lazy import LazyModule
+from featureuse._base.methods import Entry, MethodTable
+from featureuse.features import ids, options
+
+if TYPE_CHECKING:
+    from featureuse.features import color, digits, inputs, objects, overlays, photo, regions, shape
+    from featureuse.features.clinical import asymmetry, border, colors, total
+    from featureuse.features.sample import Sample
+else:  # OpenCV is slow to import
+    color, digits, inputs, objects, overlays, photo, regions, shape = (
+        LazyModule(f"featureuse.features.{name}")
+        for name in ("color", "digits", "inputs", "objects", "overlays", "photo", "regions", "shape")
+    )
+    asymmetry, border, colors, total = (
+        LazyModule(f"featureuse.features.clinical.{name}") for name in ("asymmetry", "border", "colors", "total")
+    )
+
+# A scorer with `inputs` also takes its options and that row's input.
+Measure = Callable[["Sample"], float | str | bytes] | Callable[["Sample", Any, Any], float | str | bytes]
+Draw = Callable[["Sample"], Pixels] | Callable[["Sample", Any, Any], Pixels]
 
 Role = Literal["wanted", "unwanted", "control"]
 FAMILIES: dict[str, Role | None] = {
@@ -19,39 +41,21 @@ PLUGINS = "featureuse.scorers"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Scorer(Method):
-    """Its code takes a `Sample`; with `inputs`, also its options and that row's input."""
+class Scorer(Entry):
+    """It has `measure`, `of_ids` or `plugin`, unless the study works out its column from a definition."""
 
     family: str
     validation: str
+    measure: Callable[[], Measure] | None = None
+    of_ids: Callable[[pd.Series, pd.Series, int], Floats] | None = None  # takes the ids, the groups and a seed
+    plugin: Callable[[], Callable[..., object]] | None = None  # loads a user's function
+    overlay: Callable[[], Draw] = lambda: overlays.picture
     needs: tuple[str, ...] = ("image",)
     kind: str | None = "numeric"  # None: whatever its values suggest
-    overlay: str = "featureuse.features.overlays:picture"
-    settings: type[options.Options] = options.Options
-    inputs: str | None = None
-    finish: str | None = None  # turns all rows' values into the column
-    source: Literal["sample", "ids", "plugin", "table"] = "sample"
+    settings: type[options.FeatureOptions] = options.FeatureOptions
+    inputs: Callable[[], Callable[[Any, "inputs.Rows"], "inputs.Inputs"]] | None = None
+    finish: Callable[[], Callable[[pd.Series], pd.Series]] | None = None  # turns all rows' values into the column
     version: int | str = 1  # raise it when the values change, so that cached ones are recomputed
-
-
-def _scorer(
-    name: str, title: str, description: str, code: str, overlay: str, family: str, validation: str, **rest: Any
-) -> Scorer:
-    """Code is named relative to this package, and overlays relative to its `overlays` module."""
-    overlay = overlay if ":" in overlay else f"overlays:{overlay}"
-    paths: dict[str, Any] = {
-        key: f"featureuse.features.{path}"
-        for key, path in {
-            "code": code,
-            "overlay": overlay,
-            "inputs": rest.pop("inputs", None),
-            "finish": rest.pop("finish", None),
-        }.items()
-        if path
-    }
-    return Scorer(
-        name=name, title=title, description=description, family=family, validation=validation, **paths, **rest
-    )
 
 
 MASK, BOTH = ("mask",), ("image", "mask")
@@ -62,248 +66,250 @@ DISSERTATION = (
 )
 
 BUILT_IN = (
-    _scorer(
-        "asymmetry",
-        "Asymmetry",
-        "In how many of two axes outline, colour or texture differ: 0, 1 or 2. Those are drawn in red.",
-        "clinical.asymmetry:asymmetry",
-        "clinical.asymmetry:draw",
-        "Clinical",
-        CLINICAL,
+    Scorer(
+        name="asymmetry",
+        title="Asymmetry",
+        description="In how many of two axes outline, colour or texture differ: 0, 1 or 2. Those are drawn in red.",
+        family="Clinical",
+        validation=CLINICAL,
+        measure=lambda: asymmetry.asymmetry,
+        overlay=lambda: asymmetry.draw,
         needs=BOTH,
         kind="ordinal",
     ),
-    _scorer(
-        "border_segments",
-        "Abrupt border",
-        "In how many of eight segments the pigment ends abruptly. Those are drawn in red.",
-        "clinical.border:border_segments",
-        "clinical.border:draw",
-        "Clinical",
-        CLINICAL,
+    Scorer(
+        name="border_segments",
+        title="Abrupt border",
+        description="In how many of eight segments the pigment ends abruptly. Those are drawn in red.",
+        family="Clinical",
+        validation=CLINICAL,
+        measure=lambda: border.border_segments,
+        overlay=lambda: border.draw,
         needs=BOTH,
         kind="ordinal",
     ),
-    _scorer(
-        "clinical_color_count",
-        "Visible colours",
-        "How many of the six clinical colours cover a visible area.",
-        "clinical.colors:clinical_color_count",
-        "clinical.colors:draw",
-        "Clinical",
-        CLINICAL,
+    Scorer(
+        name="clinical_color_count",
+        title="Visible colours",
+        description="How many of the six clinical colours cover a visible area.",
+        family="Clinical",
+        validation=CLINICAL,
+        measure=lambda: colors.clinical_color_count,
+        overlay=lambda: colors.draw,
         needs=BOTH,
         kind="ordinal",
     ),
-    _scorer(
-        "abcd_score",
-        "ABCD total",
-        "1.3 x asymmetry + 0.1 x abrupt segments + 0.5 x visible colours, without structures.",
-        "clinical.total:abcd_score",
-        "outline",
-        "Clinical",
-        CLINICAL,
+    Scorer(
+        name="abcd_score",
+        title="ABCD total",
+        description="1.3 x asymmetry + 0.1 x abrupt segments + 0.5 x visible colours, without structures.",
+        family="Clinical",
+        validation=CLINICAL,
+        measure=lambda: total.abcd_score,
+        overlay=lambda: overlays.outline,
         needs=BOTH,
     ),
-    _scorer(
-        "symmetry_axes",
-        "Symmetry",
-        "How many axes at right angles the outline is symmetric in: 0, 1 or 2.",
-        "shape:symmetry_axes",
-        "symmetry",
-        "Clinical",
-        DISSERTATION,
+    Scorer(
+        name="symmetry_axes",
+        title="Symmetry",
+        description="How many axes at right angles the outline is symmetric in: 0, 1 or 2.",
+        family="Clinical",
+        validation=DISSERTATION,
+        measure=lambda: shape.symmetry_axes,
+        overlay=lambda: overlays.symmetry,
         needs=MASK,
         kind="ordinal",
     ),
-    _scorer(
-        "border",
-        "Border regularity",
-        "1 for a round, smooth outline, and lower for a ragged one.",
-        "shape:border",
-        "outline",
-        "Clinical",
-        EXACT,
+    Scorer(
+        name="border",
+        title="Border regularity",
+        description="1 for a round, smooth outline, and lower for a ragged one.",
+        family="Clinical",
+        validation=EXACT,
+        measure=lambda: shape.border,
+        overlay=lambda: overlays.outline,
         needs=MASK,
     ),
-    _scorer(
-        "color_count",
-        "Number of colours",
-        "How many of six colours occur in the lesion, if only in one pixel.",
-        "color:color_count",
-        "colors",
-        "Clinical",
-        DISSERTATION,
+    Scorer(
+        name="color_count",
+        title="Number of colours",
+        description="How many of six colours occur in the lesion, if only in one pixel.",
+        family="Clinical",
+        validation=DISSERTATION,
+        measure=lambda: color.color_count,
+        overlay=lambda: overlays.colors,
         needs=BOTH,
         kind="ordinal",
     ),
-    _scorer(
-        "structures",
-        "Dermoscopic structures",
-        "How many of five annotated structures are present.",
-        "photo:structures",
-        "structures",
-        "Clinical",
-        "Counts the annotations that you supply.",
+    Scorer(
+        name="structures",
+        title="Dermoscopic structures",
+        description="How many of five annotated structures are present.",
+        family="Clinical",
+        validation="Counts the annotations that you supply.",
+        measure=lambda: photo.structures,
+        overlay=lambda: overlays.structures,
         needs=(),
         kind="ordinal",
         settings=options.Structures,
-        inputs="inputs:structures",
+        inputs=lambda: inputs.structures,
     ),
-    _scorer(
-        "area",
-        "Lesion area",
-        "The share of the image that the lesion covers.",
-        "shape:area",
-        "outline",
-        "Clinical",
-        EXACT,
+    Scorer(
+        name="area",
+        title="Lesion area",
+        description="The share of the image that the lesion covers.",
+        family="Clinical",
+        validation=EXACT,
+        measure=lambda: shape.area,
+        overlay=lambda: overlays.outline,
         needs=MASK,
     ),
-    _scorer(
-        "relaxed_color_count",
-        "Colours, wider ranges",
-        "The number of colours, with a wider range for each.",
-        "color:relaxed_color_count",
-        "relaxed_colors",
-        "Colour variants",
-        EXACT,
+    Scorer(
+        name="relaxed_color_count",
+        title="Colours, wider ranges",
+        description="The number of colours, with a wider range for each.",
+        family="Colour variants",
+        validation=EXACT,
+        measure=lambda: color.relaxed_color_count,
+        overlay=lambda: overlays.relaxed_colors,
         needs=BOTH,
         kind="ordinal",
     ),
-    _scorer(
-        "hue_variance",
-        "Variety of hue",
-        "0 for a lesion of one hue, and up to 1 for all hues alike.",
-        "color:hue_variance",
-        "lesion",
-        "Colour variants",
-        EXACT,
+    Scorer(
+        name="hue_variance",
+        title="Variety of hue",
+        description="0 for a lesion of one hue, and up to 1 for all hues alike.",
+        family="Colour variants",
+        validation=EXACT,
+        measure=lambda: color.hue_variance,
+        overlay=lambda: overlays.lesion,
         needs=BOTH,
     ),
-    _scorer(
-        "color_volume",
-        "Range of colours",
-        "The volume that the lesion's colours span in RGB space.",
-        "color:color_volume",
-        "lesion",
-        "Colour variants",
-        EXACT,
+    Scorer(
+        name="color_volume",
+        title="Range of colours",
+        description="The volume that the lesion's colours span in RGB space.",
+        family="Colour variants",
+        validation=EXACT,
+        measure=lambda: color.color_volume,
+        overlay=lambda: overlays.lesion,
         needs=BOTH,
     ),
-    _scorer(
-        "ita",
-        "Skin tone (ITA)",
-        "The individual typology angle of the skin around the lesion. Higher is lighter.",
-        "photo:ita",
-        "clear_skin",
-        "Bias",
-        "Tested on generated skin. Lighting and camera move it too, so it is not a Fitzpatrick type.",
+    Scorer(
+        name="ita",
+        title="Skin tone (ITA)",
+        description="The individual typology angle of the skin around the lesion. Higher is lighter.",
+        family="Bias",
+        validation="Tested on generated skin. Lighting and camera move it too, so it is not a Fitzpatrick type.",
+        measure=lambda: photo.ita,
+        overlay=lambda: overlays.clear_skin,
         needs=BOTH,
     ),
-    _scorer(
-        "skin_color",
-        "Skin colour in the corner",
-        "The colour of the top-left corner. Higher is darker.",
-        "photo:skin_corner",
-        "corner",
-        "Bias",
-        "As defined in the dissertation. A shaded corner moves it as much as the skin does.",
-        finish="photo:first_component",
+    Scorer(
+        name="skin_color",
+        title="Skin colour in the corner",
+        description="The colour of the top-left corner. Higher is darker.",
+        family="Bias",
+        validation="As defined in the dissertation. A shaded corner moves it as much as the skin does.",
+        measure=lambda: photo.skin_corner,
+        overlay=lambda: overlays.corner,
+        finish=lambda: photo.first_component,
     ),
-    _scorer(
-        "patch_area",
-        "Coloured patches",
-        "The share of the image under coloured patches.",
-        "photo:patch_area",
-        "patches",
-        "Bias",
-        "Exact with patch masks. Detection finds nearly all vivid patches, and misses grey or tiny ones.",
+    Scorer(
+        name="patch_area",
+        title="Coloured patches",
+        description="The share of the image under coloured patches.",
+        family="Bias",
+        validation="Exact with patch masks. Detection finds nearly all vivid patches, and misses grey or tiny ones.",
+        measure=lambda: photo.patch_area,
+        overlay=lambda: overlays.patches,
         settings=options.Patches,
-        inputs="inputs:masks",
+        inputs=lambda: inputs.masks,
     ),
-    _scorer(
-        "dark_corners",
-        "Dark corners",
-        "How much of the corners is dark, as through a round lens.",
-        "photo:dark_corners",
-        "dark_corners",
-        "Bias",
-        EXACT,
+    Scorer(
+        name="dark_corners",
+        title="Dark corners",
+        description="How much of the corners is dark, as through a round lens.",
+        family="Bias",
+        validation=EXACT,
+        measure=lambda: photo.dark_corners,
+        overlay=lambda: overlays.dark_corners,
     ),
-    _scorer(
-        "brightness",
-        "Brightness",
-        "The mean grey level of the image, from 0 to 1.",
-        "photo:brightness",
-        "grey",
-        "Bias",
-        EXACT,
+    Scorer(
+        name="brightness",
+        title="Brightness",
+        description="The mean grey level of the image, from 0 to 1.",
+        family="Bias",
+        validation=EXACT,
+        measure=lambda: photo.brightness,
+        overlay=lambda: overlays.grey,
     ),
-    _scorer(
-        "contrast", "Contrast", "How much the grey levels of the image vary.", "photo:contrast", "grey", "Bias", EXACT
+    Scorer(
+        name="contrast",
+        title="Contrast",
+        description="How much the grey levels of the image vary.",
+        family="Bias",
+        validation=EXACT,
+        measure=lambda: photo.contrast,
+        overlay=lambda: overlays.grey,
     ),
-    _scorer(
-        "sharpness",
-        "Sharpness",
-        "The amount of fine detail. Hair and texture raise it too.",
-        "photo:sharpness",
-        "fine_detail",
-        "Bias",
-        EXACT,
+    Scorer(
+        name="sharpness",
+        title="Sharpness",
+        description="The amount of fine detail. Hair and texture raise it too.",
+        family="Bias",
+        validation=EXACT,
+        measure=lambda: photo.sharpness,
+        overlay=lambda: overlays.fine_detail,
     ),
-    _scorer(
-        "noise",
-        "Random number",
-        "Drawn once per group. No model can use it, so it shows what chance looks like.",
-        "ids:noise",
-        "picture",
-        "Control",
-        "Random by construction: the only true control.",
+    Scorer(
+        name="noise",
+        title="Random number",
+        description="Drawn once per group. No model can use it, so it shows what chance looks like.",
+        family="Control",
+        validation="Random by construction: the only true control.",
+        of_ids=ids.noise,
         needs=(),
-        source="ids",
     ),
-    _scorer(
-        "orientation",
-        "Orientation",
-        "The direction of the lesion's long axis. Large lesions tend to lie along a wide frame.",
-        "shape:orientation",
-        "orientation",
-        "Control",
-        EXACT,
+    Scorer(
+        name="orientation",
+        title="Orientation",
+        description="The direction of the lesion's long axis. Large lesions tend to lie along a wide frame.",
+        family="Control",
+        validation=EXACT,
+        measure=lambda: shape.orientation,
+        overlay=lambda: overlays.orientation,
         needs=MASK,
         kind="angle:180",
     ),
-    _scorer(
-        "random_symmetry",
-        "Symmetry in a random axis",
-        "It moves with real symmetry, so it is a weak control.",
-        "shape:random_symmetry",
-        "random_axes",
-        "Control",
-        EXACT,
+    Scorer(
+        name="random_symmetry",
+        title="Symmetry in a random axis",
+        description="It moves with real symmetry, so it is a weak control.",
+        family="Control",
+        validation=EXACT,
+        measure=lambda: shape.random_symmetry,
+        overlay=lambda: overlays.random_axes,
         needs=MASK,
-        inputs="inputs:random_axis",
+        inputs=lambda: inputs.random_axis,
     ),
-    _scorer(
-        "image_number",
-        "Image number",
-        "The number in the image's id. It can follow the clinic that took it.",
-        "ids:image_number",
-        "picture",
-        "Control",
-        "Read from the id.",
+    Scorer(
+        name="image_number",
+        title="Image number",
+        description="The number in the image's id. It can follow the clinic that took it.",
+        family="Control",
+        validation="Read from the id.",
+        of_ids=ids.image_number,
         needs=(),
-        source="ids",
     ),
-    _scorer(
-        "mnist_class",
-        "Digit in the mask",
-        "The digit that a handwriting network sees in the mask. It moves with shape.",
-        "digits:mnist_class",
-        "digit",
-        "Control",
-        "Meaningless by design.",
+    Scorer(
+        name="mnist_class",
+        title="Digit in the mask",
+        description="The digit that a handwriting network sees in the mask. It moves with shape.",
+        family="Control",
+        validation="Meaningless by design.",
+        measure=lambda: digits.mnist_class,
+        overlay=lambda: overlays.digit,
         needs=MASK,
         kind="category",
     ),
@@ -312,75 +318,66 @@ BUILT_IN = (
 OWN = "Your own definition. Check it against the images."
 DEFINABLE = MethodTable(
     "way to define a feature",
-    _scorer(
-        "color",
-        "A colour",
-        "Its share or its mean hue, in the image or a part of it.",
-        "regions:color",
-        "own_color",
-        "Your own",
-        OWN,
+    Scorer(
+        name="color",
+        title="A colour",
+        description="Its share or its mean hue, in the image or a part of it.",
+        family="Your own",
+        validation=OWN,
+        measure=lambda: regions.color,
+        overlay=lambda: overlays.own_color,
         settings=options.Color,
-        inputs="inputs:keypoints",
+        inputs=lambda: inputs.keypoints,
     ),
-    _scorer(
-        "region",
-        "A region",
-        "The area or the colour of a box, or of part masks.",
-        "regions:region",
-        "region",
-        "Your own",
-        OWN,
+    Scorer(
+        name="region",
+        title="A region",
+        description="The area or the colour of a box, or of part masks.",
+        family="Your own",
+        validation=OWN,
+        measure=lambda: regions.region,
+        overlay=lambda: overlays.region,
         settings=options.Region,
-        inputs="inputs:masks",
+        inputs=lambda: inputs.masks,
     ),
-    _scorer(
-        "object",
-        "An object",
-        "The area or the position of a category in COCO annotations.",
-        "objects:measure",
-        "coco_object",
-        "Your own",
-        OWN,
+    Scorer(
+        name="object",
+        title="An object",
+        description="The area or the position of a category in COCO annotations.",
+        family="Your own",
+        validation=OWN,
+        measure=lambda: objects.measure,
+        overlay=lambda: overlays.coco_object,
         needs=(),
         settings=options.Object,
-        inputs="inputs:objects",
+        inputs=lambda: inputs.objects,
     ),
-    _scorer(
-        "examples",
-        "By example",
-        "Mark a few images that show it, and a few that do not.",
-        "concepts:learn",
-        "picture",
-        "Your own",
-        OWN,
+    Scorer(
+        name="examples",
+        title="By example",
+        description="Mark a few images that show it, and a few that do not.",
+        family="Your own",
+        validation=OWN,
         settings=options.Examples,
-        source="table",
     ),
-    _scorer(
-        "rating",
-        "By eye",
-        "Rate a sample of the images yourself, blind to the scores.",
-        "ratings:column",
-        "picture",
-        "Your own",
-        "Your own ratings.",
+    Scorer(
+        name="rating",
+        title="By eye",
+        description="Rate a sample of the images yourself, blind to the scores.",
+        family="Your own",
+        validation="Your own ratings.",
         needs=(),
         settings=options.Rating,
-        source="table",
     ),
-    _scorer(
-        "formula",
-        "A formula",
-        "Calculate it from other columns.",
-        "formula:Parsed",
-        "picture",
-        "Your own",
-        "Your own formula.",
+    Scorer(
+        name="formula",
+        title="A formula",
+        description="Calculate it from other columns.",
+        family="Your own",
+        validation="Your own formula.",
         needs=(),
         kind=None,
         settings=options.Formula,
-        source="table",
     ),
 )
 
@@ -392,11 +389,10 @@ def _plugins() -> list[Scorer]:
             name=point.name,
             title=point.name,
             description=f"From the package {point.dist.name if point.dist else point.module}.",
-            code=point.value,
+            plugin=point.load,
             family="Your own",
             validation="Written outside FeatureUse.",
             kind=None,
-            source="plugin",
             version=f"{point.value} {point.dist.version if point.dist else ''}",
         )
         for point in entry_points(group=PLUGINS)
@@ -409,3 +405,9 @@ SCORERS = MethodTable("scorer", *BUILT_IN, *_plugins())
 
 def scorer_named(name: str) -> Scorer:
     return DEFINABLE[name] if name in DEFINABLE else SCORERS.pick(name)
+
+
+def of_function(name: str, function: Callable[..., object]) -> Scorer:
+    return Scorer(
+        name=name, title=name, description="", family="Your own", validation="", kind=None, plugin=lambda: function
+    )

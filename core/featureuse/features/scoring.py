@@ -12,7 +12,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 from featureuse._base.cluster import HERE, Machine, on_cluster
-from featureuse._base.parallel import single_threaded_blas
+from featureuse._base.parallel import cores, single_threaded_blas
 from featureuse.data.images import Unreadable, files_of
 from featureuse.features.recipe import Recipe
 from featureuse.features.sample import Missing, Sample
@@ -22,7 +22,7 @@ PROCESSES_FROM = 1000  # samples. Threads start at once, but hold each other up 
 
 
 @dataclass(frozen=True)
-class Task:
+class ScoringTask:
     id: str
     image: str | None
     mask: str | None
@@ -38,14 +38,14 @@ class Measured:
     problem: str = ""
 
 
-def tasks(files: pd.DataFrame, inputs: Iterable[dict[int, Any]]) -> Iterator[Task]:
+def tasks(files: pd.DataFrame, inputs: Iterable[dict[int, Any]]) -> Iterator[ScoringTask]:
     """From the columns `id`, `image` and `mask`."""
     for name, image, mask, own in zip(files["id"], files["image"], files["mask"], inputs, strict=True):
-        yield Task(name, image if isinstance(image, str) else None, mask if isinstance(mask, str) else None, own)
+        yield ScoringTask(name, image if isinstance(image, str) else None, mask if isinstance(mask, str) else None, own)
 
 
 def score(
-    recipes: Sequence[Recipe], work: Iterator[Task], count: int, machine: Machine = HERE
+    recipes: Sequence[Recipe], work: Iterator[ScoringTask], count: int, machine: Machine = HERE
 ) -> Iterator[dict[int, Measured]]:
     """Each of the `count` tasks' values, in order."""
     chunks = iter(lambda: list(islice(work, CHUNK)), [])
@@ -54,7 +54,7 @@ def score(
             yield from chunk
         return
     parallel = Parallel(
-        -1, prefer="processes" if count >= PROCESSES_FROM else "threads", return_as="generator", batch_size=1
+        cores(), prefer="processes" if count >= PROCESSES_FROM else "threads", return_as="generator", batch_size=1
     )
     results = parallel(delayed(_score_chunk)(recipes, chunk) for chunk in chunks)
     try:
@@ -66,11 +66,11 @@ def score(
             results.close()
 
 
-def _files(chunk: Sequence[Task]) -> list[str]:
+def _files(chunk: Sequence[ScoringTask]) -> list[str]:
     return files_of([path for task in chunk for path in (task.image, task.mask) if path])
 
 
-def _score_chunk(recipes: Sequence[Recipe], chunk: Sequence[Task]) -> list[dict[int, Measured]]:
+def _score_chunk(recipes: Sequence[Recipe], chunk: Sequence[ScoringTask]) -> list[dict[int, Measured]]:
     cv2.setNumThreads(1)
     results = []
     for task in chunk:

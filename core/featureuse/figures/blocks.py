@@ -1,123 +1,99 @@
-"""What an analysis shows, in a form that is saved as JSON and that the dashboard, the report and the CLI all read."""
+"""The pieces that a result is drawn as. The dashboard, the report, notebooks and the CLI each show these."""
 
 import io
-import json
-from collections.abc import Iterable
-from typing import Annotated, Any, Literal
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
 
-import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 from PIL import Image
-from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from featureuse._base.arrays import Pixels
 from featureuse.figures.style import plain
 
-TRACES = ("scatter", "scattergl", "box", "bar", "heatmap")
+SMALLEST_PICTURE = 128  # pixels; a browser would blur a smaller one
 
 
-class _Block(BaseModel):
-    model_config = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
-
-
-class Text(_Block):
+@dataclass(frozen=True)
+class Text:
     kind: Literal["finding", "note", "warning", "heading"]
     text: str
 
 
-class Table(_Block):
-    kind: Literal["table"] = "table"
-    name: str = Field(pattern=r"^[\w-]+$")
-    columns: list[str]
-    rows: list[list[Any]]
-    shown: bool = True  # a row per sample is only for download
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A table. One with a row per sample is not shown, and only there to download."""
 
-    @property
-    def frame(self) -> pd.DataFrame:
-        return pd.DataFrame(self.rows, columns=self.columns)
+    name: str
+    frame: pd.DataFrame
+    shown: bool = True
 
 
-class Chart(_Block):
+@dataclass(frozen=True, eq=False)
+class Chart:
     """A point's `customdata` is the id of its sample."""
 
-    kind: Literal["chart"] = "chart"
     title: str
-    figure: dict[str, Any]
-
-    @field_validator("figure")
-    @classmethod
-    def _loads_nothing(cls, figure: dict[str, Any]) -> dict[str, Any]:
-        """Someone else's study must not make the browser fetch pictures or maps."""
-        traces = [trace for trace in figure.get("data", []) if trace.get("type") in TRACES]
-        layout = {key: value for key, value in figure.get("layout", {}).items() if key not in ("images", "template")}
-        return {"data": traces, "layout": layout}
+    figure: go.Figure
+    private: bool = False  # it shows the study's images
 
 
-class Pictures(_Block):
-    kind: Literal["pictures"] = "pictures"
-    files: list[bytes]
-    captions: list[str]
+@dataclass(frozen=True, eq=False)
+class Pictures:
+    images: Sequence[Image.Image]
+    captions: Sequence[str]
     across: int = 6
     private: bool = True  # they show the study's images
 
 
-class Offer(_Block):
-    """A next step, which the dashboard shows as a button."""
+@dataclass(frozen=True, eq=False)
+class Offer:
+    """A next step, which the dashboard shows as a button: a model or a feature to add, or a path to download."""
 
-    kind: Literal["offer"] = "offer"
-    action: Literal["feature", "model", "download"]
     label: str
-    details: dict[str, Any]
-    comparison: dict[str, str] | None = None  # of a model: the options for comparing it with its original
-    proposed: bool = False
+    subject: object
+    primary: bool = False
 
 
-Block = Annotated[Text | Table | Chart | Pictures | Offer, Field(discriminator="kind")]
+Block = Text | Grid | Chart | Pictures | Offer
 
 
 def finding(text: str) -> Text:
-    return Text(kind="finding", text=text)
+    return Text("finding", text)
 
 
 def note(text: str) -> Text:
-    return Text(kind="note", text=text)
+    return Text("note", text)
 
 
 def warning(text: str) -> Text:
-    return Text(kind="warning", text=text)
+    return Text("warning", text)
 
 
 def heading(text: str) -> Text:
-    return Text(kind="heading", text=text)
-
-
-def table(name: str, frame: pd.DataFrame, *, shown: bool = True) -> Table:
-    rows = frame.astype(object).where(frame.notna(), None).map(_native).to_numpy(object).tolist()
-    return Table(name=name, columns=list(map(str, frame.columns)), rows=rows, shown=shown)
-
-
-def _native(value: Any) -> Any:
-    return value.item() if isinstance(value, np.generic) else value
+    return Text("heading", text)
 
 
 def chart(title: str, figure: go.Figure) -> Chart:
-    if title:
-        figure.update_layout(title={"text": plain(title, 120), "font": {"size": 15}}, margin={"t": 45})
-    return Chart(title=title, figure=json.loads(figure.to_json()))
+    """With the title drawn above the figure."""
+    text = plain(title, 80)
+    figure.update_layout(title={"text": text, "font": {"size": 15}}, margin={"t": 45 + 20 * text.count("<br>")})
+    return Chart(title, figure)
 
 
 def pictures(
-    images: Iterable[Pixels | Image.Image], captions: Iterable[str], across: int = 6, private: bool = True
+    images: Iterable[Pixels | Image.Image], captions: Iterable[str] | None = None, across: int = 6, private: bool = True
 ) -> Pictures:
-    files = []
-    for one in images:
-        image = one if isinstance(one, Image.Image) else Image.fromarray(one)
-        if (factor := 128 // max(image.size)) > 1:  # a browser would blur the pixels of a small one
-            image = image.resize((image.width * factor, image.height * factor), Image.Resampling.NEAREST)
-        image.save(file := io.BytesIO(), "JPEG", quality=90, subsampling=0)
-        files.append(file.getvalue())
-    return Pictures(files=files, captions=list(captions), across=across, private=private)
+    shown = [image if isinstance(image, Image.Image) else Image.fromarray(image) for image in images]
+    return Pictures(shown, [""] * len(shown) if captions is None else list(captions), across, private)
+
+
+def jpeg(image: Image.Image) -> bytes:
+    if (factor := SMALLEST_PICTURE // max(image.size)) > 1:
+        image = image.resize((image.width * factor, image.height * factor), Image.Resampling.NEAREST)
+    image.convert("RGB").save(file := io.BytesIO(), "JPEG", quality=90, subsampling=0)
+    return file.getvalue()
 
 
 def as_lines(blocks: Iterable[Block]) -> list[str]:
@@ -125,7 +101,7 @@ def as_lines(blocks: Iterable[Block]) -> list[str]:
     lines = []
     for block in blocks:
         if isinstance(block, Text) and block.kind != "note":
-            lines.append("Warning: " * (block.kind == "warning") + block.text)
-        elif isinstance(block, Table) and block.shown:
+            lines.append(f"Warning: {block.text}" if block.kind == "warning" else block.text)
+        elif isinstance(block, Grid) and block.shown:
             lines.append(block.frame.to_string(index=False, na_rep="", float_format="{:.3g}".format))
     return lines

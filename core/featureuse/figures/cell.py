@@ -6,64 +6,90 @@ import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
 from featureuse.data.kinds import MOST_ORDINAL_LEVELS
-from featureuse.figures.style import BLUE, ORANGE, color, plain
+from featureuse.data.scores import Score
+from featureuse.figures.style import BLUE, LINE, ORANGE, color, plain
+from featureuse.usage.answer import Answer
 from featureuse.usage.details import cell
-from featureuse.usage.question import Question
 
 MOST_PANELS, PANELS_A_ROW, MOST_POINTS, MOST_LEVELS = 12, 4, 600, 20
 
 
-def score_against_feature(question: Question, prediction: str, feature: str, title: str, ids: pd.Series) -> go.Figure:
+def score_against_feature(found: Answer, prediction: str, feature: str, ids: pd.Series | None = None) -> go.Figure:
     """A panel for each of the largest labels: a sample of the rows, and the median of all. Points carry their row."""
+    question, title = found.question, found.names.feature(feature)
     scores, column, chosen = cell(question, prediction, feature)
     codes = question.labels.codes
     shown = np.sort(pd.Series(codes[chosen]).value_counts().index[:MOST_PANELS])
     levels = np.unique(column.values[chosen])
-    crowded = column.kind == "category" and len(levels) > 4  # its names need width, and height once they slant
-    across = min(len(shown), 2 if crowded else PANELS_A_ROW)
-    down = -(-len(shown) // across)
-    names = [f"{plain(question.labels.names[code], 20)} ({(chosen & (codes == code)).sum():,})" for code in shown]
-    figure = make_subplots(
-        down, across, subplot_titles=names, horizontal_spacing=0.06, vertical_spacing=(0.42 if crowded else 0.3) / down
-    )
     discrete = column.kind == "category" or len(levels) <= MOST_ORDINAL_LEVELS
+    ticks = [plain(column.spell(level), 28) for level in levels] if discrete and len(levels) <= MOST_LEVELS else []
+    sideways = sum(map(len, ticks)) > 16 and bool(column.levels)  # names are read best along the side
+    across = min(len(shown), PANELS_A_ROW)
+    down = -(-len(shown) // across)
+    counts = np.bincount(codes[chosen])
+    names = [
+        plain(f"{found.names.label(question.labels.names[code])} ({counts[code]:,})", 64 // across) for code in shown
+    ]
+    heading = LINE * (1 + max(name.count("<br>") for name in names)) + 8
+    tall = max(190, len(ticks) * (LINE * (1 + max(tick.count("<br>") for tick in ticks)) + 4)) if sideways else 190
+    between = heading + 45
+    inner = tall * down + between * (down - 1)
+    figure = make_subplots(
+        down,
+        across,
+        subplot_titles=names,
+        shared_yaxes=sideways,
+        horizontal_spacing=0.07,
+        vertical_spacing=between / inner,
+    )
+
     positions = np.searchsorted(levels, column.values).astype(float) if discrete else column.values
+    feature_axis, score_axis = "yx" if sideways else "xy"
     rng = np.random.default_rng(0)
     for index, code in enumerate(shown):
         rows = np.flatnonzero(chosen & (codes == code))
         sample = rng.permutation(rows)[:MOST_POINTS]
         place = {"row": index // across + 1, "col": index % across + 1}
+        jitter = rng.uniform(-0.22, 0.22, len(sample)) if discrete else 0
+        values = [plain(column.spell(float(value))) for value in column.values[sample]]
         figure.add_scatter(
-            x=positions[sample] + (rng.uniform(-0.22, 0.22, len(sample)) if discrete else 0),
-            y=scores[sample],
+            **{feature_axis: positions[sample] + jitter, score_axis: scores[sample]},
             mode="markers",
             marker={"size": 6, "color": color(BLUE, 0.4)},
             customdata=sample.tolist(),
-            hovertext=[f"{plain(ids.iloc[row])}<br>{plain(column.spell(float(column.values[row])))}" for row in sample],
-            hoverinfo="text+y",
+            hovertext=values
+            if ids is None
+            else [f"{plain(name)}<br>{text}" for name, text in zip(ids.iloc[sample], values, strict=True)],
+            hoverinfo=f"text+{score_axis}",
             **place,
         )
-        values = pd.DataFrame({"x": positions[rows], "y": scores[rows]})
-        bins = (values["x"] if discrete else _bins(values["x"], int(np.clip(len(rows) // 25, 2, 10)))).to_numpy()
-        medians = values.groupby(bins).median()[values.groupby(bins).size() >= 3]
+        points = pd.DataFrame({feature_axis: positions[rows], score_axis: scores[rows]})
+        along = points[feature_axis]
+        bins = points.groupby((along if discrete else _bins(along, int(np.clip(len(rows) // 25, 2, 10)))).to_numpy())
         figure.add_scatter(
-            x=medians["x"],
-            y=medians["y"],
+            **bins.median()[bins.size() >= 3].to_dict("list"),
             mode="markers" if column.kind == "category" else "lines+markers",
             marker={"symbol": "diamond", "size": 9, "color": color(ORANGE)},
             line={"color": color(ORANGE)},
-            hoverinfo="y",
+            hoverinfo=score_axis,
             **place,
         )
-    figure.update_xaxes(title={"text": plain(title, 28), "font": {"size": 12}, "standoff": 4})
-    figure.update_yaxes(title=f"{plain(prediction.rpartition(':')[2], 22)} score", col=1)
-    figure.update_xaxes(exponentformat="none").update_yaxes(exponentformat="e")  # Plotly's default writes 200µ
-    if discrete and len(levels) <= MOST_LEVELS:
-        figure.update_xaxes(tickvals=list(range(len(levels))), ticktext=[plain(column.spell(v), 12) for v in levels])
-    figure.update_annotations(font_size=14)
-    return figure.update_layout(
-        height=40 + (330 if crowded else 270) * down, showlegend=False, margin={"t": 30, "b": 10, "l": 10, "r": 10}
+
+    update = {"x": figure.update_xaxes, "y": figure.update_yaxes}
+    update[feature_axis](exponentformat="none", nticks=4)
+    update[score_axis](exponentformat="e", nticks=5)  # Plotly's default writes 200µ
+    if ticks:
+        update[feature_axis](tickvals=list(range(len(levels))), ticktext=ticks)
+    figure.update_annotations(font_size=13)
+    score = f"Score for {found.names.label(Score.of(prediction).target)}"
+    below = plain(score if sideways else title, 90)
+    figure.add_annotation(
+        text=below, x=0.5, y=0, xref="paper", yref="paper", yanchor="top", yshift=-42, showarrow=False
     )
+    figure.update_yaxes(title={"text": plain(title if sideways else score, tall // 8), "font": {"size": 13}}, col=1)
+    bottom = 52 + LINE * (1 + below.count("<br>"))
+    margin = {"t": heading + 6, "b": bottom, "l": 10, "r": 24}
+    return figure.update_layout(height=inner + heading + 6 + bottom, showlegend=False, margin=margin)
 
 
 def _bins(values: pd.Series, count: int) -> pd.Series:

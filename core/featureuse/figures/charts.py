@@ -71,6 +71,16 @@ def curves(
     return _finished(figure, x, y, by, levels).update_xaxes(type=kind)
 
 
+def intervals(frame: pd.DataFrame, y: str, x: str, title: str) -> go.Figure:
+    """A dot and its interval, from `low` to `high`, for each row."""
+    figure = go.Figure()
+    dots = {"mode": "markers", "marker": {"color": color(BLUE), "size": 9}}
+    figure.add_scatter(x=frame[x].to_list(), y=_values(frame[y]), error_x=_errors(frame, x), **dots)
+    figure.add_vline(0, line={"dash": "dot", "color": color(GREY)})
+    figure = _finished(figure, title, "", None, None).update_layout(height=130 + 26 * len(frame))
+    return figure.update_yaxes(type="category", autorange="reversed", dtick=1)
+
+
 def bars(
     frame: pd.DataFrame, x: str, y: str, by: str | None = None, *, levels: dict[str, float] | None = None
 ) -> go.Figure:

@@ -5,11 +5,11 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from featureuse._base.arrays import Bools, Floats, Pixels
-from featureuse.data.images import read_image, read_mask, thumbnail
+from featureuse.data.images import Source, read_image, read_mask, thumbnail
 from featureuse.models.spec import Preprocessing
 
 FOR, AGAINST = (255, 190, 0), (0, 110, 255)
-LEGEND = "Yellow speaks for the class, blue against it. Each map is scaled to its own peak."
+HEAT_LEGEND = "Yellow speaks for the class, blue against it. Each map is scaled to its own peak."
 
 
 def with_outline(image_path: str, mask_path: str | None, size: int = 320) -> Image.Image:
@@ -29,7 +29,7 @@ def outlined(image: Image.Image, lesion: Bools) -> Image.Image:
     return Image.fromarray(pixels)
 
 
-def as_seen(image_path: str, preprocessing: Preprocessing, size: int = 240) -> Image.Image:
+def as_seen(image_path: Source, preprocessing: Preprocessing, size: int = 240) -> Image.Image:
     """The part of the image that a network gets, in its true proportions."""
     if not preprocessing.crop:
         return thumbnail(image_path, size)

@@ -1,9 +1,15 @@
 """Colours that colour-blind readers can tell apart on light and dark backgrounds, and safe labels."""
 
 import html
+import textwrap
 
 ORANGE, BLUE, PURPLE, GREY = (213, 94, 0), (0, 114, 178), (150, 80, 160), (128, 128, 128)
 CONFIG = {"displayModeBar": False, "showSendToCloud": False}
+# Outside the dashboard, where Streamlit's theme supplies these.
+_AXIS = {"automargin": True, "zeroline": False, "gridcolor": "#e6e6e6", "title": {"standoff": 8}}
+TEMPLATE = {"layout": {"xaxis": _AXIS, "yaxis": _AXIS, "font": {"family": "Arial, Helvetica, sans-serif"}}}
+LETTER, LINE = 7.4, 17  # pixels, of text at 13 points: room enough in the fonts that browsers substitute
+MOST_LINES = 8
 
 
 def color(rgb: tuple[int, int, int], opacity: float = 1.0) -> str:
@@ -16,8 +22,10 @@ def tint(rgb: tuple[int, int, int], amount: float) -> str:
     return color((red, green, blue))
 
 
-def plain(text: object, most: int = 40) -> str:
-    """Users' text, shortened, with nothing left for Plotly to read as markup."""
-    text = str(text)
-    text = text if len(text) <= most else text[: most - 1] + "…"
-    return html.escape(text, quote=False).replace("$", "&#36;")
+def lines_of(text: object, width: int) -> list[str]:
+    return textwrap.wrap(str(text), max(width, 4), max_lines=MOST_LINES, placeholder="…") or [""]
+
+
+def plain(text: object, width: int = 40) -> str:
+    """Users' text, in lines of this many letters, with nothing left for Plotly to read as markup."""
+    return "<br>".join(html.escape(line, quote=False).replace("$", "&#36;") for line in lines_of(text, width))

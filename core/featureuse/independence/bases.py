@@ -17,7 +17,7 @@ FEATURE_WAVES = 5
 SCORE_WAVES = 2
 ANGLE_WAVES = 4
 FIRST_WAVE = 2  # an ordered basis is: line, parabola, then cosine and sine of each frequency, then two tail steps
-LEAST_LIKENESS = 0.03  # keeps one huge group from outweighing all the others
+LEAST_ICC = 0.03  # keeps one huge group from outweighing all the others
 TAIL = 1.645  # the normal score that cuts off 5%
 
 
@@ -82,7 +82,7 @@ class Basis:
         skew_squared = ratio(n * s3**2, s2**3)
         two_valued = ratio(n * s4, s2**2) - skew_squared < 1 + 1e-6
         gap = np.where(two_valued, np.sqrt(s2 / n * (skew_squared + 4)), 0)
-        return np.stack([s2 * np.sqrt(ratio(np.ones(1), self.design.freedom[:, None])), third, fourth, gap])
+        return np.stack([s2 * np.sqrt(ratio(np.ones(1), self.design.dof[:, None])), third, fourth, gap])
 
     @cached_property
     def grams(self) -> Floats:
@@ -169,7 +169,7 @@ class Scores(Ordered):
         return self.design.totals(np.square(self.line))
 
     @cached_property
-    def label_likeness(self) -> Floats:
+    def label_icc(self) -> Floats:
         """(L, S): the correlation between two scores of one group."""
         pairs = self.design.label_clusters.pair_moments(self.line)[1]
         return np.clip(ratio(pairs, self.label_squares / self.design.sizes[:, None]), 0, 1)
@@ -181,8 +181,8 @@ class Scores(Ordered):
             return None
         clusters = self.design.clusters
         pairs = clusters.pair_moments(self.line)[1]
-        likeness = ratio(np.average(pairs, 0, clusters.pair_weights), self.label_squares.sum(axis=0) / self.design.n)
-        return 1 / (1 + np.clip(likeness, LEAST_LIKENESS, 1)[:, None] * (clusters.sizes[clusters.codes] - 1))
+        icc = ratio(np.average(pairs, 0, clusters.pair_weights), self.label_squares.sum(axis=0) / self.design.n)
+        return 1 / (1 + np.clip(icc, LEAST_ICC, 1)[:, None] * (clusters.sizes[clusters.codes] - 1))
 
     @cached_property
     def weight_sums(self) -> tuple[Floats, Floats, Floats]:
@@ -208,7 +208,7 @@ class Scores(Ordered):
         if design.covariates:
             squares = np.square(functions)
             row_variance = squares - design.centre(squares.copy())
-            row_variance *= ratio(design.sizes, design.freedom)[design.labels]
+            row_variance *= ratio(design.sizes, design.dof)[design.labels]
             if weights is not None:
                 row_variance *= np.square(weights)[:, None]
             row_variance = row_variance.reshape(-1, design.n)
@@ -241,7 +241,7 @@ class Scores(Ordered):
         return factors
 
 
-class Feature:
+class FeatureBasis:
     """One feature, on whichever scale it has."""
 
     def __init__(self, design: Design, variable: Variable) -> None:

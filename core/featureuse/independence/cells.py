@@ -6,7 +6,7 @@ import numpy as np
 
 from featureuse._base.arrays import Floats
 from featureuse._base.lazy import cached_property
-from featureuse.independence.bases import Feature, Scores
+from featureuse.independence.bases import FeatureBasis, Scores
 from featureuse.independence.products import Products
 from featureuse.independence.tails import ratio
 
@@ -15,14 +15,14 @@ from featureuse.independence.tails import ratio
 class Outcome:
     """A test's result for each of S scores.
 
-    Where its power has a formula, a rank correlation r makes the statistic behave like a chi-square with `freedom`
+    Where its power has a formula, a rank correlation r makes the statistic behave like a chi-square with `dof`
     degrees of freedom and non-centrality N / (1 + damping N), where N = (r / noise)².
     """
 
     statistic: Floats
     p_value: Floats
     noise: Floats | None = None
-    freedom: Floats | None = None
+    dof: Floats | None = None
     damping: Floats | None = None
 
 
@@ -36,7 +36,7 @@ class View:
 
 
 class Cells:
-    def __init__(self, feature: Feature, scores: Scores, seed: int = 0) -> None:
+    def __init__(self, feature: FeatureBasis, scores: Scores, seed: int = 0) -> None:
         self.design = feature.design
         self.feature, self.scores, self.seed = feature, scores, seed
 
@@ -60,7 +60,7 @@ class Cells:
         if within is None or b is None or not self.feature.contrasts.total.any():
             return [whole]
         a = self.feature.contrasts
-        expected = np.outer(b.total, a.total) / within.freedom
+        expected = np.outer(b.total, a.total) / within.dof
         observed = b.squares @ a.squares.T + within.clusters.excess(a.packed, b.packed)[0].T
         z = ratio(b.values @ a.values.T, np.sqrt(np.maximum(observed, expected)))
         inner = View(z, ratio(a.total, np.sqrt(expected)), 0.05)

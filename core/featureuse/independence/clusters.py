@@ -14,7 +14,7 @@ LARGEST_PAIRED = 6  # up to this size, listing a cluster's pairs of rows is chea
 
 @dataclass(frozen=True)
 class Packed:
-    """Basis functions, laid out so that `Clusters.excess` is a few matrix products."""
+    """Basis functions, laid out so that `GroupBlocks.excess` is a few matrix products."""
 
     functions: int
     pairs: dict[int, Floats]  # by label: (J, pairs of rows)
@@ -31,7 +31,7 @@ def block_order(labels: Ints, groups: Ints) -> Ints:
     return by_cluster[np.lexsort((place, sizes[cluster], labels[by_cluster]))]
 
 
-class Clusters:
+class GroupBlocks:
     """The rows of each group, split by span: by label, or not at all."""
 
     def __init__(self, groups: Ints, spans: Sequence[slice]) -> None:
@@ -39,7 +39,7 @@ class Clusters:
         label = np.repeat(np.arange(len(spans)), [span.stop - span.start for span in spans])
         width = groups.max() + 1
         keys, codes, sizes = np.unique(label * width + groups, return_inverse=True, return_counts=True)
-        # Clusters are numbered by label and size, so that those of one size form a block of an array.
+        # GroupBlocks are numbered by label and size, so that those of one size form a block of an array.
         numbering = np.lexsort((sizes, keys // width))
         self.codes, self.sizes = numbering.argsort()[codes], sizes[numbering]
         self.label, self.group = np.divmod(keys[numbering], width)

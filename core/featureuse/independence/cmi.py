@@ -77,7 +77,7 @@ def _chi_square_tail(cells: Cells, feature: Ints, scores: Ints) -> Floats:
 
     products = Products(Basis(design, functions(feature[None])), cells.scores.weighted(functions(scores)))
     everything = slice(None)
-    weights = (quadratic.variances(products.feature, everything) > 0) * quadratic.label_weights(design.freedom)[
+    weights = (quadratic.variances(products.feature, everything) > 0) * quadratic.label_weights(design.dof)[
         :, None, None
     ]
     score_weights = (quadratic.variances(products.scores, everything) > 0).astype(float)

@@ -7,7 +7,7 @@ from scipy import sparse
 
 from featureuse._base.arrays import Floats, Ints
 from featureuse._base.lazy import cached_property
-from featureuse.independence.clusters import Clusters, block_order
+from featureuse.independence.clusters import GroupBlocks, block_order
 from featureuse.independence.covariates import indicators, regressors
 from featureuse.independence.variable import Variable
 
@@ -30,7 +30,7 @@ class Design:
             if len(names) < self.n:
                 self.groups, self.group_count = codes, len(names)
         self.covariates = covariates
-        self.freedom = self.sizes - 1
+        self.dof = self.sizes - 1
         self._fits: list[tuple[sparse.csr_array, Floats]] = []
         if covariates:
             for label, span in enumerate(self.spans):
@@ -38,7 +38,7 @@ class Design:
                 matrix = regressors(own, self.sizes[label])
                 whitener = _whitener((matrix.T @ matrix).toarray())
                 self._fits.append((matrix, whitener))
-                self.freedom[label] = self.sizes[label] - whitener.shape[1]
+                self.dof[label] = self.sizes[label] - whitener.shape[1]
 
     @property
     def exchangeable(self) -> bool:
@@ -74,16 +74,16 @@ class Design:
             values[..., span] -= means[..., label, None]
 
     @cached_property
-    def label_clusters(self) -> Clusters:
+    def label_clusters(self) -> GroupBlocks:
         """A cluster for each group in each label."""
         assert self.groups is not None
-        return Clusters(self.groups, self.spans)
+        return GroupBlocks(self.groups, self.spans)
 
     @cached_property
-    def clusters(self) -> Clusters:
+    def clusters(self) -> GroupBlocks:
         """A cluster for each group. Its results by label must be summed, since groups may or may not span labels."""
         assert self.groups is not None
-        return Clusters(self.groups, [slice(0, self.n)]) if self.groups_span_labels else self.label_clusters
+        return GroupBlocks(self.groups, [slice(0, self.n)]) if self.groups_span_labels else self.label_clusters
 
     @cached_property
     def groups_span_labels(self) -> bool:
@@ -98,7 +98,7 @@ class Design:
 
     @cached_property
     def within(self) -> "WithinGroups | None":
-        if self.groups is None or self.n - self.freedom.sum() > MOST_WITHIN_REGRESSORS:
+        if self.groups is None or self.n - self.dof.sum() > MOST_WITHIN_REGRESSORS:
             return None
         nuisance = None
         if self._fits:
@@ -106,7 +106,7 @@ class Design:
         elif self.groups_span_labels:
             nuisance = indicators(self.labels)
         within = WithinGroups(self.groups, nuisance)
-        return within if within.freedom >= 10 else None
+        return within if within.dof >= 10 else None
 
 
 class WithinGroups:
@@ -115,8 +115,8 @@ class WithinGroups:
     def __init__(self, groups: Ints, nuisance: sparse.csr_array | None) -> None:
         shared = np.flatnonzero(np.bincount(groups)[groups] > 1)
         self.rows = shared[block_order(np.zeros_like(shared), groups[shared])]
-        self.clusters = Clusters(groups[self.rows], [slice(0, len(self.rows))])
-        self.freedom = len(self.rows) - len(self.clusters.sizes)
+        self.clusters = GroupBlocks(groups[self.rows], [slice(0, len(self.rows))])
+        self.dof = len(self.rows) - len(self.clusters.sizes)
         self._fit = None
         if nuisance is not None:
             matrix = nuisance[self.rows]
@@ -124,7 +124,7 @@ class WithinGroups:
             gram = (matrix.T @ matrix).toarray()
             between = (sums.T @ sums.multiply(1 / self.clusters.sizes[:, None])).toarray()
             self._fit = matrix, _whitener(gram - between, scale=gram.max())
-            self.freedom -= self._fit[1].shape[1]
+            self.dof -= self._fit[1].shape[1]
 
     def contrasts(self, values: Floats) -> Floats:
         """(J, n) to (J, rows that share a group)."""

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from featureuse._base.arrays import Bools, Floats
-from featureuse.independence.bases import Feature, Ordered, Scores, grams
+from featureuse.independence.bases import FeatureBasis, Ordered, Scores, grams
 from featureuse.independence.cells import Cells
 from featureuse.independence.tails import ratio
 
@@ -41,7 +41,7 @@ class RankCorrelation:
         total = influence.sum(axis=1)
         # Satterthwaite's degrees of freedom: few, where a few groups carry the estimate.
         unsteadiness = np.maximum(ratio(np.vecdot(influence, influence), total**2) - 1 / count, 2 / count)
-        fitted = design.n - design.freedom.sum()
+        fitted = design.n - design.dof.sum()
         lost = max(fitted / design.n, len(design.spans) / count)
         error = ratio(np.sqrt(total / max(1 - lost, 0.5)), norm)
         half = stdtrit(2 / unsteadiness, 0.975) * ratio(error, 1 - r**2)
@@ -79,12 +79,12 @@ def reversed_in_a_label(cells: Cells, correlation: Floats) -> Bools:
     return against.max(axis=0) > ndtri(1 - 0.025 / len(against))
 
 
-def explained(feature: Feature, scores: Scores) -> Floats:
+def explained(feature: FeatureBasis, scores: Scores) -> Floats:
     """The share of the normal scores' variance that a curve per label explains, less what chance would give."""
     return _explained(feature, scores)[0]
 
 
-def explained_bound(feature: Feature, scores: Scores, rows: float, exceeded: float) -> Floats:
+def explained_bound(feature: FeatureBasis, scores: Scores, rows: float, exceeded: float) -> Floats:
     """What the true share exceeds with this probability, from the non-central χ². `rows` are the independent ones."""
     from scipy.special import chndtr, chndtrinc
 
@@ -96,27 +96,27 @@ def explained_bound(feature: Feature, scores: Scores, rows: float, exceeded: flo
     return np.maximum(bound, share) if exceeded < 0.5 else np.minimum(bound, share)
 
 
-def _explained(feature: Feature, scores: Scores) -> tuple[Floats, Floats]:
+def _explained(feature: FeatureBasis, scores: Scores) -> tuple[Floats, Floats]:
     """With the number of functions that were fitted."""
     design, basis = feature.design, feature.basis
     own = basis.grams[:, 0]
     if feature.variable.scale != "category":
         # A small label cannot carry the whole basis.
-        kept = np.arange(own.shape[1]) < np.maximum(design.freedom // ROWS_PER_FUNCTION, 2)[:, None]
+        kept = np.arange(own.shape[1]) < np.maximum(design.dof // ROWS_PER_FUNCTION, 2)[:, None]
         own = own * kept[:, :, None] * kept[:, None, :]
     inverse = np.linalg.pinv(own, rtol=1e-9, hermitian=True)
     sums = basis.times(scores.line)
     fitted = np.einsum("ljs,ljs->ls", inverse @ sums, sums)
     total = scores.label_squares
     used = np.einsum("ljk,ljk->l", inverse, own).round()[:, None]
-    freedom = design.freedom[:, None].astype(float)
+    dof = design.dof[:, None].astype(float)
     if design.groups is not None:
         # Rows of a group that resemble each other in both columns are fitted well by chance more often.
         clusters = design.label_clusters
-        likeness = scores.label_likeness
-        used = used + likeness * (np.einsum("ljk,ljk->l", inverse, basis.cluster_grams[:, 0])[:, None] - used)
-        freedom = freedom - likeness * (np.bincount(clusters.label, clusters.sizes**2) / design.sizes - 1)[:, None]
-    left = freedom - used
-    informative = left > 0.2 * freedom
+        icc = scores.label_icc
+        used = used + icc * (np.einsum("ljk,ljk->l", inverse, basis.cluster_grams[:, 0])[:, None] - used)
+        dof = dof - icc * (np.bincount(clusters.label, clusters.sizes**2) / design.sizes - 1)[:, None]
+    left = dof - used
+    informative = left > 0.2 * dof
     gain = np.where(informative, fitted - used * ratio(total - fitted, left), 0)
     return ratio(gain.sum(axis=0), (total * informative).sum(axis=0)).clip(0, 1), (used * informative).sum(axis=0)

@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy.special import stdtr
-from sklearn.tree import DecisionTreeRegressor
 
 from featureuse._base.arrays import Bools, Floats, Ints
 from featureuse.independence.cells import Cells, Outcome
@@ -20,6 +19,8 @@ def test(cells: Cells) -> Outcome:
 
 
 def _one(cells: Cells, score: Floats) -> tuple[float, float]:
+    from sklearn.tree import DecisionTreeRegressor  # slow to import
+
     design, feature = cells.design, cells.feature
     own = feature.basis.flat[feature.linear].round(9)
     # Rows are put in an order of their own, so that the splits do not depend on the table's.

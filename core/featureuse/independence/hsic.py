@@ -7,7 +7,7 @@ import numpy as np
 
 from featureuse._base.arrays import Floats
 from featureuse.independence import quadratic
-from featureuse.independence.bases import FIRST_WAVE, SCORE_WAVES, Feature
+from featureuse.independence.bases import FIRST_WAVE, SCORE_WAVES, FeatureBasis
 from featureuse.independence.cells import Cells, Outcome
 from featureuse.independence.tails import chi_square_fit, quadratic_tail, ratio
 
@@ -21,7 +21,7 @@ def test(cells: Cells) -> Outcome:
     products, design = cells.products, cells.design
     functions, kernel = _feature_kernel(cells.feature)
     score_functions, score_kernel = slice(FIRST_WAVE, None), _gaussian(SCORE_WIDTH, SCORE_WAVES)
-    label = quadratic.label_weights(design.freedom)
+    label = quadratic.label_weights(design.dof)
     weights = quadratic.variances(products.feature, functions) * kernel * label[:, None, None]
     score_weights = quadratic.variances(products.scores, score_functions) * score_kernel
     total, powers = quadratic.summed_over_labels(products, functions, weights, score_functions, score_weights)
@@ -37,16 +37,16 @@ def test(cells: Cells) -> Outcome:
 
     signal = np.einsum(
         "l,l,ls->s",
-        design.freedom,
+        design.dof,
         np.vecdot(along_line(products.feature.grams, functions), weights)[:, 0],
         np.vecdot(along_line(products.scores.cluster_grams, score_functions), score_weights),
     )
-    scale, freedom = chi_square_fit(powers)
+    scale, dof = chi_square_fit(powers)
     noise = np.sqrt(ratio(scale * products.design_effect[:, 0, 0], signal))
-    return Outcome(statistic, p, noise * cells.rank_scale, freedom, cells.damping)
+    return Outcome(statistic, p, noise * cells.rank_scale, dof, cells.damping)
 
 
-def _feature_kernel(feature: Feature) -> tuple[slice, Floats]:
+def _feature_kernel(feature: FeatureBasis) -> tuple[slice, Floats]:
     if feature.variable.scale == "category":
         return slice(None), np.ones(len(feature.basis.flat))
     first = FIRST_WAVE if feature.ordered else 0

@@ -1,13 +1,14 @@
 """The table of tests, and how their results combine into one p-value."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from featureuse._base.arrays import Floats
 from featureuse._base.methods import Method, MethodTable
-from featureuse.independence.bases import Feature, Scores
+from featureuse.independence import cmi, fcit, hsic, mpcc, pc, rcot
+from featureuse.independence.bases import FeatureBasis, Scores
 from featureuse.independence.cells import Cells, Outcome
 from featureuse.independence.shuffles import shuffle_p_values
 from featureuse.independence.tails import simes
@@ -16,7 +17,7 @@ SHUFFLED_ROWS = 40  # up to here, shuffling is cheap, and sharper than a formula
 
 
 @dataclass(frozen=True, kw_only=True)
-class TestMethod(Method):
+class TestMethod(Method[Callable[[Cells], Outcome]]):
     weight: float  # its share of the error rate in the combined verdict
     closed_form: bool = True  # fast enough to rerun on every click
 
@@ -27,42 +28,42 @@ TESTS = MethodTable(
         name="pc",
         title="Partial correlation",
         description="Does the score rise or fall with the feature?",
-        code="featureuse.independence.pc:pooled",
+        load=lambda: pc.pooled,
         weight=0.33,
     ),
     TestMethod(
         name="pc_by_label",
         title="Partial correlation, label by label",
         description="Does it do so in one label only, or in opposite directions?",
-        code="featureuse.independence.pc:by_label",
+        load=lambda: pc.by_label,
         weight=0.18,
     ),
     TestMethod(
         name="mpcc",
         title="Maximum partial correlation",
         description="Is there a U-shape, a threshold, a wave, or a change in spread?",
-        code="featureuse.independence.mpcc:test",
+        load=lambda: mpcc.test,
         weight=0.43,
     ),
     TestMethod(
         name="hsic",
         title="Conditional HSIC",
         description="Is there a smooth dependence of any shape, in any label?",
-        code="featureuse.independence.hsic:test",
+        load=lambda: hsic.test,
         weight=0.06,
     ),
     TestMethod(
         name="rcot",
         title="RCoT",
         description="Is there a smooth dependence that the labels share?",
-        code="featureuse.independence.rcot:test",
+        load=lambda: rcot.test,
         weight=0.1,
     ),
     TestMethod(
         name="cmi",
         title="Conditional mutual information",
         description="Does the feature's bin tell anything about the score's bin?",
-        code="featureuse.independence.cmi:test",
+        load=lambda: cmi.test,
         weight=0.1,
         closed_form=False,
     ),
@@ -70,7 +71,7 @@ TESTS = MethodTable(
         name="fcit",
         title="FCIT",
         description="Does a decision tree predict the score better with the feature?",
-        code="featureuse.independence.fcit:test",
+        load=lambda: fcit.test,
         weight=0.05,
         closed_form=False,
     ),
@@ -98,7 +99,7 @@ def _shuffled(cells: Cells, score: Floats, names: Sequence[str]) -> Floats:
     """The tests' p-values and, last, their combination, each judged against its own values on shuffled scores."""
     design, variable = cells.design, cells.feature.variable
     order = np.lexsort((score, variable.values, design.labels))
-    feature = Feature(design, variable.take(order))
+    feature = FeatureBasis(design, variable.take(order))
 
     def formulas(scores: Floats) -> Floats:
         shuffled = Cells(feature, Scores(design, scores), cells.seed)

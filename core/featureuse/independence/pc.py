@@ -38,21 +38,21 @@ def pooled(cells: Cells) -> Outcome:
     p = np.stack([quadratic_tail(*form) for form in forms], axis=-1)
     explained = np.vecdot(sums @ np.linalg.pinv(gram, rtol=1e-10, hermitian=True), sums)
     powers = forms[0][1]
-    scale, freedom = chi_square_fit(powers)
+    scale, dof = chi_square_fit(powers)
     typical = np.sqrt(ratio(np.square(full) @ weights, weights.sum()) * ratio(ratio(powers[1], powers[0]), scale))
     return Outcome(
         np.sqrt(ratio(explained, score_squares).clip(0, 1)),
         simes(p, np.array([0.7, 0.3])[: len(forms)]),
         ratio(cells.rank_scale, typical),
-        freedom,
-        cells.damping / freedom,
+        dof,
+        cells.damping / dof,
     )
 
 
 def by_label(cells: Cells) -> Outcome:
     """The statistic is the weighted mean of the labels' squared deviates: about 1 without an effect."""
     products, functions = cells.products, cells.feature.linear
-    counts = quadratic.variances(products.feature, functions) * cells.design.freedom[:, None, None]
+    counts = quadratic.variances(products.feature, functions) * cells.design.dof[:, None, None]
     score_weights = (quadratic.variances(products.scores, LINE) > 0).astype(float)
     statistic, powers = quadratic.summed_over_labels(
         products, functions, quadratic.label_weights(counts), LINE, score_weights

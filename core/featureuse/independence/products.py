@@ -5,7 +5,7 @@ import numpy as np
 from featureuse._base.arrays import Floats
 from featureuse._base.lazy import cached_property
 from featureuse.independence.bases import Basis, InClusters
-from featureuse.independence.clusters import Clusters
+from featureuse.independence.clusters import GroupBlocks
 from featureuse.independence.tails import calibrated, ratio
 
 
@@ -30,7 +30,7 @@ class Products:
             if design.covariates:
                 uneven = self._by_score(uneven)
             else:
-                score_variance = ratio(scores.power_sums[0], design.freedom[:, None]).reshape(-1, count, 1, width)
+                score_variance = ratio(scores.power_sums[0], design.dof[:, None]).reshape(-1, count, 1, width)
                 uneven = uneven.transpose(0, 2, 1)[..., None] * score_variance
             self._row_variance = np.maximum(self.shuffle_variance, uneven)
 
@@ -42,8 +42,8 @@ class Products:
     def _own_squares(self) -> Floats:
         return self._by_score(self.feature.times(self.scores.watched_squares, squared=True))
 
-    def _excess(self, clusters: Clusters, a: InClusters, b: InClusters) -> tuple[Floats, Floats]:
-        """What pairs of rows add to the variance: as observed, and as each side's own likeness predicts.
+    def _excess(self, clusters: GroupBlocks, a: InClusters, b: InClusters) -> tuple[Floats, Floats]:
+        """What pairs of rows add to the variance: as observed, and as each side's own intraclass correlation predicts.
 
         The observed excess needs no model, but is too small by chance where few groups carry the signal.
         """
@@ -58,7 +58,7 @@ class Products:
     def _label_effect(self) -> Floats:
         observed, predicted = self._label_excess
         effect = _design_effects(observed, self._own_squares, predicted, self._row_variance)[0]
-        return _with_lost_freedom(effect, (1 - self.design.freedom / self.design.sizes)[:, None, None, None])
+        return _with_lost_freedom(effect, (1 - self.design.dof / self.design.sizes)[:, None, None, None])
 
     @cached_property
     def _pooled_effects(self) -> tuple[Floats, Floats]:
@@ -71,7 +71,7 @@ class Products:
             observed, predicted = whole[0][0], np.maximum(predicted, whole[1][0])
         own, variance = self._own_squares.sum(axis=0), self._row_variance.sum(axis=0)
         effect, expected = _design_effects(observed, own, predicted, variance)
-        lost = 1 - self.design.freedom.sum() / self.design.n
+        lost = 1 - self.design.dof.sum() / self.design.n
         return _with_lost_freedom(effect, lost), _with_lost_freedom(expected, lost)
 
     @property
@@ -122,7 +122,7 @@ def _design_effects(observed: Floats, own: Floats, predicted: Floats, variance: 
 
 
 def _with_lost_freedom(effect: Floats, lost: Floats | float) -> Floats:
-    """Centring costs a whole group's worth of freedom, not a row's. `lost` is the share of rows that it costs."""
+    """Centring costs a whole group's worth of dof, not a row's. `lost` is the share of rows that it costs."""
     return effect * np.clip((1 - lost) / np.maximum(1 - lost * effect, 1e-9), 1, 2)
 
 

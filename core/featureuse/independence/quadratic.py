@@ -10,9 +10,9 @@ from featureuse.independence.tails import ratio, traces
 HALF_WEIGHT_ROWS = 50  # a label of this size counts half as much as a huge one
 
 
-def label_weights(freedom: Floats) -> Floats:
+def label_weights(dof: Floats) -> Floats:
     """Nearly equal, so that use in one small label shows beside a large one; tiny labels would add only noise."""
-    return freedom / (freedom + HALF_WEIGHT_ROWS)
+    return dof / (dof + HALF_WEIGHT_ROWS)
 
 
 def correlations(grams: Floats) -> Floats:
@@ -31,7 +31,7 @@ def spectrum(grams: Floats, weights: Floats) -> Floats:
 def variances(basis: Basis, part: slice) -> Floats:
     """(L, S, K): each function's variance in each label."""
     sums = basis.power_sums[0].reshape(-1, *basis.functions.shape[:2])[..., part]
-    return ratio(sums, basis.design.freedom[:, None, None])
+    return ratio(sums, basis.design.dof[:, None, None])
 
 
 def summed_over_labels(
@@ -54,8 +54,8 @@ def _inflation(products: Products, effect: Floats, label_weight: Floats) -> Floa
     """(4, S): a patient in two labels makes their deviates correlate, which widens the null of their sum."""
     design = products.design
     overlap = design.label_overlap
-    likeness = np.clip((effect - 1) / (_mean_group_size(products) - 1), 0, 1)[:, None, None]
-    covariance = likeness * overlap + (1 - likeness) * np.diag(design.sizes)
+    icc = np.clip((effect - 1) / (_mean_group_size(products) - 1), 0, 1)[:, None, None]
+    covariance = icc * overlap + (1 - icc) * np.diag(design.sizes)
     apart = np.stack([(label_weight**power).sum(axis=1) for power in range(1, 5)])
     return ratio(spectrum(covariance, label_weight), apart)
 

@@ -59,8 +59,8 @@ def chi_square_fit(powers: Floats) -> tuple[Floats, Floats]:
 
 
 def quadratic_tail(statistic: Floats, powers: Floats) -> Floats:
-    scale, freedom = chi_square_fit(powers)
-    p = chdtrc(freedom, np.maximum(ratio(statistic - powers[0], scale) + freedom, 0))
+    scale, dof = chi_square_fit(powers)
+    p = chdtrc(dof, np.maximum(ratio(statistic - powers[0], scale) + dof, 0))
     return np.where(scale > 0, p, 1.0)
 
 

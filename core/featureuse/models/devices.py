@@ -6,9 +6,12 @@ from contextlib import contextmanager
 import torch
 
 from featureuse._base.errors import InputError
+from featureuse._base.parallel import cores
 
 
 def pick(name: str) -> torch.device:
+    """Whatever runs a network starts here, so this also holds torch to the cores that it may use."""
+    torch.set_num_threads(min(torch.get_num_threads(), cores()))
     present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     present += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
     chosen = {"auto": present[0], "cuda": "cuda:0"}.get(name, name)
@@ -23,12 +26,12 @@ def one_core_per_thread() -> Iterator[int]:
 
     Cores that share one batch wait for each other at every layer, and crawl as soon as a browser takes one of them.
     """
-    cores = torch.get_num_threads()
+    threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        yield cores
+        yield min(threads, cores())
     finally:
-        torch.set_num_threads(cores)
+        torch.set_num_threads(threads)
 
 
 class Halving:

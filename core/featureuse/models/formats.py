@@ -1,17 +1,27 @@
 """The table of the forms that a model is saved in. Nothing here imports torch."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
+from featureuse._base.lazy import LazyModule
 from featureuse._base.methods import Method, MethodTable
 from featureuse.models.spec import NetworkSpec
+
+if TYPE_CHECKING:
+    from torch.nn import Module
+
+    from featureuse.models import loaders, onnx, published
+else:
+    loaders, onnx, published = (LazyModule(f"featureuse.models.{name}") for name in ("loaders", "onnx", "published"))
 
 ABILITIES = {"images": "scores new images", "gradients": "has gradients", "layers": "shows its layers"}
 WHITE_BOX = ("images", "gradients", "layers")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Format(Method):
-    """Its code takes a `NetworkSpec`, and returns a module from normalised pixels to outputs."""
+class Format(Method[Callable[[NetworkSpec], "Module"]]):
+    """The module that it loads takes normalised pixels."""
 
     abilities: tuple[str, ...] = WHITE_BOX
     runs_code: bool = False
@@ -19,40 +29,38 @@ class Format(Method):
 
 FORMATS = MethodTable(
     "model format",
-    Format(
-        name="state_dict", title="Weights", description="A state dict.", code="featureuse.models.loaders:state_dict"
-    ),
+    Format(name="state_dict", title="Weights", description="A state dict.", load=lambda: loaders.state_dict),
     Format(
         name="timm",
         title="timm model",
         description="A folder with timm's config.json.",
-        code="featureuse.models.published:timm_module",
+        load=lambda: published.timm_module,
     ),
     Format(
         name="transformers",
         title="Hugging Face model",
         description="A folder that save_pretrained wrote.",
-        code="featureuse.models.published:transformers_module",
+        load=lambda: published.transformers_module,
     ),
     Format(
         name="onnx",
         title="ONNX model",
         description="An ONNX graph.",
-        code="featureuse.models.onnx:Session",
+        load=lambda: onnx.Session,
         abilities=("images",),
     ),
     Format(
         name="pickle",
         title="Pickled model",
         description="A whole model, saved with torch.save.",
-        code="featureuse.models.loaders:pickled",
+        load=lambda: loaders.pickled,
         runs_code=True,
     ),
     Format(
         name="torchscript",
         title="TorchScript model",
         description="A traced or scripted model.",
-        code="featureuse.models.loaders:scripted",
+        load=lambda: loaders.scripted,
         abilities=("images", "gradients"),
         runs_code=True,
     ),
@@ -60,7 +68,7 @@ FORMATS = MethodTable(
         name="exported",
         title="Exported program",
         description="Saved with torch.export.",
-        code="featureuse.models.loaders:exported",
+        load=lambda: loaders.exported,
         abilities=("images", "gradients"),
         runs_code=True,
     ),
@@ -68,7 +76,7 @@ FORMATS = MethodTable(
         name="python",
         title="Python model",
         description="A file whose build() returns the model.",
-        code="featureuse.models.loaders:built",
+        load=lambda: loaders.built,
         runs_code=True,
     ),
 )

@@ -1,6 +1,5 @@
 """A network with its normalisation inside, so that everything else sees pixels in [0, 1]."""
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +12,7 @@ from featureuse.models.architectures import fit
 from featureuse.models.formats import FORMATS
 from featureuse.models.loaders import logits_of
 from featureuse.models.onnx import Session
-from featureuse.models.spec import NetworkSpec, Preprocessing
+from featureuse.models.spec import NetworkSpec, Preprocessing, Proposal
 from featureuse.models.weights import format_of, read_weights
 
 LUMA = (0.299, 0.587, 0.114)
@@ -39,6 +38,11 @@ class Network(torch.nn.Module):
         self.gives_probabilities = bool(
             self.outputs > 1 and (outputs >= 0).all() and (outputs.sum(1) - 1).abs().max() < 2e-3
         )
+
+    @property
+    def differentiable(self) -> bool:
+        """A function on arrays is not."""
+        return not hasattr(self.body, "function")
 
     def _probe(self) -> torch.Tensor:
         """Finds the input that the body takes. Some take grey, and some reshape in ways that need the plain layout."""
@@ -107,16 +111,6 @@ def load(spec: NetworkSpec) -> Network:
 
 def _load_trusted(spec: NetworkSpec) -> Network:
     return Network(FORMATS[spec.format].load()(spec), spec)
-
-
-@dataclass(frozen=True)
-class Proposal:
-    """What a model's files say of it, read without running any code."""
-
-    spec: NetworkSpec
-    outputs: int | None = None
-    classes: tuple[str, ...] = ()
-    knows_size: bool = False
 
 
 def propose(model: str, architecture: str | None = None) -> Proposal:

@@ -24,7 +24,7 @@ _gpu = threading.Lock()  # threads decode side by side, and take turns on the de
 
 
 @dataclass(frozen=True)
-class Batch:
+class PredictedBatch:
     rows: range
     outputs: list[Floats]  # per network, (rows, outputs); NaN where the image is unreadable or not wanted
     problems: list[str]  # per row
@@ -43,7 +43,7 @@ def predict(
     wanted: Bools | None = None,
     machine: Machine = HERE,
     seed: int = 0,
-) -> Iterator[Batch]:
+) -> Iterator[PredictedBatch]:
     """`wanted`, as (networks, images), limits which network sees which image. `spec.scores` finishes the outputs."""
     chosen = np.ones((len(networks), len(images)), bool) if wanted is None else wanted
     on_cpu = machine.device in ("auto", "cpu") if machine.scheduler else devices.pick(machine.device).type == "cpu"
@@ -96,7 +96,7 @@ class _Runner:
             else augmentation.copies(image, preprocessing, count, self.seed)
         )
 
-    def __call__(self, work: _Work) -> Batch:
+    def __call__(self, work: _Work) -> PredictedBatch:
         torch.set_num_threads(1)
         recipes = [(one.preprocessing, one.spec.copies) for one in self.networks]
         decoded, problems = {}, [""] * len(work.rows)
@@ -118,4 +118,4 @@ class _Runner:
                     scores = activate(values, spec.activation).reshape(len(ready), spec.copies, -1)
                     values = aggregated(scores.swapaxes(0, 1), spec.aggregate)
                 outputs[position][ready] = values
-        return Batch(work.rows, outputs, problems)
+        return PredictedBatch(work.rows, outputs, problems)

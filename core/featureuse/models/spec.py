@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Self
 
@@ -101,6 +102,16 @@ class NetworkSpec(BaseModel):
     def scores(self, outputs: Floats) -> Floats:
         """From what `predict` yields: logits or, of several copies, their aggregated scores."""
         return activate(outputs, self.activation if self.copies == 1 else "none")
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """What a model's files say of it, read without running any code."""
+
+    spec: NetworkSpec
+    outputs: int | None = None
+    classes: tuple[str, ...] = ()
+    knows_size: bool = False
 
 
 def aggregated(scores: Floats, how: Aggregate) -> Floats:

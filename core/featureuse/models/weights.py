@@ -78,6 +78,12 @@ def read_weights(path: Path) -> State:
     return state
 
 
+def plain_state(module: torch.nn.Module) -> State:
+    """As safetensors takes it."""
+    state = module.state_dict()
+    return {name: value.detach().cpu().clone(memory_format=torch.contiguous_format) for name, value in state.items()}
+
+
 def unwrapped(saved: Any) -> Any:
     while isinstance(saved, Mapping):
         inner = [saved[key] for key in WRAPPERS if isinstance(saved.get(key), Mapping | torch.nn.Module)]

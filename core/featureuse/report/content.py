@@ -8,20 +8,21 @@ from pathlib import Path
 
 import pandas as pd
 
-import featureuse
 from featureuse._base.errors import InputError
 from featureuse._base.files import file_hash
+from featureuse.analyses.records import at_once, records
+from featureuse.analyses.result import drawn
 from featureuse.data.images import Unreadable, thumbnail
 from featureuse.data.layouts import LAYOUTS
 from featureuse.data.proposals import propose_threshold
+from featureuse.data.scores import Score
 from featureuse.figures import blocks
-from featureuse.figures.blocks import Block
+from featureuse.figures.blocks import Block, Chart, Grid
 from featureuse.figures.cell import score_against_feature
-from featureuse.figures.matrix import matrix
+from featureuse.figures.matrix import LEGEND, matrix, pages
 from featureuse.independence.methods import TESTS
 from featureuse.models.performance import Performance
-from featureuse.study import contrasts, findings, saliency
-from featureuse.study.analyses.records import records
+from featureuse.study import findings, saliency
 from featureuse.study.columns import located
 from featureuse.study.results import Results, results_of
 from featureuse.study.snapshot import Snapshot
@@ -30,7 +31,7 @@ from featureuse.usage.sentences import impact_in_words
 from featureuse.usage.verdicts import USED
 
 Sections = dict[str, list[Block]]
-DETAILED, MOST_SCORES, IMAGES = 3, 12, 6
+DETAILED, IMAGES, WIDTH = 3, 6, 700
 LIMITS = (
     "A feature that moves with a used one, within labels, is flagged too. Adjusting for the other, or an "
     "intervention, can tell them apart.",
@@ -48,7 +49,7 @@ CORRECTIONS = {"fdr": "the Benjamini-Hochberg procedure", "holm": "Holm's proced
 
 def finished(state: Snapshot) -> Results | None:
     """None for a study of analyses alone."""
-    if not (state.predictions and state.feature_names):
+    if not state.testable:
         if not state.settings.analyses:
             raise InputError("There is nothing to report yet. Add a model and a feature.")
         return None
@@ -68,14 +69,16 @@ def sections(state: Snapshot, images: bool) -> Sections:
                 for _, cell in findings.strongest(results.audit.verdicts).head(DETAILED).iterrows()
                 for block in _cell(results, cell, images)
             ],
-            "Models": [*_models(state), *contrasts.agreement(results)],
-            "Classes that use each feature": contrasts.classes_using(results),
+            "Models": [*_models(state), *drawn(at_once(state, "agreement"))],
+            "Classes that use each feature": drawn(at_once(state, "classes")),
         }
     for record in records(state):
-        found[record.title] = record.blocks or [
-            blocks.warning(record.failure or "This has not been computed for the current inputs.")
-        ]
-    found["Robustness"] = contrasts.robustness([state])
+        found[record.title] = (
+            drawn(record.result)
+            if record.result
+            else [blocks.warning(record.failure or "This has not been computed for the current inputs.")]
+        )
+    found["Robustness"] = drawn(at_once(state, "robustness"))
     if results:
         found |= {
             "Limits of the method": [*map(blocks.finding, LIMITS)],
@@ -87,7 +90,7 @@ def sections(state: Snapshot, images: bool) -> Sections:
 
 def _findings(results: Results) -> list[Block]:
     used = findings.strongest(results.audit.verdicts)
-    result: list[Block] = [*map(blocks.warning, findings.warnings(results))]
+    result: list[Block] = [*map(blocks.warning, results.warnings)]
     result += [blocks.warning(f"'{name}' is left out. {message}") for name, message in results.state.errors.items()]
     for role, own in used.groupby("role", sort=False):
         result += [blocks.heading(findings.HEADINGS[role]), *map(blocks.finding, own["finding"])]
@@ -98,40 +101,25 @@ def _findings(results: Results) -> list[Block]:
     return [*result, blocks.note(findings.circumstances(results))]
 
 
-def _scores_by_chart(verdicts: pd.DataFrame) -> list[list[str]]:
-    """As many as a page is wide, with a model split only if it alone is wider."""
-    charts: list[list[str]] = [[]]
-    for scores in verdicts.groupby("model", sort=False)["prediction"].unique():
-        for start in range(0, len(scores), MOST_SCORES):
-            part = list(scores[start : start + MOST_SCORES])
-            if len(charts[-1]) + len(part) > MOST_SCORES:
-                charts.append([])
-            charts[-1] += part
-    return charts
-
-
 def _matrix(results: Results) -> list[Block]:
     verdicts, tolerance = results.against_tolerance(results.audit.verdicts), results.state.settings.audit.tolerance
     result = [
-        blocks.chart("", matrix(verdicts[verdicts["prediction"].isin(scores)], width=680))
-        for scores in _scores_by_chart(verdicts)
+        Chart("Matrix", matrix(part, results.audit.names, width=WIDTH))
+        for part in pages(verdicts, results.audit.names, WIDTH)
     ]
     below = (verdicts["gate"] == gate.BELOW).groupby([verdicts["model"], verdicts["title"]], sort=False).all()
     words = "; ".join(f"{title} in '{model}'" for model, title in below.index[below])
     return [
         *result,
-        blocks.note(
-            "▲ used: a higher score where the feature is higher. ▼ used: a lower score. ◆ used, by category or in no "
-            "one direction. – no evidence. n/a not testable. The number is the strength, from 0 to 1."
-        ),
+        blocks.note(LEGEND),
         blocks.finding(f"Shown to be below the tolerance of {tolerance:g} in every score: {words or 'nothing'}."),
-        blocks.table("verdicts", verdicts, shown=False),
+        Grid("verdicts", verdicts, shown=False),
     ]
 
 
 def _cell(results: Results, cell: pd.Series, images: bool) -> list[Block]:
     question, key = results.question, (cell["prediction"], cell["feature"])
-    figure = score_against_feature(question, *key, cell["title"], pd.Series("", question.table.index))
+    figure = score_against_feature(results.audit, *key)
     interval = (
         f"Correlation {cell['correlation']:+.2f} (95% interval {cell['correlation_low']:+.2f} to "
         f"{cell['correlation_high']:+.2f}). "
@@ -144,20 +132,20 @@ def _cell(results: Results, cell: pd.Series, images: bool) -> list[Block]:
             + f"It explains {cell['explained']:.1%} of the variation within labels, in {cell['n']:,} samples (adjusted "
             f"p = {cell['p_adjusted']:.2g}). {cell['note']}"
         ),
-        blocks.chart("", figure),
-        blocks.table(
+        Chart(f"{cell['prediction']} and {cell['title']}", figure),
+        Grid(
             "by-label",
-            results.audit.by_label(*key).set_axis(
+            details.by_label(question, *key).set_axis(
                 ["Label", "Samples", "Correlation", "From", "To", "Explained"], axis=1
             ),
         ),
     ]
     with suppress(InputError):  # it needs a score that stands for a label
         threshold = propose_threshold(question.predictions[key[0]])
-        positive = results.state.labels_meant(cell["model"], key[0])
-        impact = results.audit.impact(*key, threshold=threshold, positive=positive)
+        positive = results.state.labels_meant(*Score.of(key[0]))
+        impact = details.impact(question, *key, threshold, positive)
         result.append(blocks.note(f"By {cell['title']}, calling a score of {threshold:g} or more positive:"))
-        result.append(blocks.table("impact", impact_in_words(impact, cell["title"])))
+        result.append(Grid("impact", impact_in_words(impact, cell["title"])))
     return result + (_pictures(results, cell) if images else [])
 
 
@@ -181,7 +169,7 @@ def _pictures(results: Results, cell: pd.Series) -> list[Block]:
                 [f"{cell['title']}: {column.spell(one)}" for one in ends],
             )
         )
-    maps, target = {}, cell["prediction"].removeprefix(f"{model.name}:")
+    maps, target = {}, Score.of(cell["prediction"]).target
     for place, row in enumerate(ends.index, 1):
         with suppress(InputError):
             maps[f"Grad-CAM of image {place}"] = saliency.overlay(state, model, target, row, "gradcam").picture
@@ -195,9 +183,7 @@ def _models(state: Snapshot) -> list[Block]:
         if isinstance(one, Performance)
     ]
     result: list[Block] = [
-        blocks.table(
-            "models", pd.DataFrame(rows, columns=["Model", "Samples", "Accuracy", "Balanced accuracy", "Mean AUC"])
-        )
+        Grid("models", pd.DataFrame(rows, columns=["Model", "Samples", "Accuracy", "Balanced accuracy", "Mean AUC"]))
     ] * bool(rows)
     for name, one in state.performance.items():
         if isinstance(one, Performance):
@@ -205,7 +191,7 @@ def _models(state: Snapshot) -> list[Block]:
         else:
             result += [
                 blocks.heading(name),
-                blocks.note(one) if isinstance(one, str) else blocks.table("scores", one.table),
+                blocks.note(one) if isinstance(one, str) else Grid("scores", one.table),
             ]
     return result
 
@@ -222,7 +208,7 @@ def _methods(results: Results) -> str:
     return (
         f"We tested whether each of {verdicts['prediction'].nunique()} scores depends on each of "
         f"{verdicts['feature'].nunique()} features given the true label "
-        f"({', '.join(settings.data.label)}), following Reimers (2023), with FeatureUse {featureuse.__version__}, on "
+        f"({', '.join(settings.data.label)}), following Reimers (2023), with FeatureUse {version('featureuse')}, on "
         f"up to {verdicts['n'].max():,} samples. "
         f"The tests ({'; '.join(TESTS[name].title for name in rules.tests)}) {rule}.{grouped}{adjusted} A feature "
         f"counts as used at a level of {rules.alpha:g}, with "
@@ -249,7 +235,7 @@ def _provenance(state: Snapshot, results: Results | None) -> list[Block]:
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas", "torch", "timm"))
     result: list[Block] = [
         blocks.finding(
-            f"Made on {date.today()} with FeatureUse {featureuse.__version__}, Python {platform.python_version()}, "
+            f"Made on {date.today()} with FeatureUse {version('featureuse')}, Python {platform.python_version()}, "
             f"{libraries}. The seed is {settings.seed}."
         )
     ]
@@ -267,10 +253,10 @@ def _provenance(state: Snapshot, results: Results | None) -> list[Block]:
         counts |= {f"Left out of the tests of {title}": count for title, count in lacking[lacking > 0].items()}
         counts["Most left out of one cell"] = verdicts["missing"].max()
         result += [
-            blocks.table("rows", pd.DataFrame(counts.items(), columns=["Rows", "Count"])),
+            Grid("rows", pd.DataFrame(counts.items(), columns=["Rows", "Count"])),
             blocks.finding(
                 f"{results.variants_tried} variant(s) of label, group, filter and test settings have been tried."
             ),
         ]
     table = pd.DataFrame(hashes.items(), columns=["File", "SHA-256, first half"])
-    return result + [blocks.table("files", table)] * bool(hashes)
+    return result + [Grid("files", table)] * bool(hashes)

@@ -1,15 +1,13 @@
 """A report as one HTML file that loads nothing."""
 
-import base64
 import json
 from html import escape
 
-import pandas as pd
 from plotly.offline import get_plotlyjs
 
-from featureuse.figures.blocks import Block, Chart, Pictures, Table, Text
-from featureuse.figures.style import CONFIG
-from featureuse.report.content import sections
+from featureuse.figures.html import as_html
+from featureuse.figures.style import CONFIG, TEMPLATE
+from featureuse.report.content import Sections
 from featureuse.study.folder import SETTINGS_FILE
 from featureuse.study.snapshot import Snapshot
 
@@ -20,13 +18,10 @@ h2 { border-bottom: 1px solid #ccc; margin-top: 2em; } h2, h3 { break-after: avo
 .note { color: #555; font-size: 13px; } .warning { border-left: 4px solid #d55e00; padding-left: 10px; }
 table { border-collapse: collapse; font-size: 13px; margin: 1em 0; } th { text-align: left; }
 th, td { border-bottom: 1px solid #ddd; padding: 3px 10px; overflow-wrap: break-word; max-width: 360px; }
-.pictures { display: grid; gap: 6px; } figure { margin: 0; font-size: 11px; } img { width: 100%; }
+figure { font-size: 11px; }
 .chart, .pictures, tr { break-inside: avoid; } pre { font-size: 11px; white-space: pre-wrap; }
 @page { margin: 12mm; } @media print { body { margin: 0 auto; } nav { display: none; } }
 """
-# In the dashboard, Streamlit's theme supplies these.
-AXIS = {"automargin": True, "zeroline": False, "gridcolor": "#e6e6e6", "title": {"standoff": 8}}
-TEMPLATE = {"layout": {"xaxis": AXIS, "yaxis": AXIS, "font": {"family": "system-ui, sans-serif"}}}
 DRAW = f"""
 const template = {json.dumps(TEMPLATE)};
 for (const place of document.querySelectorAll(".chart")) {{
@@ -37,12 +32,12 @@ for (const place of document.querySelectorAll(".chart")) {{
 """
 
 
-def report(state: Snapshot, *, images: bool = False) -> bytes:
+def page(state: Snapshot, found: Sections, images: bool) -> bytes:
     """Images of the study's samples go in only with `images`."""
-    found, name = sections(state, images), escape(state.settings.name)
+    name = escape(state.settings.name)
     links = " · ".join(f'<a href="#s{number}">{escape(title)}</a>' for number, title in enumerate(found))
     body = "".join(
-        f'<h2 id="s{number}">{escape(title)}</h2>' + "".join(_block(block, images) for block in blocks)
+        f'<h2 id="s{number}">{escape(title)}</h2>' + as_html(blocks, images=images)
         for number, (title, blocks) in enumerate(found.items())
     )
     settings = escape((state.study.folder / SETTINGS_FILE).read_text(encoding="utf-8-sig"))
@@ -55,35 +50,3 @@ def report(state: Snapshot, *, images: bool = False) -> bytes:
         f"<h3>{SETTINGS_FILE}</h3><pre>{settings}</pre><script>{get_plotlyjs()}</script><script>{DRAW}</script></body></html>"
     )
     return page.encode()
-
-
-def _block(block: Block, images: bool) -> str:
-    match block:
-        case Text(kind="heading"):
-            return f"<h3>{escape(block.text)}</h3>"
-        case Text():
-            return f'<p class="{block.kind}">{escape(block.text)}</p>'
-        case Table(shown=True):
-            return block.frame.map(_cell).to_html(index=False, border=0, justify="left")
-        case Chart():
-            # Without the samples' ids, which the dashboard needs to find their images.
-            traces = [{key: one for key, one in trace.items() if key != "customdata"} for trace in block.figure["data"]]
-            figure = escape(json.dumps({"data": traces, "layout": block.figure["layout"]}))
-            return (
-                f'<div class="chart" role="img" aria-label="{escape(block.title or "Chart")}" '
-                f'data-figure="{figure}"></div>'
-            )
-        case Pictures() if images or not block.private:
-            figures = "".join(
-                '<figure><img alt="" '
-                f'src="data:image/jpeg;base64,{base64.b64encode(file).decode()}"><figcaption>{escape(caption)}</figcaption></figure>'
-                for file, caption in zip(block.files, block.captions, strict=False)
-            )
-            return f'<div class="pictures" style="grid-template-columns: repeat({block.across}, 1fr)">{figures}</div>'
-    return ""
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, float) and not pd.isna(value):
-        return f"{value:,.0f}" if abs(value) >= 1000 or value.is_integer() else f"{value:.3f}"
-    return "" if pd.isna(value) else str(value)

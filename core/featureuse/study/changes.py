@@ -2,27 +2,71 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
+from typing import Any
 
-from featureuse._base.errors import InputError
+from featureuse._base.errors import InputError, checked, listing, unknown
 from featureuse._base.files import value_hash, write_bytes
 from featureuse.data import folders, proposals
 from featureuse.data.cells import as_text
 from featureuse.data.edits import ColumnEdit
-from featureuse.data.kinds import read_column
+from featureuse.data.filters import Filter
+from featureuse.data.kinds import read_column, split_kind
 from featureuse.data.layouts import recognise
 from featureuse.data.tables import TABLE_SUFFIXES, read_table
 from featureuse.features.ratings import read_ratings
-from featureuse.features.scorers import FAMILIES, SCORERS
+from featureuse.features.scorers import FAMILIES, SCORERS, Role
 from featureuse.study.dataset import Dataset, load_dataset, table_of
-from featureuse.study.folder import Study
-from featureuse.study.settings import Data, Feature, Settings, TableFile
+from featureuse.study.folder import StudyFolder
+from featureuse.study.settings import Audit, Data, Feature, Settings, TableFile, free_name
+from featureuse.study.snapshot import Snapshot
+from featureuse.usage.question import Rules
 
 
-def add_table(study: Study, path: Path, header: bool | None = None) -> None:
+def configure(study: StudyFolder, **values: Any) -> None:
+    """Set keys of the study, of its [data] and of its [audit]."""
+    for key in {"label", "adjust_for", "tests", "filters"} & values.keys():
+        values[key] = [values[key]] if isinstance(values[key], str) else values[key]
+    if values.get("filters"):
+        values["filters"] = [Filter.parse(text) if isinstance(text, str) else text for text in values["filters"]]
+    if images := values.get("images"):
+        set_images(study, study.path(images))
+    if masks := values.get("masks"):
+        folders.find_images(study.path(masks), "masks")
+    with study.editing() as settings:
+        sections: dict[str, Any] = dict.fromkeys(["name", "seed"], settings)
+        sections |= dict.fromkeys(Data.model_fields, settings.data) | dict.fromkeys(Audit.model_fields, settings.audit)
+        for key, value in values.items():
+            if key not in sections:
+                raise unknown("setting", key, sections)
+            section = sections[key]
+            setattr(section, key, getattr(checked(type(section), dict(section) | {key: value}, "The settings"), key))
+        audit = settings.audit
+        Rules.checked(audit.tests, audit.rule, audit.alpha, audit.correction, settings.seed)
+        for name in [*values.get("label", []), *filter(None, [values.get("group")])]:
+            load_dataset(study, settings.data).joined.resolve(name)
+
+
+def add_data(study: StudyFolder, path: Path, id_column: str | None = None) -> None:
+    """A table or a data set. One that the study has already stays as it is."""
+    if not any(file.path == study.stored(path) for file in study.settings().data.tables):
+        is_table = path.suffix.lower() in TABLE_SUFFIXES and not path.is_dir()
+        add_table(study, path) if is_table else add_data_set(study, path)
+    if id_column:
+        set_id(study, study.stored(path), id_column)
+
+
+def set_id(study: StudyFolder, path: str, column: str | None) -> None:
+    with study.editing() as settings:
+        for file in (file for file in settings.data.tables if file.path == path):
+            if column is not None and column not in (frame := table_of(study, file).frame):
+                raise unknown("column", column, frame.columns)
+            file.id = column
+
+
+def add_table(study: StudyFolder, path: Path, header: bool | None = None) -> None:
     """Propose its id and, while there are none, the label and the group."""
     new = TableFile(path=study.stored(path), header=header)
     frame = table_of(study, new).frame
@@ -43,7 +87,7 @@ def add_table(study: Study, path: Path, header: bool | None = None) -> None:
             _propose_columns(load_dataset(study, data), data)
 
 
-def _propose_images(study: Study, data: Data, base: Path) -> None:
+def _propose_images(study: StudyFolder, data: Data, base: Path) -> None:
     """Where a column holds the paths of files that exist."""
     frame = table_of(study, data.tables[0]).frame
     for name in proposals.id_columns(frame):
@@ -63,11 +107,11 @@ def group_candidates(dataset: Dataset) -> list[str]:
     return proposals.group_columns(dataset.frame, dataset.labels.codes, dataset.data.label)
 
 
-def remove_table(study: Study, index: int) -> None:
+def remove_table(study: StudyFolder, path: str) -> None:
     """What was chosen from its columns goes with it."""
     with study.editing() as settings:
         data = settings.data
-        data.tables = [file for position, file in enumerate(data.tables) if position != index]
+        data.tables = [file for file in data.tables if file.path != path]
         try:
             columns = {name for file in data.tables for name in table_of(study, file).frame}
         except InputError:
@@ -79,7 +123,7 @@ def remove_table(study: Study, index: int) -> None:
         settings.audit.filters = [one for one in settings.audit.filters if one.column in columns]
 
 
-def add_data_set(study: Study, root: Path) -> None:
+def add_data_set(study: StudyFolder, root: Path) -> None:
     """A folder or an array file, with whatever it holds: labels, images and masks."""
     files = folders.find_images(root)
     layout = recognise(root)
@@ -102,7 +146,7 @@ def add_data_set(study: Study, root: Path) -> None:
         _propose_columns(load_dataset(study, data), data)
 
 
-def set_images(study: Study, folder: Path) -> None:
+def set_images(study: StudyFolder, folder: Path) -> None:
     """Finds the column that names these images. With one table, that becomes its id."""
     found = folders.find_images(folder)
     with study.editing() as settings:
@@ -116,7 +160,7 @@ def set_images(study: Study, folder: Path) -> None:
             data.image_column = name if shared else None
 
 
-def edit_column(study: Study, name: str, edit: ColumnEdit) -> None:
+def edit_column(study: StudyFolder, name: str, edit: ColumnEdit) -> None:
     with study.editing() as settings:
         values = edit.applied(load_dataset(study, settings.data).unedited.frame[name])
         read_column(values, edit.kind)
@@ -131,6 +175,40 @@ def scorer_feature(dataset: Dataset, scorer: str) -> Feature:
     return Feature(name=name, scorer=scorer, role=FAMILIES[SCORERS[scorer].family])
 
 
+def feature_named(
+    state: Snapshot, name: str, scorer: str | None, role: Role | None, kind: str | None, options: dict[str, Any]
+) -> Feature:
+    """Without a scorer, the name is that of a column or of a built-in scorer."""
+    if scorer is None and name not in state.dataset.frame:
+        if name not in SCORERS:
+            raise unknown("column or scorer", name, [*state.dataset.frame, *SCORERS])
+        scorer = name
+    if scorer == "rating":
+        options = {"file": ratings_file(name)} | options
+    fields = {"name": name, "scorer": scorer, "role": role, "kind": kind, "options": json.loads(json.dumps(options))}
+    feature = checked(Feature, fields, "The feature's settings")
+    if kind:
+        split_kind(kind)
+    if scorer not in ("examples", None):  # examples may still be to mark
+        state.feature_columns.of(feature)
+    elif options and not scorer:
+        raise InputError(
+            f"'{name}' is a column, and takes no {listing(options)}. To define a feature, name its scorer."
+        )
+    return feature
+
+
+def add_features(study: StudyFolder, features: list[Feature]) -> None:
+    with study.editing() as settings:
+        present = {feature.name for feature in settings.features}
+        settings.features = [*settings.features, *(feature for feature in features if feature.name not in present)]
+
+
+def remove_features(study: StudyFolder, names: Collection[str]) -> None:
+    with study.editing() as settings:
+        keep_features(settings, [feature for feature in settings.features if feature.name not in names])
+
+
 def keep_features(settings: Settings, features: list[Feature]) -> None:
     """A feature that is dropped is no longer adjusted for or filtered on, unless it is a column of the data."""
     dropped = {one.name for one in settings.features} - {one.name for one in features}
@@ -140,7 +218,7 @@ def keep_features(settings: Settings, features: list[Feature]) -> None:
     settings.audit.filters = [one for one in settings.audit.filters if one.column not in dropped & computed]
 
 
-def put_feature(study: Study, feature: Feature, replacing: str | None = None) -> None:
+def put_feature(study: StudyFolder, feature: Feature, replacing: str | None = None) -> None:
     with study.editing() as settings:
         taken = {*load_dataset(study, settings.data).frame, *(one.name for one in settings.features)}
         if not feature.name:
@@ -151,15 +229,19 @@ def put_feature(study: Study, feature: Feature, replacing: str | None = None) ->
         keep_features(settings, features if feature in features else [*features, feature])
 
 
-def feature_from_examples(study: Study, name: str, positives: list[str], negatives: list[str]) -> str:
-    """Returns its name, which is made unique."""
-    taken = {one.name for one in study.settings().features}
-    name = next(one for number in count(1) if (one := f"{name} ({number})" if number > 1 else name) not in taken)
-    put_feature(study, Feature(name=name, scorer="examples", options={"positives": positives, "negatives": negatives}))
+def add_found_feature(study: StudyFolder, feature: Feature) -> str:
+    """Returns its name, which is made unique. Adding it again changes nothing."""
+    present = study.settings().features
+    if same := next(
+        (other for other in present if (other.scorer, other.options) == (feature.scorer, feature.options)), None
+    ):
+        return same.name
+    name = free_name(feature.name, {other.name for other in present})
+    put_feature(study, feature.model_copy(update={"name": name}))
     return name
 
 
-def mark_examples(study: Study, name: str, marks: Mapping[str, bool | None]) -> None:
+def mark_examples(study: StudyFolder, name: str, marks: Mapping[str, bool | None]) -> None:
     """Whether each image shows the concept. None takes a mark back."""
     with study.editing() as settings:
         for options in (one.options for one in settings.features if one.name == name):
@@ -168,7 +250,7 @@ def mark_examples(study: Study, name: str, marks: Mapping[str, bool | None]) -> 
                 options[key] = kept + [one for one, mark in marks.items() if mark is side]
 
 
-def rate(study: Study, file: str, levels: Mapping[str, str | None]) -> None:
+def rate(study: StudyFolder, file: str, levels: Mapping[str, str | None]) -> None:
     """None takes a rating back."""
     with study.editing():  # for its lock
         ratings = {**read_ratings(study.path(file)), **levels}

@@ -18,7 +18,7 @@ from featureuse.models.spec import aggregated, class_names
 from featureuse.study import hashes
 from featureuse.study.cache import Store
 from featureuse.study.dataset import FILE_KINDS, Dataset, table_of
-from featureuse.study.folder import Study
+from featureuse.study.folder import StudyFolder
 from featureuse.study.settings import Ensemble, Model, NetworkFile, ScoreColumns
 
 PREDICTION_VERSION = 1
@@ -91,18 +91,18 @@ def cached(store: Store, keys: pd.Series, wanted: Bools) -> tuple[pd.DataFrame, 
     return rows, problems[problems != ""], pending
 
 
-def located(study: Study, network: NetworkFile) -> NetworkFile:
+def located(study: StudyFolder, network: NetworkFile) -> NetworkFile:
     """With paths that work from anywhere."""
     return network.with_paths(study.path)
 
 
-def model_files(study: Study, network: NetworkFile) -> pd.DataFrame:
+def model_files(study: StudyFolder, network: NetworkFile) -> pd.DataFrame:
     return pd.DataFrame(
         [(str(path), hashes.stamp(path)) for path in located(study, network).contents()], columns=["path", "stamp"]
     )
 
 
-def network_key(study: Study, model: Model, seed: int) -> str | None:
+def network_key(study: StudyFolder, model: Model, seed: int) -> str | None:
     """All that decides the network's outputs. None until its files are hashed."""
     network = model.network
     assert network

@@ -17,12 +17,12 @@ from featureuse.study.cache import Writer
 from featureuse.study.columns import Computed, model_files
 from featureuse.study.dataset import FILE_KINDS
 from featureuse.study.features import VALUE_COLUMNS, inputs_of, recipe_of
-from featureuse.study.folder import Study
+from featureuse.study.folder import StudyFolder
 from featureuse.study.models import load_network
 from featureuse.study.snapshot import Snapshot, snapshot
 
 
-def compute_columns(study: Study, progress: Progress, machine: Machine = HERE) -> Snapshot:
+def compute_columns(study: StudyFolder, progress: Progress, machine: Machine = HERE) -> Snapshot:
     """Settings and files may change meanwhile, so this goes on until nothing is missing."""
     state = snapshot(study)
     state.dataset.labels  # noqa: B018  (a mistake in the data is reported as such, not once per model)

@@ -15,7 +15,7 @@ from featureuse.data.join import Joined, join, table_names, unmatched
 from featureuse.data.labels import Labels, read_labels
 from featureuse.data.layouts import LAYOUTS
 from featureuse.data.tables import Table, read_table
-from featureuse.study.folder import Study
+from featureuse.study.folder import StudyFolder
 from featureuse.study.hashes import stamp
 from featureuse.study.listings import LISTINGS
 from featureuse.study.settings import Data, TableFile
@@ -23,11 +23,11 @@ from featureuse.study.settings import Data, TableFile
 FILE_KINDS = {"image": "images", "mask": "masks"}  # what scorers call a file: the key of its folder
 
 
-def table_of(study: Study, file: TableFile) -> Table:
+def table_of(study: StudyFolder, file: TableFile) -> Table:
     return _table(study.path(file.path), file.header, file.layout, _stamp(study, file))
 
 
-def _stamp(study: Study, file: TableFile) -> str:
+def _stamp(study: StudyFolder, file: TableFile) -> str:
     path = study.path(file.path)
     with suppress(InputError):  # reading the table says what is wrong
         return "".join(map(stamp, LAYOUTS.pick(file.layout).reader.sources(path) if file.layout else [path]))
@@ -52,7 +52,7 @@ def names_of(data: Data) -> list[str]:
 class Dataset:
     """Each part is worked out when it is first needed, so that a mistake in one does not hide the others."""
 
-    study: Study
+    study: StudyFolder
     data: Data
     listings: dict[str, pd.DataFrame | InputError]
 
@@ -154,7 +154,7 @@ class Dataset:
 _loaded: dict[str, Dataset] = {}
 
 
-def load_dataset(study: Study, data: Data) -> Dataset:
+def load_dataset(study: StudyFolder, data: Data) -> Dataset:
     """The same object as before while no setting and no file has changed."""
     listings: dict[str, pd.DataFrame | InputError] = {}
     stamps = [_stamp(study, file) for file in data.tables]

@@ -77,8 +77,8 @@ class FeatureColumns:
                 return self._by_example(name, options)
             case Rating() as options:
                 values = ratings.column(options, dataset.study.path(options.file), dataset.joined.ids)
-            case _ if recipe.scorer.source == "ids":
-                values = recipe.code(dataset.joined.ids, dataset.groups, self.settings.seed)
+            case _ if of_ids := recipe.scorer.of_ids:
+                values = of_ids(dataset.joined.ids, dataset.groups, self.settings.seed)
             case _:
                 return self._measured(name, recipe)
         return Computed.complete(pd.DataFrame({name: values}))

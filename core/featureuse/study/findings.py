@@ -5,7 +5,11 @@ from collections.abc import Collection
 import pandas as pd
 
 from featureuse._base.errors import listing
+from featureuse.data.scores import Score
+from featureuse.independence.methods import TESTS
 from featureuse.study.results import Results
+from featureuse.usage.answer import Answer
+from featureuse.usage.question import Rules
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 
 HEADINGS = {
@@ -54,17 +58,7 @@ def strongest(verdicts: pd.DataFrame) -> pd.DataFrame:
 def _also(predictions: Collection[str]) -> str:
     if not len(predictions):
         return ""
-    return f" It is also used for {listing((name.rpartition(':')[2] for name in predictions), 4)}."
-
-
-def warnings(results: Results) -> list[str]:
-    about_models = [
-        f"Model '{name}': {message}"
-        for name, one in results.state.performance.items()
-        if not isinstance(one, str)
-        for message in one.warnings
-    ]
-    return [*results.audit.warnings, *about_models]
+    return f" It is also used for {listing((Score.of(name).target for name in predictions), 4)}."
 
 
 def circumstances(results: Results) -> str:
@@ -74,3 +68,42 @@ def circumstances(results: Results) -> str:
     if results.variants_tried > 1:
         notes.append(f"{results.variants_tried} variants of the analysis have been tried in this study.")
     return " ".join(notes)
+
+
+def first_cell(verdicts: pd.DataFrame) -> tuple[str, str]:
+    """The strongest use that is not known to be wanted."""
+    ranked = by_prominence(verdicts).assign(
+        used=verdicts["verdict"] == USED, unwanted=verdicts["role"].isin(["unwanted", ""])
+    )
+    first = ranked.sort_values(["used", "unwanted"], ascending=False, kind="stable").iloc[0]
+    return first["prediction"], first["feature"]
+
+
+def _used_strength(verdicts: pd.DataFrame) -> pd.Series:
+    return verdicts["strength"].where(verdicts["verdict"] == USED, 0)
+
+
+def strongest_scores(verdicts: pd.DataFrame, most: int) -> list[str]:
+    return _used_strength(verdicts).groupby(verdicts["prediction"], sort=False).max().nlargest(most).index.to_list()
+
+
+def strongest_first(verdicts: pd.DataFrame) -> pd.DataFrame:
+    """The matrix's rows, its models and their scores, each by its strongest cell."""
+    keys: dict[str, pd.Series] = {}
+    for name in ("feature", "model", "prediction"):
+        keys |= {
+            f"{name} peak": -_used_strength(verdicts).groupby(verdicts[name]).transform("max"),
+            name: verdicts[name],
+        }
+    return verdicts.loc[pd.DataFrame(keys).sort_values(list(keys)).index]
+
+
+def votes(found: Answer) -> dict[tuple[str, str], str]:
+    tests = found.tests.dropna(subset="p_value")
+    marks = (tests["p_value"] <= found.rules.alpha).map({True: "✓", False: "✗"})
+    return dict(marks.groupby([tests["prediction"], tests["feature"]]).agg("".join))
+
+
+def about_votes(rules: Rules) -> str:
+    order = ", ".join(TESTS[name].title for name in rules.tests)
+    return f"A mark per test, in the order {order}: ✓ finds a dependence, ✗ does not. Coloured cells have a majority."

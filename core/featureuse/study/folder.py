@@ -22,18 +22,18 @@ SETTINGS_FILE = "study.toml"
 
 
 @dataclass(frozen=True)
-class Study:
+class StudyFolder:
     folder: Path
 
     @classmethod
-    def open(cls, path: Path) -> "Study":
+    def open(cls, path: Path) -> "StudyFolder":
         path = path.expanduser().resolve()
         study = cls(path.parent if path.name == SETTINGS_FILE else path)
         study.settings()
         return study
 
     @classmethod
-    def create(cls, folder: Path, settings: Settings) -> "Study":
+    def create(cls, folder: Path, settings: Settings) -> "StudyFolder":
         study = cls(folder.expanduser().resolve())
         if study.exists():
             raise InputError(f"'{folder}' already holds a study. Open it, or choose another folder.")

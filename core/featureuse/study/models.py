@@ -1,24 +1,46 @@
 """Adding models to a study, and loading them."""
 
 import shutil
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from featureuse._base.errors import InputError
+from pydantic import BaseModel
+
+from featureuse._base.errors import InputError, listing, unknown
 from featureuse._base.files import replacing, value_hash
 from featureuse.data import proposals
+from featureuse.data.scores import Score
 from featureuse.data.tables import Table
-from featureuse.models.spec import NetworkSpec, class_names
+from featureuse.models import trust
+from featureuse.models.formats import code_files
+from featureuse.models.spec import Aggregate, NetworkSpec, class_names
 from featureuse.study import hashes
-from featureuse.study.columns import located, model_files
+from featureuse.study.columns import located, model_files, score_columns, training_rows
 from featureuse.study.dataset import Dataset
-from featureuse.study.folder import Study
-from featureuse.study.settings import Analysis, Model, NetworkFile
+from featureuse.study.folder import StudyFolder
+from featureuse.study.settings import (
+    Analysis,
+    Ensemble,
+    Model,
+    NetworkFile,
+    ScoreColumns,
+    Settings,
+    TableFile,
+    free_name,
+)
 
 if TYPE_CHECKING:
     from featureuse.models.network import Network, Proposal
+
+
+class ProposedModel(BaseModel):
+    """One that an analysis made, and that is not in the study until it is added."""
+
+    model: Model
+    comparison: dict[str, str] | None = None  # the options for setting it beside its original
 
 
 def propose_network(model: str, architecture: str | None) -> "Proposal":
@@ -45,7 +67,9 @@ def _format(path: Path, stamp: str) -> str:
     return format_of(path)
 
 
-def network_file(study: Study, spec: NetworkSpec, classes: list[str], downloaded_as: str | None = None) -> NetworkFile:
+def network_file(
+    study: StudyFolder, spec: NetworkSpec, classes: list[str], downloaded_as: str | None = None
+) -> NetworkFile:
     """Loads the network once, so that a mistake is refused now. A download is copied, so that the study is whole."""
     from featureuse.models.network import load
 
@@ -66,7 +90,7 @@ def network_file(study: Study, spec: NetworkSpec, classes: list[str], downloaded
     return NetworkFile(**fields).with_paths(lambda file: study.stored(Path(file)))
 
 
-def load_network(study: Study, model: Model) -> "Network":
+def load_network(study: StudyFolder, model: Model) -> "Network":
     """With whatever the study has done to it."""
     from featureuse.models.architectures import load_into
     from featureuse.models.network import load
@@ -87,24 +111,30 @@ def load_network(study: Study, model: Model) -> "Network":
     return network
 
 
-def as_safetensors(study: Study, model: Model) -> bytes:
+def as_safetensors(study: StudyFolder, model: Model) -> bytes:
     """All of its weights, under the names that its architecture has without FeatureUse."""
     from safetensors.torch import save
 
-    from featureuse.training.trainer import plain_state
+    from featureuse.models.weights import plain_state
 
     return save(plain_state(load_network(study, model).body), {"format": "pt"})
 
 
-def loaded(study: Study, model: Model) -> "Network":
+def loaded(study: StudyFolder, model: Model) -> "Network":
     """The same object while its files and settings stay as they are."""
     stamps = tuple(model_files(study, model.network)["stamp"]) if model.network else ()
     return _loaded(study, model.model_dump_json(include={"name", "network", "scores", "ensemble"}), stamps)
 
 
 @lru_cache(maxsize=4)
-def _loaded(study: Study, model: str, stamps: tuple[str, ...]) -> "Network":
+def _loaded(study: StudyFolder, model: str, stamps: tuple[str, ...]) -> "Network":
     return load_network(study, Model.model_validate_json(model))
+
+
+def trust_all(study: StudyFolder) -> None:
+    for network in (model.network for model in study.settings().models if model.network):
+        for file in code_files(network):
+            trust.grant(study.path(file))
 
 
 def architecture_names() -> list[str]:
@@ -113,7 +143,13 @@ def architecture_names() -> list[str]:
     return names()
 
 
-def put_model(study: Study, model: Model, replacing: str | None = None) -> None:
+def require_usable(dataset: Dataset, model: Model) -> None:
+    training_rows(dataset, model)
+    if model.scores:
+        score_columns(dataset, model, model.scores)
+
+
+def put_model(study: StudyFolder, model: Model, replacing: str | None = None) -> None:
     with study.editing() as settings:
         if model.name != replacing and any(one.name == model.name for one in settings.models):
             raise InputError(f"There is already a model named '{model.name}'. Give this one another name.")
@@ -127,14 +163,12 @@ def put_model(study: Study, model: Model, replacing: str | None = None) -> None:
         settings.models = others if model in others else [*others, model]
 
 
-def add_derived(study: Study, model: Model, comparison: dict[str, str] | None = None) -> Model:
-    """Under a name that is still free. `comparison` holds the options for setting it beside its original."""
-    present = study.settings().models
+def add_proposed(study: StudyFolder, proposed: ProposedModel) -> Model:
+    """Under a name that is still free. Adding it again changes nothing."""
+    model, comparison, present = proposed.model, proposed.comparison, study.settings().models
     if same := next((one for one in present if one.network == model.network), None):
         return same
-    taken = {one.name for one in present}
-    names = (f"{model.name} ({number})" if number > 1 else model.name for number in count(1))
-    model = model.model_copy(update={"name": next(name for name in names if name not in taken)})
+    model = model.model_copy(update={"name": free_name(model.name, {other.name for other in present})})
     put_model(study, model)
     if comparison:
         with study.editing() as settings:
@@ -142,10 +176,51 @@ def add_derived(study: Study, model: Model, comparison: dict[str, str] | None = 
     return model
 
 
-def remove_model(study: Study, name: str) -> None:
+def remove_model(study: StudyFolder, name: str) -> None:
     with study.editing() as settings:
         settings.models = [one for one in settings.models if one.name != name]
         settings.analyses = [one for one in settings.analyses if one.model != name]
+
+
+def name_of(source: str) -> str:
+    """For a model from this file, folder or published name."""
+    path = Path(source.replace(":", " "))
+    return path.parent.name if path.name == "config.json" else path.stem if Path(source).is_file() else path.name
+
+
+def label_guesses(dataset: Dataset) -> list[list[str]]:
+    """What a network's classes may be, in the order that training tools give them."""
+    return [list(dataset.labels.names), dataset.data.label]
+
+
+def ensemble_of(settings: Settings, members: Sequence[str], aggregate: Aggregate) -> Ensemble:
+    known = {model.name: model for model in settings.models if not model.ensemble}
+    for name in set(members) - known.keys():
+        raise unknown("model", name, known)
+    if len(members) < 2:
+        raise InputError("Choose at least two members.")
+    classes = [name for name in known[members[0]].classes if all(name in known[other].classes for other in members)]
+    if not classes:
+        raise InputError("These models have no class in common. Give the same class the same name in each.")
+    return Ensemble(members=list(members), classes=classes, aggregate=aggregate)
+
+
+def score_source(
+    dataset: Dataset, columns: Sequence[str], classes: Sequence[str], file: TableFile | None
+) -> ScoreColumns:
+    """Without `classes`, each column is the score of the label that it is named after."""
+    classes = classes or [class_of(dataset, column) for column in columns]
+    if len(classes) != len(columns):
+        raise InputError(f"There are {len(classes)} classes for the columns {listing(columns)}. Name one for each.")
+    if repeated := [name for name, count in Counter(classes).items() if count > 1]:
+        raise InputError(f"Two columns are scores for '{repeated[0]}'. Add each model's columns as a model of its own.")
+    if not columns or (file and file.id is None):
+        raise InputError("Choose the id column and at least one score column.")
+    return ScoreColumns(columns=dict(zip(classes, columns, strict=True)), table=file)
+
+
+def class_of(dataset: Dataset, column: str) -> str:
+    return proposals.matching_label(column, dataset.labels.findings) or Score.of(column).target
 
 
 def propose_scores(dataset: Dataset, table: Table | None) -> tuple[str | None, list[str]]:
@@ -153,3 +228,9 @@ def propose_scores(dataset: Dataset, table: Table | None) -> tuple[str | None, l
     frame = dataset.frame if table is None else table.frame
     name = None if table is None else proposals.propose_id(frame, dataset.joined.ids)[0]
     return name, proposals.score_columns(frame, dataset.labels.findings)
+
+
+def set_tags(study: StudyFolder, tags: Mapping[str, Mapping[str, str]]) -> None:
+    with study.editing() as settings:
+        for model in (model for model in settings.models if model.name in tags):
+            model.tags = {name: value.strip() for name, value in tags[model.name].items() if value.strip()}

@@ -30,7 +30,7 @@ def previews(state: Snapshot, feature: Feature, rows: Iterable[int]) -> list[Pre
     for kind in recipe.needs:
         dataset.require(kind, title_of(feature))
     inputs = inputs_of(dataset, recipe, state.settings.seed)[0]
-    alone = recipe.scorer.source in ("sample", "plugin") and not recipe.scorer.finish
+    alone = (recipe.scorer.measure or recipe.scorer.plugin) and not recipe.scorer.finish
     result = []
     for task in scoring.tasks(dataset.files.iloc[rows], ({0: inputs[row]} for row in rows)):
         sample = task.sample(recipe.has_masks)

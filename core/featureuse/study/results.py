@@ -14,14 +14,14 @@ from featureuse._base.files import replacing, value_hash, write_bytes
 from featureuse._base.progress import Progress, silent
 from featureuse.data.export import csv_bytes
 from featureuse.independence.methods import TESTS
-from featureuse.study import twins
+from featureuse.study import duplicates
 from featureuse.study.columns import Computed
 from featureuse.study.snapshot import Snapshot, frame_key
-from featureuse.usage import gate, random_check
+from featureuse.usage import details, gate, random_check
+from featureuse.usage.answer import Answer, answer, unconditional
 from featureuse.usage.cautions import cautions
 from featureuse.usage.levels import ordered_levels
 from featureuse.usage.question import Question, Rules, group_codes
-from featureuse.usage.result import AuditResult, answer, unconditional
 from featureuse.usage.sentences import finding
 
 AUDIT_VERSION = 1  # raise it when verdicts change, so that cached ones are recomputed
@@ -73,7 +73,7 @@ class Results:
             table, label, predictions or self.state.predictions, features, group and resolve(group), kinds, adjusted
         )
         groups = self.state.groups[table.index]
-        if len(self.state.twins) and groups.duplicated().any():
+        if len(self.state.duplicate_images) and groups.duplicated().any():
             return replace(question, groups=group_codes(groups))
         return question
 
@@ -97,7 +97,7 @@ class Results:
     def _folder(self) -> Path:
         table, question = self.state.table, self.question
         kinds = [(name, column.kind, column.period) for name, column in question.features.items()]
-        identical = self.state.twins["same_as_row"].to_dict()
+        identical = self.state.duplicate_images["same_as_row"].to_dict()
         key = value_hash(AUDIT_VERSION, frame_key(table), list(question.predictions), kinds, identical, self._variant)
         return self.state.study.folder / "cache" / "audits" / key
 
@@ -158,7 +158,7 @@ class Results:
         return len(list((self.state.study.folder / "results" / "variants").glob("*.json")))
 
     @cached_property
-    def audit(self) -> AuditResult:
+    def audit(self) -> Answer:
         """The verdicts, with each feature's title and role, the model's training rows and the finding in words."""
         verdicts, tests, settings = self.table("verdicts"), self.table("tests"), self.state.settings
         assert verdicts is not None and tests is not None
@@ -197,14 +197,25 @@ class Results:
             filter="; ".join(map(str, settings.audit.filters)),
         )
         warnings = [one.message for one in cautions(self.question)]
-        if len(self.state.twins):
-            warnings.append(twins.summary(self.state.twins))
-        return AuditResult(verdicts, tests, warnings, self.question, self.rules)
+        if len(self.state.duplicate_images):
+            warnings.append(duplicates.summary(self.state.duplicate_images))
+        owed = {name: self._owed(name) for name in models}
+        names = replace(self.state.names, features=titles)
+        return Answer(verdicts, tests, warnings, self.question, self.rules, names, owed, settings.audit.tolerance)
+
+    @property
+    def warnings(self) -> list[str]:
+        about_models = [
+            f"Model '{name}': {message}"
+            for name, performance in self.state.performance.items()
+            if not isinstance(performance, str)
+            for message in performance.warnings
+        ]
+        return [*self.audit.warnings, *about_models]
 
     def against_tolerance(self, verdicts: pd.DataFrame) -> pd.DataFrame:
         """Some of the verdicts, with the gate's judgement."""
-        owed = {name: self._owed(name) for name in verdicts["model"].unique()}
-        return verdicts.join(gate.judge(self.question, verdicts, self.state.settings.audit.tolerance, owed))
+        return verdicts.join(gate.judge(self.audit, verdicts))
 
     def _owed(self, model: str) -> pd.Series:
         """The rows of each label that the model should have scored, also those that no model did."""
@@ -215,12 +226,12 @@ class Results:
 
     @cached_property
     def related_features(self) -> pd.DataFrame:
-        return self.audit.related_features()
+        return details.related_features(self.question)
 
     def samples(self) -> pd.DataFrame:
         """Every value that was audited, a row per sample."""
         table = self.question.table
-        if len(self.state.twins):
+        if len(self.state.duplicate_images):
             table = table.assign(**{"(group)": self.state.groups})
         if self.state.settings.data.tables[0].id is None:
             return table.assign(**{"(row)": np.asarray(table.index) + 1})
@@ -229,7 +240,9 @@ class Results:
     def tables(self) -> dict[str, pd.DataFrame | None]:
         tables = {name: self.table(name) for name in ("tests", "unfiltered", "unconditional", "random-check")}
         tables |= {"verdicts": self.audit.verdicts, "samples": self.samples(), "problems": self.state.problems}
-        tables["identical-images"] = self.state.twins.drop(columns="same_as_row") if len(self.state.twins) else None
+        tables["identical-images"] = (
+            self.state.duplicate_images.drop(columns="same_as_row") if len(self.state.duplicate_images) else None
+        )
         return tables
 
     def export(self) -> Path:
@@ -251,3 +264,17 @@ def _read(file: Path) -> pd.DataFrame:
 @lru_cache(maxsize=4)
 def results_of(state: Snapshot) -> Results:
     return Results(state)
+
+
+def current_results(state: Snapshot) -> Results:
+    """With its verdicts, which are computed now if that takes only a moment."""
+    if not state.testable:
+        raise InputError(
+            " ".join([*state.errors.values(), "There is nothing to test until the study has a model and a feature."])
+        )
+    results = results_of(state)
+    if not state.pending and results.missing and results.quick:
+        results.compute(silent)
+    if state.pending or "verdicts" in results.missing:
+        raise InputError("The results are not up to date. Run the study first.")
+    return results

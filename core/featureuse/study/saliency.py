@@ -1,17 +1,22 @@
 """Saliency maps of a study's images. Each is kept once it is drawn."""
 
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
+import plotly.graph_objects as go
 from PIL import Image
 
 from featureuse._base.arrays import Floats
-from featureuse._base.errors import DoesNotFit, InputError
+from featureuse._base.errors import DoesNotFit, InputError, unknown
 from featureuse._base.files import replacing, value_hash
-from featureuse.data.images import Unreadable, read_image
-from featureuse.explain.methods import SALIENCY
+from featureuse.data.images import Unreadable, read_image, thumbnail
+from featureuse.data.scores import Score
+from featureuse.explain.methods import SALIENCY, flaw
+from featureuse.figures.panel import panel
 from featureuse.figures.pictures import as_seen, mask_as_seen, outlined, with_heat
 from featureuse.study.columns import network_key
 from featureuse.study.models import loaded
@@ -32,6 +37,8 @@ def overlay(
 ) -> Overlay:
     """Raises `InputError` with the reason where there is no map to draw."""
     heat, output = saliency_map(state, model, target, row, method)
+    if problem := flaw(heat):
+        raise InputError(problem)
     assert model.network
     files, preprocessing = state.dataset.files, model.network.preprocessing
     picture = with_heat(as_seen(files["image"][row], preprocessing), heat, opacity)
@@ -39,6 +46,38 @@ def overlay(
         with suppress(Unreadable):
             picture = outlined(picture, mask_as_seen(mask, preprocessing))
     return Overlay(picture, conservation(heat, output) if SALIENCY[method].adds_up else "")
+
+
+def saliency_panel(
+    state: Snapshot,
+    models: Sequence[Model],
+    target: str,
+    rows: Sequence[int],
+    methods: Sequence[str],
+    opacity: float = 0.7,
+    outline: bool = False,
+) -> go.Figure:
+    """A column per image, and a row per model and method."""
+
+    def picture(model: Model, method: str, row: int) -> Image.Image | None:
+        with suppress(InputError):
+            return overlay(state, model, target, row, method, opacity, outline).picture
+        return None
+
+    files = state.dataset.files.loc[list(rows)]
+    pictures: dict[str, list[Image.Image | None]] = {"Image": list(map(thumbnail, files["image"]))}
+    for model, method in product(models, methods):
+        if any(maps := [picture(model, method, row) for row in rows]):
+            pictures[f"{model.name}, {SALIENCY[method].title}"] = maps
+    labels = state.dataset.label_text[files.index].fillna("").map(state.names.label)
+    return panel(list(pictures.values()), list(pictures), (files["id"] + ", " + labels).to_list())
+
+
+def top_class(state: Snapshot, model: Model, row: int) -> str:
+    part = state.models[model.name]
+    if isinstance(part, InputError) or part.values.loc[row].isna().all():
+        raise InputError(f"'{model.name}' has no score for this image yet. Run the study, or name the class.")
+    return Score.of(part.values.loc[row].idxmax()).target
 
 
 def conservation(heat: Floats, output: float) -> str:
@@ -49,6 +88,8 @@ def saliency_map(state: Snapshot, model: Model, target: str, row: int, method: s
     """The map, and the raw output that it explains."""
     if obstacle := SALIENCY.pick(method).obstacle(model.abilities):
         raise DoesNotFit(obstacle)
+    if target not in model.classes:
+        raise unknown("class", target, model.classes)
     weights, image, index = network_key(state.study, model, 0), state.hashed["image"][row], model.classes.index(target)
     if weights is None or not isinstance(image, str):
         raise InputError(f"'{model.name}' has not run on this image yet. Run the tests first.")
@@ -68,9 +109,8 @@ def saliency_map(state: Snapshot, model: Model, target: str, row: int, method: s
         network = loaded(state.study, model)
         pixels = as_batch(network.preprocessing.pixels(read_image(state.dataset.files["image"][row]))[None])
         heat = saliency.maps(network, pixels, index, method)[0]
-        output = network(pixels)[0, index].item() if SALIENCY[method].adds_up else 0.0
-    if flaw := saliency.flaw(heat):
-        raise InputError(flaw)
+        output = network(pixels)[0, index].item()
+
     with suppress(OSError), replacing(file) as temporary, temporary.open("wb") as stream:
         np.savez(stream, heat=heat, output=output)
     return heat, output

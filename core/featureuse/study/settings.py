@@ -1,6 +1,7 @@
 """What `study.toml` holds. docs/study-format.md describes each key."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -8,11 +9,16 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from featureuse.data.edits import ColumnEdit
 from featureuse.data.filters import Filter
+from featureuse.data.scores import Score
 from featureuse.features.scorers import Role
 from featureuse.models.formats import FORMATS
 from featureuse.models.spec import Aggregate, NetworkSpec
 
 FORMAT = 1
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    return next(free for number in count(1) if (free := f"{name} ({number})" if number > 1 else name) not in taken)
 
 
 class Section(BaseModel):
@@ -113,6 +119,11 @@ class Model(Section):
         return list(source.classes if source else self.scores.columns if self.scores else [])
 
     @property
+    def has_findings(self) -> bool:
+        """Whether each score is a decision of its own."""
+        return bool(self.network and self.network.activation == "sigmoid" and len(self.classes) > 1)
+
+    @property
     def abilities(self) -> tuple[str, ...]:
         if self.network is None:
             return ()
@@ -129,11 +140,11 @@ class Model(Section):
 
     @property
     def columns(self) -> list[str]:
-        return [f"{self.name}:{name}" for name in self.classes]
+        return [Score(self.name, name).column for name in self.classes]
 
     @property
     def tested_columns(self) -> list[str]:
-        return [f"{self.name}:{name}" for name in self.tested or self.classes]
+        return [Score(self.name, name).column for name in self.tested or self.classes]
 
 
 class Feature(Section):

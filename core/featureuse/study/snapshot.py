@@ -1,5 +1,6 @@
 """A study as it stands: one table with a row per sample, and what is still missing from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -14,12 +15,13 @@ from featureuse.data.kinds import Column, read_column
 from featureuse.data.proposals import labels_meant
 from featureuse.features.options import PATH_OPTIONS
 from featureuse.models.performance import Performance, ScoreByScore, assess
-from featureuse.study import cache, columns, hashes, twins
+from featureuse.study import cache, columns, duplicates, hashes
 from featureuse.study.columns import Computed
 from featureuse.study.dataset import Dataset, load_dataset
 from featureuse.study.features import FeatureColumns, recipe_of, title_of
-from featureuse.study.folder import Study
+from featureuse.study.folder import StudyFolder
 from featureuse.study.settings import Feature, Model, Settings
+from featureuse.usage.names import Names
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,7 @@ class Snapshot:
     settings: Settings
 
     @property
-    def study(self) -> Study:
+    def study(self) -> StudyFolder:
         return self.dataset.study
 
     @cached_property
@@ -80,10 +82,13 @@ class Snapshot:
         feature = next((one for one in self.settings.features if one.name == name), Feature(name=name))
         return read_column(self.feature(name).values[name], self.kind_of(feature))
 
-    def labels_meant(self, model: str, column: str) -> list[str]:
-        """Those that a model's score stands for."""
-        name = column.removeprefix(f"{model}:")
-        return self.model(model).stands_for.get(name) or labels_meant(name, self.dataset.labels.names)
+    def labels_meant(self, model: str, target: str) -> list[str]:
+        """Those that a model's score for this class stands for."""
+        return self.model(model).stands_for.get(target) or labels_meant(target, self.dataset.labels.names)
+
+    @cached_property
+    def names(self) -> Names:
+        return Names({feature.name: self.title_of(feature) for feature in self.settings.features})
 
     def runs(self, model: Model) -> bool:
         """Whether it can score new images here."""
@@ -101,13 +106,15 @@ class Snapshot:
         return self.hashed["image"].where((self.dataset.labels.codes >= 0) & self.dataset.files["image"].notna(), "")
 
     @cached_property
-    def twins(self) -> pd.DataFrame:
-        return twins.twins(self.dataset.joined.ids, self.dataset.label_text, self._images.mask(self._images == ""))
+    def duplicate_images(self) -> pd.DataFrame:
+        return duplicates.duplicate_images(
+            self.dataset.joined.ids, self.dataset.label_text, self._images.mask(self._images == "")
+        )
 
     @cached_property
     def groups(self) -> pd.Series:
         """A number for each row's lesion or patient, the same for identical images."""
-        return twins.merged_groups(self.dataset.groups, self.twins)
+        return duplicates.merged_groups(self.dataset.groups, self.duplicate_images)
 
     @cached_property
     def rows(self) -> Bools:
@@ -183,6 +190,18 @@ class Snapshot:
         return [name for model in self.settings.models if model.name in working for name in model.tested_columns]
 
     @property
+    def testable(self) -> bool:
+        return bool(self.predictions and self.feature_names)
+
+    def rows_with_images(self, ids: Sequence[str]) -> list[int]:
+        files = self.dataset.files.dropna(subset="image")
+        rows = dict(zip(files["id"], files.index, strict=True))
+        for name in ids:
+            if name not in rows:
+                raise unknown("image", name, files["id"].head(2000))
+        return [rows[name] for name in ids]
+
+    @property
     def feature_names(self) -> list[str]:
         return list(_working(self.features))
 
@@ -212,6 +231,18 @@ class Snapshot:
             for model in self.settings.models
             if isinstance(computed := self.models[model.name], Computed) and not computed.pending.any()
         }
+
+    def performance_table(self) -> pd.DataFrame:
+        parts = []
+        for name, found in self.performance.items():
+            if isinstance(found, Performance):
+                whole = {"Samples": found.n, "Accuracy": found.accuracy, "Balanced accuracy": found.balanced_accuracy}
+                parts.append(
+                    pd.DataFrame({"Model": name, "Score": found.aucs.index, "AUC": found.aucs.to_numpy(), **whole})
+                )
+            elif isinstance(found, ScoreByScore):
+                parts.append(pd.concat([pd.Series(name, found.table.index, name="Model"), found.table], axis=1))
+        return pd.concat(parts or [pd.DataFrame()], ignore_index=True)
 
     def before_and_after(self, model: Model) -> str:
         """Its accuracy beside that of the model that it was made from, on the same rows. Empty until it has run."""
@@ -277,7 +308,7 @@ def _working(parts: dict[str, Computed | InputError]) -> dict[str, Computed]:
     return {name: part for name, part in parts.items() if isinstance(part, Computed)}
 
 
-def snapshot(study: Study) -> Snapshot:
+def snapshot(study: StudyFolder) -> Snapshot:
     """The same object as before while no setting, file or cached value has changed."""
     settings = study.settings()
     files = [

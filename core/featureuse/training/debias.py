@@ -9,12 +9,12 @@ import torch
 from featureuse._base.arrays import Floats, Ints
 from featureuse.data.kinds import Column
 from featureuse.training.losses import ConditionalHSIC, ConditionalMI, MaximumPartialCorrelation
-from featureuse.training.trainer import Penalty, Recipe
+from featureuse.training.trainer import Penalty, Schedule
 
 PENALTIES = {"hsic": ConditionalHSIC, "cmi": ConditionalMI, "mpcc": MaximumPartialCorrelation}
-RECIPES = {
-    "head": Recipe(epochs=10, rate=0.02, batch=384, decay=0.003, least_steps=30),
-    "network": Recipe(epochs=3, rate=1e-4, batch=64),
+SCHEDULES = {
+    "head": Schedule(epochs=10, rate=0.02, batch=384, decay=0.003, least_steps=30),
+    "network": Schedule(epochs=3, rate=1e-4, batch=64),
 }
 FEWEST = 5  # rows, for a combination of label and level to count
 SLACK = 0.02  # of accuracy, that the proposal may give up
@@ -51,10 +51,10 @@ def bias_of(column: Column) -> Bias:
     )
 
 
-def candidates(recipe: Recipe, weights: list[float]) -> dict[str, Recipe]:
+def candidates(schedule: Schedule, weights: list[float]) -> dict[str, Schedule]:
     """The penalty comes with reweighting: a batch must hold the rare combinations for it to see anything."""
-    penalised = {f"Penalty {weight:g}": replace(recipe, weight=weight, reweigh=True) for weight in weights}
-    return {"Plain retraining": recipe, "Reweighting": replace(recipe, reweigh=True), **penalised}
+    penalised = {f"Penalty {weight:g}": replace(schedule, weight=weight, reweigh=True) for weight in weights}
+    return {"Plain retraining": schedule, "Reweighting": replace(schedule, reweigh=True), **penalised}
 
 
 def accuracies(predicted: Ints, classes: Ints, levels: Ints) -> dict[str, float]:

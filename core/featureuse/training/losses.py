@@ -39,20 +39,18 @@ def _kernel(values: Tensor, others: Tensor | None = None, width: float = 1.0) ->
 
 
 class _Penalty(torch.nn.Module):
-    """Called as `loss(output, bias, label)`. Returns a scalar: the mean over the bias's columns.
-
-    Args:
-        output: (N,) or (N, C) logits or scores.
-        bias: (N,) or (N, B). NaN is missing. A tensor of integers holds categories, and negative ones are missing.
-        label: (N,) classes, or (N, L) indicators.
-    """
-
     def __init__(self, categorical: Sequence[int] = ()) -> None:
-        """`categorical` lists the columns of a floating-point bias that hold categories."""
         super().__init__()
         self.categorical = tuple(categorical)
 
     def forward(self, output: Tensor, bias: Tensor, label: Tensor) -> Tensor:
+        """Returns a scalar: the mean over the bias's columns.
+
+        Args:
+            output: (N,) or (N, C) logits or scores.
+            bias: (N,) or (N, B). NaN is missing. A tensor of integers holds categories, and negative ones are missing.
+            label: (N,) classes, or (N, L) indicators.
+        """
         bias, label = (torch.as_tensor(one, device=output.device) for one in (bias, label))
         if not len(output) == len(bias) == len(label):
             raise InputError(
@@ -81,7 +79,17 @@ class _Penalty(torch.nn.Module):
 
 
 class ConditionalHSIC(_Penalty):
-    """The cosine of two Gaussian kernels, each centred within labels. From 0 to 1."""
+    """The cosine of two Gaussian kernels, each centred within labels. From 0 to 1.
+
+    Called as `loss(output, bias, label)`; see `forward`.
+
+    Args:
+        categorical: The columns of a floating-point bias that hold categories.
+
+    Example:
+        >>> loss = featureuse.training.ConditionalHSIC()
+        >>> penalty = loss(torch.randn(90, 2), torch.randn(90), torch.arange(90) % 2)
+    """
 
     def dependence(self, output: Tensor, bias: Tensor, labels: _Labels) -> Tensor:
         first, second = (labels.centred(labels.centred(_kernel(one)).T) for one in (output, bias))
@@ -89,7 +97,17 @@ class ConditionalHSIC(_Penalty):
 
 
 class ConditionalMI(_Penalty):
-    """Conditional mutual information in nats, from kernel density estimates within each label."""
+    """Conditional mutual information in nats, from kernel density estimates within each label.
+
+    Called as `loss(output, bias, label)`; see `forward`.
+
+    Args:
+        categorical: The columns of a floating-point bias that hold categories.
+
+    Example:
+        >>> loss = featureuse.training.ConditionalMI()
+        >>> penalty = loss(torch.randn(90, 2), torch.randn(90), torch.arange(90) % 2)
+    """
 
     def dependence(self, output: Tensor, bias: Tensor, labels: _Labels) -> Tensor:
         same = labels.members @ labels.members.T
@@ -101,6 +119,15 @@ class MaximumPartialCorrelation(_Penalty):
     """The largest squared correlation, within labels, of a smooth function of the output with one of the bias.
 
     The best functions are solved for in each batch, so there is no second network to train.
+
+    Called as `loss(output, bias, label)`; see `forward`.
+
+    Args:
+        categorical: The columns of a floating-point bias that hold categories.
+
+    Example:
+        >>> loss = featureuse.training.MaximumPartialCorrelation()
+        >>> penalty = loss(torch.randn(90, 2), torch.randn(90), torch.arange(90) % 2)
     """
 
     def dependence(self, output: Tensor, bias: Tensor, labels: _Labels) -> Tensor:

@@ -15,6 +15,7 @@ from safetensors.torch import save
 from featureuse._base.arrays import Floats, Ints
 from featureuse._base.errors import InputError
 from featureuse._base.files import write_bytes
+from featureuse.models.weights import plain_state
 
 Tensor = torch.Tensor
 Penalty = Callable[[Tensor, Tensor, Tensor], Tensor]
@@ -23,7 +24,7 @@ FEWEST_IN_CELL = 5  # a rarer combination of label and level is drawn as if it h
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Schedule:
     epochs: int
     rate: float
     batch: int = 100
@@ -41,7 +42,7 @@ class Recipe:
 
 
 @dataclass(frozen=True)
-class Examples:
+class TrainingSet:
     inputs: Callable[[Ints], Tensor]
     classes: Ints
     bias: Tensor | None = None
@@ -53,7 +54,7 @@ def two_sided(outputs: Tensor) -> Tensor:
     return torch.nn.functional.pad(outputs, (1, 0)) if outputs.shape[1] == 1 else outputs
 
 
-def chances(examples: Examples, reweigh: bool) -> Floats:
+def chances(examples: TrainingSet, reweigh: bool) -> Floats:
     """Of each row to be drawn. Every class is drawn equally often."""
     rows = pd.DataFrame({"class": examples.classes, "level": examples.levels if reweigh else 0})
     weights = 1 / rows.groupby(["class", "level"])["class"].transform("size").clip(lower=FEWEST_IN_CELL)
@@ -63,8 +64,8 @@ def chances(examples: Examples, reweigh: bool) -> Floats:
 
 def train(
     module: torch.nn.Module,
-    examples: Examples,
-    recipe: Recipe,
+    examples: TrainingSet,
+    schedule: Schedule,
     seed: int,
     *,
     penalty: Penalty | None = None,
@@ -76,25 +77,28 @@ def train(
     parameters = [one for one in module.parameters() if one.requires_grad]
     optimizer = torch.optim.Adam(parameters)
     curve = _restore(checkpoint, module, optimizer) if checkpoint else []
-    drawn, steps = chances(examples, recipe.reweigh), max(recipe.least_steps, len(examples.classes) // recipe.batch)
-    for epoch in range(len(curve), recipe.epochs):
+    drawn, steps = (
+        chances(examples, schedule.reweigh),
+        max(schedule.least_steps, len(examples.classes) // schedule.batch),
+    )
+    for epoch in range(len(curve), schedule.epochs):
         torch.manual_seed(seed * 1000 + epoch)
         sums = np.zeros(2)
         for step, rows in enumerate(
-            np.random.default_rng([seed, epoch]).choice(len(drawn), (steps, recipe.batch), p=drawn)
+            np.random.default_rng([seed, epoch]).choice(len(drawn), (steps, schedule.batch), p=drawn)
         ):
-            done, total = epoch * steps + step, recipe.epochs * steps
+            done, total = epoch * steps + step, schedule.epochs * steps
             on_step(done, total)
-            optimizer.param_groups[0]["lr"] = recipe.rate * (1 + np.cos(np.pi * done / total)) / 2
+            optimizer.param_groups[0]["lr"] = schedule.rate * (1 + np.cos(np.pi * done / total)) / 2
             logits = two_sided(module(examples.inputs(rows).to(parameters[0].device)))
             classes = torch.from_numpy(examples.classes[rows]).to(logits.device)
             error, dependence = torch.nn.functional.cross_entropy(logits, classes), logits.new_zeros(())
-            if penalty and recipe.weight and examples.bias is not None:
+            if penalty and schedule.weight and examples.bias is not None:
                 # Adding the same to every logit changes no score, and would hide the rest from the penalty.
                 dependence = penalty(logits - logits.mean(dim=1, keepdim=True), examples.bias[rows], classes)
-            size = sum(one.square().sum() for one in parameters if one.ndim > 1) if recipe.decay else 0
+            size = sum(one.square().sum() for one in parameters if one.ndim > 1) if schedule.decay else 0
             optimizer.zero_grad()
-            (error + recipe.weight * dependence + recipe.decay * size).backward()
+            (error + schedule.weight * dependence + schedule.decay * size).backward()
             optimizer.step()
             sums += error.item(), dependence.item()
         if not np.isfinite(sums).all():
@@ -104,14 +108,6 @@ def train(
             _keep(checkpoint, module, optimizer, curve)
         on_epoch(curve)
     return curve
-
-
-def plain_state(module: torch.nn.Module) -> dict[str, Tensor]:
-    """As safetensors takes it."""
-    return {
-        name: value.detach().cpu().clone(memory_format=torch.contiguous_format)
-        for name, value in module.state_dict().items()
-    }
 
 
 def _keep(file: Path, module: torch.nn.Module, optimizer: torch.optim.Optimizer, curve: Curve) -> None:

@@ -10,7 +10,7 @@ from featureuse._base.lazy import cached_property
 from featureuse._base.parallel import cores, in_threads
 from featureuse.data.kinds import Column
 from featureuse.independence import effects
-from featureuse.independence.bases import Basis, Feature, Scores
+from featureuse.independence.bases import Basis, FeatureBasis, Scores
 from featureuse.independence.cells import Cells
 from featureuse.independence.design import Design
 from featureuse.independence.methods import run_tests
@@ -22,7 +22,7 @@ MOST_FEATURES_AT_ONCE = 16
 SHARED_FROM = 50_000  # scores x rows; on less, threads would only wait for each other
 MOST_LEVELS = 300
 LEVEL_VALUES = 2**25  # levels x rows
-PER_TEST = ("statistic", "p_value", "noise", "freedom", "damping")
+PER_TEST = ("statistic", "p_value", "noise", "dof", "damping")
 
 Measured = tuple[dict[str, object], dict[str, Floats]]  # a value per score; and per score and test
 
@@ -30,13 +30,13 @@ Measured = tuple[dict[str, object], dict[str, Floats]]  # a value per score; and
 @dataclass(frozen=True)
 class _Ready:
     column: Column
-    feature: Feature
+    feature: FeatureBasis
     varies: np.ndarray  # by label
     note: str
     interval: tuple[Floats, Floats, Floats] | None
 
 
-class Batch:
+class ScoreBatch:
     def __init__(self, design: Design, values: Floats, rules: Rules, sizes: bool) -> None:
         self.design, self.rules, self.sizes = design, rules, sizes
         self.scores = Scores(design, values)
@@ -72,7 +72,7 @@ class Batch:
         if isinstance(pooled, str):
             return pooled
         column, note = pooled
-        feature = Feature(self.design, as_variable(column))
+        feature = FeatureBasis(self.design, as_variable(column))
         varies = feature.basis.power_sums[0][:, feature.linear].sum(axis=1) > 0
         if obstacle := obstacles.of_column("feature", self.design, column.values, varies.any()):
             ticks = np.ptp(column.values) == 0 and np.isnan(whole.values).any()

@@ -6,18 +6,23 @@ import numpy as np
 import pandas as pd
 from scipy.special import entr, stdtrit
 
-from featureuse._base.errors import InputError
+from featureuse._base.errors import InputError, unknown
 from featureuse._base.progress import silent
+from featureuse.usage.answer import answer
 from featureuse.usage.question import Question, Rules
-from featureuse.usage.result import answer
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 
 BLOCKS = 20
-MEASURES = ["correlation", "explained"]
 
 
 def differences(question: Question, first: str, second: str) -> pd.DataFrame:
-    """Second minus first, on the rows that both have. The 95% interval is a jackknife over blocks of groups."""
+    """The second's strength minus the first's, on the rows that both have.
+
+    The 95% intervals are a jackknife over blocks of groups, with Bonferroni's correction over the features.
+    """
+    for name in (first, second):
+        if name not in question.predictions:
+            raise unknown("score", name, question.predictions)
     shared = question.usable & ~np.isnan(question.predictions[first]) & ~np.isnan(question.predictions[second])
     if not shared.any():
         raise InputError(f"'{first}' and '{second}' have no row in common. Choose other scores.")
@@ -27,20 +32,19 @@ def differences(question: Question, first: str, second: str) -> pd.DataFrame:
 
     def sizes(rows: np.ndarray) -> np.ndarray:
         pair = {name: np.where(rows, question.predictions[name], np.nan) for name in (first, second)}
-        return (
-            answer(replace(question, predictions=pair), rules, silent).verdicts[MEASURES].to_numpy(float).reshape(2, -1)
-        )
+        verdicts = answer(replace(question, predictions=pair), rules, silent).verdicts
+        return verdicts["strength"].to_numpy(float).reshape(2, -1)
 
-    whole, without = (
-        sizes(shared),
-        np.array([np.diff(sizes(shared & (blocks != one)), axis=0)[0] for one in range(BLOCKS)]),
+    whole = sizes(shared)
+    # The interval is that of the difference of squares, which is smooth at 0 where a strength is not.
+    without = np.array([np.diff(sizes(shared & (blocks != block)) ** 2, axis=0)[0] for block in range(BLOCKS)])
+    quantile, weaker = stdtrit(BLOCKS - 1, 1 - 0.025 / len(question.features)), whole.min(axis=0)
+    squares = (
+        whole[1] ** 2 - whole[0] ** 2 + np.outer([0, -1, 1], quantile * np.sqrt((BLOCKS - 1) * without.var(axis=0)))
     )
-    gap, reach = whole[1] - whole[0], stdtrit(BLOCKS - 1, 0.975) * np.sqrt((BLOCKS - 1) * without.var(axis=0))
-    table = pd.DataFrame(
-        {"first": whole[0], "second": whole[1], "difference": gap, "low": gap - reach, "high": gap + reach},
-        pd.MultiIndex.from_product([question.features, MEASURES], names=["feature", "measure"]),
-    )
-    return table.dropna(subset="difference").reset_index()
+    gap, low, high = np.sign(squares) * (np.sqrt(weaker**2 + np.abs(squares)).clip(max=1) - weaker)
+    columns = {"first": whole[0], "second": whole[1], "difference": gap, "low": low, "high": high}
+    return pd.DataFrame({"feature": list(question.features), **columns}).dropna(subset="difference", ignore_index=True)
 
 
 def agreement(verdicts: pd.DataFrame, tags: dict[str, dict[str, str]]) -> pd.DataFrame:

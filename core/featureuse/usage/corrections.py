@@ -8,14 +8,13 @@ from featureuse._base.arrays import Floats
 def adjusted(p: Floats, correction: str) -> Floats:
     if correction == "none":
         return p
-    order = p.argsort()
-    ranks = np.arange(1, len(p) + 1)
-    result = np.empty(len(p))
-    if correction == "holm":
-        result[order] = np.maximum.accumulate(p[order] * ranks[::-1])
-    else:
-        result[order] = np.minimum.accumulate((p[order] * len(p) / ranks)[::-1])[::-1]
-    return np.minimum(result, 1)
+    if correction == "fdr":
+        from scipy.stats import false_discovery_control  # slow to import
+
+        return false_discovery_control(p)
+    order, holm = p.argsort(), np.empty(len(p))
+    holm[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
+    return np.minimum(holm, 1)
 
 
 def threshold(p: Floats, alpha: float, correction: str) -> float:

@@ -13,7 +13,7 @@ from featureuse.data.cells import spell
 from featureuse.data.kinds import Column
 from featureuse.data.proposals import labels_meant, propose_threshold
 from featureuse.independence import effects
-from featureuse.independence.bases import Feature, Scores
+from featureuse.independence.bases import FeatureBasis, Scores
 from featureuse.usage import levels, obstacles
 from featureuse.usage.batch import MOST_LEVELS
 from featureuse.usage.question import Question, as_variable
@@ -52,7 +52,7 @@ def _sizes(question: Question, scores: Floats, column: Column, chosen: Bools) ->
     ):
         return [np.nan] * 4
     design, rows = prepared
-    feature, ranked = Feature(design, as_variable(column).take(rows)), Scores(design, scores[rows][None])
+    feature, ranked = FeatureBasis(design, as_variable(column).take(rows)), Scores(design, scores[rows][None])
     if not (feature.basis.flat.any() and ranked.line.any()):
         return [np.nan] * 4
     interval = effects.RankCorrelation(ranked)(feature.ordered) if feature.ordered else np.full((3, 1), np.nan)

@@ -9,28 +9,29 @@ import pandas as pd
 from featureuse._base.arrays import Bools, Ints
 from featureuse._base.errors import InputError, listing
 from featureuse.independence import effects
-from featureuse.independence.bases import Feature, Scores
+from featureuse.independence.bases import FeatureBasis, Scores
 from featureuse.independence.design import Design
 from featureuse.usage import details
+from featureuse.usage.answer import Answer
 from featureuse.usage.question import Question, as_variable
 from featureuse.usage.ties import hopeless
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 
 BELOW, BEYOND, UNDECIDED = "below tolerance", "beyond tolerance", "undecided"
-TOLERANCE = 0.1
+
 FEWEST_VARYING = 20  # groups. With fewer, even total reliance has a small strength
 FEWEST_IN_LABEL = 20  # rows, from which a label is looked at on its own
 
-Cell = Mapping[Any, Any]
+Row = Mapping[Any, Any]
 
 
-def judge(
-    question: Question, verdicts: pd.DataFrame, tolerance: float, owed: Mapping[str, pd.Series] | None = None
-) -> pd.DataFrame:
-    """For each row of the verdicts, `strength_at_most`, `gate` and `gate_note`.
+def overall(outcomes: pd.Series) -> str:
+    return next((outcome for outcome in (BEYOND, UNDECIDED) if (outcomes == outcome).any()), BELOW)
 
-    `owed` counts, for each model, the rows of each label that it should have scored. By default, the question's.
-    """
+
+def judge(found: Answer, verdicts: pd.DataFrame, tolerance: float | None = None) -> pd.DataFrame:
+    """For each of these verdicts, `strength_at_most`, `gate` and `gate_note`."""
+    question, owed, tolerance = found.question, found.owed, found.tolerance if tolerance is None else tolerance
     if not 0 < tolerance < 1:
         raise InputError(
             f"The tolerance is {tolerance}, but must lie between 0 and 1. It is a correlation, such as 0.1."
@@ -43,7 +44,7 @@ def judge(
     return pd.DataFrame(rows, verdicts.index, ["strength_at_most", "gate", "gate_note"])
 
 
-def _judged(question: Question, cell: Cell, tolerance: float, owed: pd.Series) -> tuple[float, str, str]:
+def _judged(question: Question, cell: Row, tolerance: float, owed: pd.Series) -> tuple[float, str, str]:
     unsure, beyond = (
         f"The data cannot tell whether it stays under {tolerance:g}",
         f"Used beyond the tolerance of {tolerance:g}",
@@ -66,7 +67,7 @@ def _judged(question: Question, cell: Cell, tolerance: float, owed: pd.Series) -
     return bound, BELOW, f"Below tolerance: the strength is at most {bound:.3f}, under {tolerance:g}."
 
 
-def _curved(question: Question, cell: Cell, chosen: Bools) -> tuple[float, float]:
+def _curved(question: Question, cell: Row, chosen: Bools) -> tuple[float, float]:
     """The strength of any curve in the score's level or in its spread, and its bound. NaN where there is none."""
     prepared, column = question.design(chosen), question.features[cell["feature"]]
     if prepared is None:
@@ -82,7 +83,7 @@ def _curved(question: Question, cell: Cell, chosen: Bools) -> tuple[float, float
     return estimate, np.sqrt(effects.explained_bound(feature, both, _independent(groups), 0.05).max())
 
 
-def _labels_beyond(question: Question, cell: Cell, chosen: Bools, tolerance: float) -> list[str]:
+def _labels_beyond(question: Question, cell: Row, chosen: Bools, tolerance: float) -> list[str]:
     """The strength is a mean over rows, in which a small class can be lost however much it relies on the feature."""
     codes, found = question.labels.codes, []
     large = np.flatnonzero(np.bincount(codes[chosen]) >= FEWEST_IN_LABEL)
@@ -107,10 +108,10 @@ def _label_counts(question: Question, rows: Bools) -> pd.Series:
     return pd.Series(np.bincount(question.labels.codes[rows], minlength=len(names)), names).groupby(level=0).sum()
 
 
-def _level_and_spread(question: Question, cell: Cell, design: Design, rows: Ints) -> tuple[Feature, Scores]:
+def _level_and_spread(question: Question, cell: Row, design: Design, rows: Ints) -> tuple[FeatureBasis, Scores]:
     scores = question.predictions[cell["prediction"]][rows]
     level = Scores(design, scores[None]).line[0]
-    feature = Feature(design, as_variable(question.features[cell["feature"]]).take(rows))
+    feature = FeatureBasis(design, as_variable(question.features[cell["feature"]]).take(rows))
     return feature, Scores(design, np.stack([scores, np.abs(level)]))
 
 

@@ -11,7 +11,7 @@ from featureuse._base.parallel import single_threaded_blas
 from featureuse._base.progress import Progress
 from featureuse.independence.methods import TESTS
 from featureuse.usage import obstacles
-from featureuse.usage.batch import PER_TEST, Batch
+from featureuse.usage.batch import PER_TEST, ScoreBatch
 from featureuse.usage.question import Question, Rules
 
 VALUES_AT_ONCE = 2**20  # scores x rows; bounds the memory
@@ -58,7 +58,7 @@ def measure(question: Question, rules: Rules, progress: Progress, *, sizes: bool
         step = max(1, VALUES_AT_ONCE // max(design.n, 2000)) if quick else 1
         for start in range(0, len(score_indices), step):
             indices = score_indices[start : start + step]
-            batch = Batch(design, np.stack([scores[index][rows] for index in indices]), rules, sizes)
+            batch = ScoreBatch(design, np.stack([scores[index][rows] for index in indices]), rules, sizes)
             results = batch.against_each([features[position][1] for position in feature_indices], rows)
             for position, (cells, tests) in zip(feature_indices, results, strict=True):
                 progress("Testing", done, total)

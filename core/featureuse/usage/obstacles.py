@@ -3,7 +3,7 @@
 import numpy as np
 
 from featureuse._base.arrays import Floats
-from featureuse.independence.bases import Feature, Scores
+from featureuse.independence.bases import FeatureBasis, Scores
 from featureuse.independence.design import Design
 
 FEWEST_FREE_ROWS = 10
@@ -14,7 +14,7 @@ BARELY = 0.05
 def of_design(design: Design | None, rows: int, group: str | None) -> str:
     if rows == 0:
         return "No row has a label, a score and this feature together. Look for empty columns and unmatched ids."
-    if design is None or design.freedom.sum() < FEWEST_FREE_ROWS:
+    if design is None or design.dof.sum() < FEWEST_FREE_ROWS:
         return f"Too few rows can be compared within a label ({rows:,} in all). Add rows, or check the label column."
     if design.groups is not None and design.group_count < FEWEST_GROUPS:
         return (
@@ -38,7 +38,7 @@ ONLY_TICKS = "The feature is constant wherever it is filled in. If an empty cell
 NO_OVERLAP = "The feature and the score never vary in the same label. Use data in which they do."
 
 
-def feature_caution(feature: Feature) -> str:
+def feature_caution(feature: FeatureBasis) -> str:
     design, values = feature.design, feature.variable.values
     unusual = 0
     for label, span in enumerate(design.spans):

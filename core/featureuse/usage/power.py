@@ -10,14 +10,14 @@ from featureuse.usage.question import Rules
 POWER = 0.8
 
 
-def detectable(noise: Floats, freedom: Floats, damping: Floats, level: float, rules: Rules) -> Floats:
+def detectable(noise: Floats, dof: Floats, damping: Floats, level: float, rules: Rules) -> Floats:
     """(cells,), from these fields of the tests' `Outcome`, as (cells, tests). NaN without a formula."""
     weights = np.array([TESTS[name].weight for name in rules.tests])
     levels = level * (weights / weights.sum() if rules.rule == "combined" else np.ones(len(weights)))
     known = noise > 0
     result = np.full(noise.shape, np.inf)
-    # The root search is slow, and few values of `freedom` differ by enough to matter.
-    rounded = np.exp(np.log(freedom[known]).round(2))
+    # The root search is slow, and few values of `dof` differ by enough to matter.
+    rounded = np.exp(np.log(dof[known]).round(2))
     cases, inverse = np.unique(rounded + 1j * np.broadcast_to(levels, noise.shape)[known], return_inverse=True)
     needed = chndtrinc(chdtri(cases.real, cases.imag), cases.real, 1 - POWER)[inverse]
     result[known] = np.minimum(noise[known] * np.sqrt(needed / np.maximum(1 - damping[known] * needed, 1e-9)), 1)

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from featureuse.data.scores import Score
 from featureuse.usage.verdicts import NO_EVIDENCE, NOT_TESTABLE
 
 WITHIN_LABELS = "Among samples with the same true label"
@@ -16,7 +17,7 @@ def strength_word(strength: float) -> str:
 
 
 def score_name(cell: Mapping[str, Any]) -> str:
-    model, _, target = cell["prediction"].rpartition(":")
+    model, target = Score.of(cell["prediction"])
     return f"the “{target}” score" + (f" of model “{model}”" if model else "")
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.arrays import Floats
+from featureuse.data.scores import Score
 from featureuse.usage import corrections, power
 from featureuse.usage.matrix import Matrix
 from featureuse.usage.question import Question, Rules
@@ -26,12 +27,12 @@ def tabulate(
     level = corrections.threshold(p[testable], rules.alpha, rules.correction)
     detectable = np.full(len(p), np.nan)
     unused = testable & ~used
-    noise, freedom, damping = (per_test[name][unused] for name in ("noise", "freedom", "damping"))
-    detectable[unused] = power.detectable(noise, freedom, damping, level, rules)
+    noise, dof, damping = (per_test[name][unused] for name in ("noise", "dof", "damping"))
+    detectable[unused] = power.detectable(noise, dof, damping, level, rules)
 
     predictions, features = list(question.predictions), list(question.features)
     names = {
-        "model": np.repeat([str(name).rpartition(":")[0] for name in predictions], len(features)),
+        "model": np.repeat([Score.of(name).model for name in predictions], len(features)),
         "prediction": pd.Index(predictions).repeat(len(features)),
         "feature": pd.Index(features * len(predictions)),
     }

@@ -1,20 +1,27 @@
 """The frame around every analysis: its settings, the button that starts it, and its result."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, get_args, get_origin
 
 import streamlit as st
 from pydantic.fields import FieldInfo
 
-from featureuse._base.errors import checked
-from featureuse.data.tables import TABLE_SUFFIXES
-from featureuse.figures import charts
-from featureuse.study.analyses.kinds import KINDS
-from featureuse.study.analyses.options import PATHS
-from featureuse.study.analyses.records import Record, put_analysis, records, subject_of
-from featureuse.study.folder import Study
-from featureuse.study.settings import Analysis, Model
-from featureuse.study.snapshot import Snapshot
+from featureuse.api import (
+    KINDS,
+    PATHS,
+    TABLE_SUFFIXES,
+    Analysis,
+    Model,
+    Record,
+    Score,
+    Snapshot,
+    StudyFolder,
+    charts,
+    checked,
+    put_analysis,
+    records,
+    subject_of,
+)
 from featureuse_ui import session
 from featureuse_ui.panels import blocks, job
 from featureuse_ui.picker import file_field, path_field
@@ -35,7 +42,6 @@ def show(
     advanced: Sequence[str] = (),
     choices: Choices | None = None,
     about: str = "",
-    remark: Callable[[Any], str] | None = None,
 ) -> None:
     """`fixed` options come from the page. The others start as they were last saved."""
     kind = KINDS[name]
@@ -57,13 +63,16 @@ def show(
     pressed = row.button(
         button,
         key=f"{key} run",
-        type="secondary" if saved and saved.blocks else "primary",
+        type="secondary" if saved and saved.result else "primary",
         icon=":material/play_arrow:",
     )
     given = {option: value for option, value in values.items() if value not in (None, "")}
-    if remark and not (pressed or job.active(state.study)):
+    if kind.seconds and not (pressed or job.active(state.study)):
         with st.spinner("Estimating the time"):
-            st.caption(remark(checked(kind.options, given, "The settings")))
+            seconds = Record(state, draft.model_copy(update={"options": given})).seconds() or 0
+        st.caption(
+            f"This will take about {seconds / 60:.0f} minutes." if seconds > 100 else "This will take a minute or two."
+        )
     if pressed:
         draft.options = checked(kind.options, given, "The settings").model_dump(mode="json", exclude_none=True)
         put_analysis(state.study, draft)
@@ -77,8 +86,8 @@ def show(
 
 
 def result(record: Record) -> None:
-    if (found := record.blocks) is not None:
-        blocks.show(record.state, found, record.name)
+    if found := record.result:
+        blocks.result(record.state, found, record.name)
     elif record.failure:
         error(record.failure)
     elif job.active(record.state.study):
@@ -99,7 +108,7 @@ def _live_curves(record: Record) -> None:
         )
 
 
-def _field(study: Study, name: str, field: FieldInfo, start: Any, choices: Any, key: str) -> Any:
+def _field(study: StudyFolder, name: str, field: FieldInfo, start: Any, choices: Any, key: str) -> Any:
     label, types = str(field.title), get_args(field.annotation) or (field.annotation,)
     shared: dict[str, Any] = {"key": key, "help": field.description}
     if name in PATHS:
@@ -139,7 +148,7 @@ def _field(study: Study, name: str, field: FieldInfo, start: Any, choices: Any, 
 def pick_model(state: Snapshot, key: str) -> tuple[Model, str]:
     """A model and one of its classes: at first, those of the cell that was last opened."""
     models = {one.name: one for one in state.settings.models}
-    owner, _, target = st.session_state.get("cell", ("", ""))[0].partition(":")
+    owner, target = Score.of(st.session_state.get("cell", ("", ""))[0])
     first = owner if owner in models else max(models, key=lambda name: len(models[name].abilities))
     with st.container(horizontal=True):
         model = models[choose("Model", list(models), first, key=f"{key} model", width=300)]

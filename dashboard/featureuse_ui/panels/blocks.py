@@ -5,17 +5,36 @@ import zipfile
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import plotly.graph_objects as go
 import streamlit as st
 
-from featureuse._base.errors import InputError, checked
-from featureuse.figures.blocks import Block, Chart, Offer, Pictures, Table, Text
-from featureuse.study import changes, models
-from featureuse.study.settings import Model
-from featureuse.study.snapshot import Snapshot
+from featureuse.api import (
+    Block,
+    Chart,
+    Feature,
+    Grid,
+    InputError,
+    Model,
+    Offer,
+    Pictures,
+    ProposedModel,
+    Result,
+    Snapshot,
+    Text,
+    changes,
+    drawn,
+    jpeg,
+    models,
+)
 from featureuse_ui import session
 from featureuse_ui.widgets import chart, download, explained_errors, gallery, plain, warning
+
+
+def result(state: Snapshot, found: Result[Any], key: str) -> bool:
+    """Whether there was anything to show."""
+    show(state, shown := drawn(found), key)
+    return bool(shown)
 
 
 def show(state: Snapshot, blocks: Sequence[Block], key: str) -> None:
@@ -35,25 +54,25 @@ def show(state: Snapshot, blocks: Sequence[Block], key: str) -> None:
                 _chart(state, block, own)
             case Pictures():
                 _pictures(block)
-            case Table(shown=True):
+            case Grid(shown=True):
                 st.dataframe(block.frame.round(3), hide_index=True, placeholder="", alt=block.name)
-        if not isinstance(block, Table | Offer):
+        if not isinstance(block, Grid | Offer):
             buttons = None
             continue
-        if buttons is None or (isinstance(block, Table) and block.shown):
+        if buttons is None or (isinstance(block, Grid) and block.shown):
             buttons = st.container(horizontal=True, vertical_alignment="center")
         with buttons, explained_errors():
-            if isinstance(block, Table):
+            if isinstance(block, Grid):
                 download(f"{block.name}.csv", block.frame, block.name, type="tertiary", key=own)
             else:
                 _offer(state, block, own)
 
 
 def _chart(state: Snapshot, block: Chart, key: str) -> None:
-    if not any("customdata" in trace for trace in block.figure["data"]):
-        chart(go.Figure(block.figure), key=key, alt=block.title)
+    if not any(trace.customdata is not None for trace in block.figure.data):
+        chart(block.figure, key=key, alt=block.title, width="content" if block.figure.layout.width else "stretch")
         return
-    event = chart(go.Figure(block.figure), key=key, alt=block.title, on_select="rerun", selection_mode="points")
+    event = chart(block.figure, key=key, alt=block.title, on_select="rerun", selection_mode="points")
     st.caption("Click a point to see its image.")
     files = state.dataset.files
     files = files[files["id"].isin([point.get("customdata") for point in event["selection"]["points"]])]
@@ -61,42 +80,42 @@ def _chart(state: Snapshot, block: Chart, key: str) -> None:
 
 
 def _pictures(block: Pictures) -> None:
-    for start in range(0, len(block.files), block.across):
-        for column, file, caption in zip(
-            st.columns(block.across), block.files[start:], block.captions[start:], strict=False
+    for start in range(0, len(block.images), block.across):
+        for column, image, caption in zip(
+            st.columns(block.across), block.images[start:], block.captions[start:], strict=False
         ):
             column.image(
-                file, caption=plain(caption) or None, width="stretch", alt=caption or "A result of the analysis"
+                jpeg(image), caption=plain(caption) or None, width="stretch", alt=caption or "A result of the analysis"
             )
 
 
 def _offer(state: Snapshot, offer: Offer, key: str) -> None:
-    study, details = state.study, offer.details
-    if offer.action == "download":
-        path = study.path(details["path"])
-        if not path.resolve().is_relative_to(study.folder) or not path.exists():
-            raise InputError("That file is no longer in the study. Run this again.")
-        name = f"{path.name}.zip" if path.is_dir() else details.get("name", path.name)
-        st.download_button(
-            plain(offer.label), lambda: _content(path), name, on_click="ignore", icon=":material/download:", key=key
-        )
-    elif offer.action == "feature":
-        if st.button(plain(offer.label), key=key, icon=":material/checklist:", type="primary"):
-            name = changes.feature_from_examples(study, details["name"], details["positives"], details["negatives"])
-            st.session_state.update({"defining": name, "features tab": "Define your own"})
-            session.compute(study)
-            session.go("features")
-    else:
-        _model(state, checked(Model, details, "The new model's settings"), offer, key)
+    study = state.study
+    match offer.subject:
+        case Path() as path:
+            if not path.resolve().is_relative_to(study.folder) or not path.is_dir():
+                raise InputError("Those files are no longer in the study. Run this again.")
+            content, name = partial(_zipped, path), f"{path.name}.zip"
+            st.download_button(
+                plain(offer.label), content, name, on_click="ignore", icon=":material/download:", key=key
+            )
+        case Feature() as feature:
+            if st.button(plain(offer.label), key=key, icon=":material/checklist:", type="primary"):
+                name = changes.add_found_feature(study, feature)
+                st.session_state.update({"defining": name, "features tab": "Define your own"})
+                session.compute(study)
+                session.go("features")
+        case ProposedModel() as proposed:
+            _model(state, proposed, offer, key)
 
 
-def _model(state: Snapshot, model: Model, offer: Offer, key: str) -> None:
-    added = next((one for one in state.settings.models if one.network == model.network), None)
+def _model(state: Snapshot, proposed: ProposedModel, offer: Offer, key: str) -> None:
+    added = next((model for model in state.settings.models if model.network == proposed.model.network), None)
     if added is None:
         if st.button(
-            plain(offer.label), key=key, icon=":material/add:", type="primary" if offer.proposed else "secondary"
+            plain(offer.label), key=key, icon=":material/add:", type="primary" if offer.primary else "secondary"
         ):
-            models.add_derived(state.study, model, offer.comparison)
+            models.add_proposed(state.study, proposed)
             session.compute(state.study)
             st.rerun()
         return
@@ -113,9 +132,7 @@ def weights_button(state: Snapshot, model: Model, key: str) -> None:
         )
 
 
-def _content(path: Path) -> bytes:
-    if path.is_file():
-        return path.read_bytes()
+def _zipped(path: Path) -> bytes:
     with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
         for file in sorted(path.iterdir()):
             if not file.is_symlink():

@@ -1,33 +1,37 @@
 """One cell in detail: its finding, its evidence, its impact and its images."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import streamlit as st
 
-from featureuse.data.proposals import propose_threshold
-from featureuse.figures.cell import error_rates, score_against_feature
-from featureuse.independence.methods import TESTS
-from featureuse.study.previews import previews
-from featureuse.study.results import Results
-from featureuse.usage import details
-from featureuse.usage.sentences import impact_in_words, with_interval
-from featureuse.usage.verdicts import NOT_TESTABLE, USED
+from featureuse.api import (
+    NOT_TESTABLE,
+    TESTS,
+    USED,
+    Cell,
+    Results,
+    details,
+    error_rates,
+    impact_in_words,
+    previews,
+    propose_threshold,
+    score_against_feature,
+    with_interval,
+)
 from featureuse_ui import session
 from featureuse_ui.panels import confirm, fix, saliency
-from featureuse_ui.panels.matrix import Cell, selectors
+from featureuse_ui.panels.matrix import selectors
 from featureuse_ui.panels.measured import overlays
 from featureuse_ui.widgets import chart, choose, choose_many, explained_errors, gallery, plain, show_table, warning
 
 IMAGES_AN_END = 6
-Row = dict[Any, Any]
 
 
-def show(results: Results, selected: Cell) -> None:
+def show(results: Results, selected: tuple[str, str]) -> None:
     st.header("One cell in detail", anchor=False)
     selectors(results, selected)
-    cell = _row(results.audit.verdicts, selected)
+    opened = Cell(results, *selected)
+    cell = opened.verdict
     with st.container(border=True):
         st.markdown(f"**{cell['verdict'].capitalize()}.** {plain(cell['finding'])}")
         session.link("guide", "What a verdict does and does not say", ":material/help:")
@@ -45,23 +49,16 @@ def show(results: Results, selected: Cell) -> None:
     for tab, view in zip(st.tabs(list(views), key="cell tab", on_change="rerun"), views.values(), strict=True):
         if tab.open:
             with tab, explained_errors():
-                view(results, cell)
-
-
-def _row(table: pd.DataFrame, cell: Cell) -> Row:
-    return _rows(table, cell).iloc[0].to_dict()
-
-
-def _rows(table: pd.DataFrame, cell: Cell) -> pd.DataFrame:
-    return table[(table["prediction"] == cell[0]) & (table["feature"] == cell[1])]
+                view(opened)
 
 
 def _p(value: float) -> str:
     return "p < 0.0001" if value < 1e-4 else f"p = {value:.2g}"
 
 
-def _evidence(results: Results, cell: Row) -> None:
-    audit, key = results.audit, (cell["prediction"], cell["feature"])
+def _evidence(opened: Cell) -> None:
+    results, cell, key = opened.results, opened.verdict, opened.key
+    audit = results.audit
     with st.container(horizontal=True):
         if not np.isnan(cell["correlation"]):
             interval = f"95% interval {cell['correlation_low']:+.2f} to {cell['correlation_high']:+.2f}"
@@ -75,19 +72,19 @@ def _evidence(results: Results, cell: Row) -> None:
             )
         counts = f"in {cell['groups']:,} groups; " * (cell["groups"] < cell["n"]) + f"{cell['missing']:,} left out"
         st.metric("Samples", f"{cell['n']:,}", delta_description=counts)
-    judged = results.against_tolerance(_rows(audit.verdicts, key)).iloc[0]
+    judged = results.against_tolerance(opened.rows_of(audit.verdicts)).iloc[0]
     st.markdown(plain(judged["gate_note"]), help="Set the tolerance under Advanced.")
-    if (unfiltered := results.table("unfiltered")) is not None and (other := _row(unfiltered, key))[
+    if (unfiltered := results.table("unfiltered")) is not None and (other := opened.rows_of(unfiltered).iloc[0])[
         "verdict"
     ] != NOT_TESTABLE:
         st.markdown(
             f"Without the filter: **{other['verdict']}**, strength {other['strength']:.2f}, {other['n']:,} samples."
         )
-    _scatter(results, cell)
+    _scatter(opened)
     left, right = st.columns(2)
     with left:
         st.markdown("**In each label**")
-        labels = audit.by_label(*key)
+        labels = details.by_label(audit.question, *key)
         correlations = [with_interval(*row) for row in labels[details.SIZES[:3]].to_numpy()]
         explained = ["" if np.isnan(share) else f"{share:.0%}" for share in labels["explained"]]
         shown = {
@@ -99,13 +96,13 @@ def _evidence(results: Results, cell: Row) -> None:
         show_table(labels, "by-label", pd.DataFrame({name: own for name, own in shown.items() if any(own)}))
     with right:
         st.markdown("**Mean score by level**, for the same mix of labels")
-        levels = audit.levels(*key)
+        levels = details.by_level(audit.question, *key)
         show_table(levels, "by-level", levels.round(3).set_axis([cell["title"], "Samples", "Mean score "], axis=1))
     st.markdown(
         f"**Each test.** Together they give {_p(cell['p_value'])}, or {_p(cell['p_adjusted'])} "
         "after correcting for the size of the matrix."
     )
-    tests = _rows(audit.tests, key)
+    tests = opened.rows_of(audit.tests)
     shown = {
         "Test": [TESTS[name].title for name in tests["test"]],
         "What it asks": [TESTS[name].description for name in tests["test"]],
@@ -115,28 +112,30 @@ def _evidence(results: Results, cell: Row) -> None:
     show_table(tests, "cell-tests", pd.DataFrame(shown))
 
 
-def _scatter(results: Results, cell: Row) -> None:
-    question = results.question
-    files = results.state.dataset.files.loc[question.table.index]
-    has_images = bool(files["image"].notna().any())
-    figure = score_against_feature(question, cell["prediction"], cell["feature"], cell["title"], files["id"])
-    key = f"scatter {cell['prediction']} {cell['feature']}"
-    event = chart(figure, key=key, on_select="rerun", selection_mode="points", alt="The score against the feature")
-    st.caption(
-        "A panel per true label. Dots are samples, diamonds their median."
-        + has_images * " Click a dot to see its image."
+def _scatter(cell: Cell) -> None:
+    ids = cell.results.state.dataset.joined.ids[cell.results.question.table.index]
+    figure = score_against_feature(cell.results.audit, *cell.key, ids)
+    event = chart(
+        figure,
+        key=f"scatter {cell.key}",
+        on_select="rerun",
+        selection_mode="points",
+        alt="The score against the feature",
     )
-    rows = [point["customdata"] for point in event["selection"]["points"] if "customdata" in point]
-    rows = [row for row in np.ravel(rows).astype(int) if row < len(files) and pd.notna(files["image"].iloc[row])]
-    if rows:
-        _gallery(results, cell, np.array(rows))
+    hint = " Click a dot to see its image." if len(cell.samples) else ""
+    st.caption(f"A panel per true label. Dots are samples, diamonds their median.{hint}")
+    clicked = np.ravel([point["customdata"] for point in event["selection"]["points"] if "customdata" in point]).astype(
+        int
+    )
+    if len(rows := ids.index[clicked[clicked < len(ids)]].intersection(cell.samples.index)):
+        _gallery(cell, rows.to_numpy())
 
 
-def _impact(results: Results, cell: Row) -> None:
-    question, key = results.question, (cell["prediction"], cell["feature"])
+def _impact(cell: Cell) -> None:
+    results, question, key = cell.results, cell.results.question, cell.key
     st.markdown("Who pays for it: how often the model is right, at each level of the feature.")
     with st.container(horizontal=True):
-        default = results.state.labels_meant(cell["model"], cell["prediction"])
+        default = results.state.labels_meant(cell.model.name, cell.target)
         positive = choose_many(
             "This score stands for", question.labels.names, default, key=f"positive {key[0]}", width=320
         )
@@ -148,60 +147,32 @@ def _impact(results: Results, cell: Row) -> None:
             key=f"threshold {key[0]}",
             width=240,
         )
-    impact = results.audit.impact(*key, threshold=threshold, positive=positive)
-    chart(error_rates(impact, cell["title"]), alt="Sensitivity and specificity by level")
-    show_table(impact, "impact", impact_in_words(impact, cell["title"]))
+    impact = details.impact(question, *key, threshold, positive)
+    chart(error_rates(impact, cell.title), alt="Sensitivity and specificity by level")
+    show_table(impact, "impact", impact_in_words(impact, cell.title))
     st.caption("Levels can differ in their mix of diagnoses, which also moves these rates.")
 
 
-def _images(results: Results, cell: Row) -> None:
-    question = results.question
-    _, column, chosen = details.cell(question, cell["prediction"], cell["feature"])
-    chosen = chosen & results.state.dataset.files.loc[question.table.index, "image"].notna().to_numpy()
-    if not chosen.any():
+def _images(cell: Cell) -> None:
+    state = cell.results.state
+    if cell.samples.empty:
         st.caption("This study has no images. Choose their folder under Data and models to see them here.")
         return
-    names = question.labels.names
-    code = choose(
-        "Images of",
-        [None, *np.unique(question.labels.codes[chosen])],
-        None,
-        format_func=lambda one: "All labels" if one is None else names[one],
-        width=320,
+    labels = [None, *sorted(cell.samples["label"].unique())]
+    label = choose(
+        "Images of", labels, None, format_func=lambda name: state.names.label(name or "All labels"), width=320
     )
-    rows = np.random.default_rng(0).permutation(
-        np.flatnonzero(chosen if code is None else chosen & (question.labels.codes == code))
-    )
-    if column.kind == "category":
-        levels = [cell[end] for end in ("lowest", "highest") if cell[end] in column.levels]
-        ends = {
-            f"{cell['title']}: {level}": rows[column.values[rows] == column.levels.index(level)] for level in levels
-        }
-    elif column.kind == "angle":  # an angle has no ends, but it has opposites
-        rows = rows[np.cos(2 * np.pi * column.values[rows] / column.period).argsort(kind="stable")]
-        ends = {f"{cell['title']} near 0°": rows[::-1], f"{cell['title']} near {column.period / 2:g}°": rows}
-    else:
-        rows = rows[column.values[rows].argsort(kind="stable")]
-        ends = {f"Lowest {cell['title']}": rows, f"Highest {cell['title']}": rows[::-1]}
-    model = results.state.model(cell["model"])
-    settings = saliency.controls(results.state, [model], "cell", first=False)
-    for heading, own in ends.items():
+    settings = saliency.controls(state, [cell.model], "cell", first=False)
+    for heading, rows in cell.ends(IMAGES_AN_END, label).items():
         st.markdown(f"**{plain(heading)}**")
-        _gallery(results, cell, own[:IMAGES_AN_END])
-        target, shown = cell["prediction"].removeprefix(f"{model.name}:"), question.table.index[own[:IMAGES_AN_END]]
-        saliency.rows_of_maps(results.state, model, target, shown.to_list(), *settings)
+        _gallery(cell, rows)
+        saliency.rows_of_maps(state, cell.model, cell.target, rows.tolist(), *settings)
+        saliency.panel_downloads(state, [cell.model], cell.target, rows.tolist(), *settings, heading)
 
 
-def _gallery(results: Results, cell: Row, rows: np.ndarray) -> None:
-    question = results.question
-    scores, column, _ = details.cell(question, cell["prediction"], cell["feature"])
-    files = results.state.dataset.files.loc[question.table.index[rows]]
-    captions = [
-        f"{question.labels.names[code]}: {column.spell(value)}, score {score:.2f}"
-        for code, value, score in zip(question.labels.codes[rows], column.values[rows], scores[rows], strict=True)
-    ]
-    feature = next(one for one in results.state.settings.features if one.name == cell["feature"])
-    if feature.scorer:
-        overlays(previews(results.state, feature, files.index), captions)
+def _gallery(cell: Cell, rows: np.ndarray) -> None:
+    samples, captions = cell.samples.loc[rows], cell.captions(rows)
+    if cell.definition.scorer:
+        overlays(previews(cell.results.state, cell.definition, rows), captions)
     else:
-        gallery(files, [f"{name}, {caption}" for name, caption in zip(files["id"], captions, strict=True)])
+        gallery(samples, [f"{name}, {caption}" for name, caption in zip(samples["id"], captions, strict=True)])

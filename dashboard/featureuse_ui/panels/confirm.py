@@ -1,31 +1,27 @@
 """Second opinions on one cell."""
 
-from typing import Any
-
 import streamlit as st
 
-from featureuse.explain.edits import EDITS
-from featureuse.study.results import Results
+from featureuse.api import EDITS, Cell
 from featureuse_ui.panels import analysis
 from featureuse_ui.widgets import choose, plain
 
 OWN_PAIRS = {"pairs": "My own edited images"}
-LIKELY_EDITS = {"patch": "paste_patch", "symmetr": "symmetry", "hue": "hue", "colo": "hue", "bright": "brightness"}
 
 
-def show(results: Results, cell: dict[Any, Any]) -> None:
+def show(cell: Cell) -> None:
+    results = cell.results
     state = results.state
     if not state.settings.data.images:
         st.caption("Confirming a verdict needs the images. Choose their folder under Data and models.")
         return
-    model, feature = state.model(cell["model"]), cell["feature"]
-    target = cell["prediction"].removeprefix(f"{model.name}:")
+    model, feature, target, likely = cell.model, cell.feature, cell.target, cell.likely_edit
     st.subheader("Change the image, and watch the score", anchor=False)
     titles = {name: one.title for name, one in EDITS.items()} | OWN_PAIRS
-    likely = next((edit for word, edit in LIKELY_EDITS.items() if word in feature.lower()), None)
+
     if not likely:
         st.markdown(
-            plain(f"No edit here is made for “{cell['title']}”. Only one that changes it can confirm this verdict.")
+            plain(f"No edit here is made for “{cell.title}”. Only one that changes it can confirm this verdict.")
         )
     edit = choose(
         "Edit", list(titles), likely or "hide_lesion", format_func=titles.get, key=f"edit {feature}", width=300
@@ -38,7 +34,9 @@ def show(results: Results, cell: dict[Any, Any]) -> None:
 
     st.subheader("Ask the network's inner layers (TCAV)", anchor=False)
     if "layers" in model.abilities:
-        st.markdown(plain(f"Our verdict on “{cell['title']}”: {cell['verdict']}, strength {cell['strength']:.2f}."))
+        st.markdown(
+            plain(f"Our verdict on “{cell.title}”: {cell.verdict['verdict']}, strength {cell.verdict['strength']:.2f}.")
+        )
     column = results.question.features[feature]
     analysis.show(
         state,

@@ -6,15 +6,8 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from featureuse._base.arrays import Pixels
-from featureuse.data.coco import read_coco
-from featureuse.data.images import thumbnail
-from featureuse.data.keypoints import keypoint_names
-from featureuse.features import formula as formulas
-from featureuse.features.options import Color
-from featureuse.features.regions import range_around
-from featureuse.study.previews import browsing_order
-from featureuse.study.snapshot import Snapshot
+from featureuse.api import Color, Pixels, Snapshot, browsing_order, keypoint_names, range_around, read_coco, thumbnail
+from featureuse.api import formula as formulas
 from featureuse_ui.picker import file_field, path_field
 from featureuse_ui.pointer import Box, point_at
 from featureuse_ui.widgets import choose, plain

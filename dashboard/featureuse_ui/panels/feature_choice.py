@@ -2,12 +2,7 @@
 
 import streamlit as st
 
-from featureuse.data.kinds import infer_kind
-from featureuse.features.scorers import SCORERS, Scorer
-from featureuse.study import changes
-from featureuse.study.settings import Feature
-from featureuse.study.snapshot import Snapshot
-from featureuse_ui import session
+from featureuse.api import SCORERS, Feature, Scorer, Snapshot, changes, infer_kind
 from featureuse_ui.picker import path_field
 from featureuse_ui.widgets import choose, plain
 
@@ -68,10 +63,9 @@ def _columns(state: Snapshot) -> None:
             if st.checkbox(plain(name), name in chosen):
                 ticked.append(name)
     if set(ticked) != set(chosen):
-        with session.changing(state.study) as settings:
-            kept = [one for one in settings.features if one.scorer or one.name in ticked]
-            names = {one.name for one in kept}
-            changes.keep_features(settings, [*kept, *(Feature(name=name) for name in ticked if name not in names)])
+        changes.remove_features(state.study, set(chosen) - set(ticked))
+        changes.add_features(state.study, [Feature(name=name) for name in ticked])
+        st.rerun()
 
 
 def _available(state: Snapshot, scorer: Scorer) -> bool:
@@ -98,10 +92,13 @@ def _family(state: Snapshot, family: str, scorers: list[Scorer]) -> None:
 
 
 def _tick(state: Snapshot, scorers: list[Scorer], on: bool) -> None:
-    with session.changing(state.study) as settings:
-        names, present = [one.name for one in scorers], {one.scorer for one in settings.features}
-        added = [changes.scorer_feature(state.dataset, name) for name in names if on and name not in present]
-        changes.keep_features(settings, [*(one for one in settings.features if on or one.scorer not in names), *added])
+    present = {feature.scorer: feature.name for feature in state.settings.features}
+    if on:
+        new = [changes.scorer_feature(state.dataset, scorer.name) for scorer in scorers if scorer.name not in present]
+        changes.add_features(state.study, new)
+    else:
+        changes.remove_features(state.study, [present[scorer.name] for scorer in scorers if scorer.name in present])
+    st.rerun()
 
 
 def _folder(state: Snapshot, feature: Feature, label: str, help: str) -> None:

@@ -2,9 +2,7 @@
 
 import streamlit as st
 
-from featureuse.study import findings
-from featureuse.study.results import Results
-from featureuse.usage.sentences import WITHIN_LABELS
+from featureuse.api import WITHIN_LABELS, Results, findings
 from featureuse_ui.widgets import plain, warning
 
 ICONS = {"": ":blue[:material/info:]", "wanted": ":blue[:material/check_circle:]"}
@@ -13,7 +11,7 @@ SHOWN = 3
 
 def show(results: Results) -> None:
     verdicts = results.audit.verdicts
-    for message in findings.warnings(results):
+    for message in results.warnings:
         warning(message)
     used = findings.strongest(verdicts)
     if used.empty:

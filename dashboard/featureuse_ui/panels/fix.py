@@ -4,13 +4,7 @@ from typing import Any
 
 import streamlit as st
 
-from featureuse.data.cells import as_text
-from featureuse.data.proposals import is_discrete
-from featureuse.study.analyses.records import records
-from featureuse.study.results import Results
-from featureuse.study.settings import Model
-from featureuse.study.snapshot import Snapshot
-from featureuse.usage.ties import hopeless
+from featureuse.api import Cell, Model, Snapshot, as_text, hopeless, is_discrete, records
 from featureuse_ui.panels import analysis
 from featureuse_ui.widgets import choose, plain, warning
 
@@ -19,16 +13,16 @@ PENALTIES = {"hsic": "Conditional HSIC", "cmi": "Conditional mutual information"
 MOST_SPLIT_VALUES = 30
 
 
-def show(results: Results, cell: dict[Any, Any]) -> None:
-    state, model = results.state, results.state.model(cell["model"])
-    if obstacle := hopeless(state.column(cell["feature"]), state.dataset.labels.codes):
+def show(cell: Cell) -> None:
+    state, model = cell.results.state, cell.model
+    if obstacle := hopeless(state.column(cell.feature), state.dataset.labels.codes):
         warning(obstacle)
         return
-    fixed = {"target": cell["prediction"].removeprefix(f"{model.name}:"), "feature": cell["feature"]}
+    fixed = {"target": cell.target, "feature": cell.feature}
     _retrain(state, "debias", model, fixed, "Reduce reliance on this feature", ["penalty", "weights"])
     for record in records(state, "comparison"):
         own = state.model(str(record.analysis.model))
-        if model.name in (own.name, own.derived_from) and record.analysis.options.get("feature") == cell["feature"]:
+        if model.name in (own.name, own.derived_from) and record.analysis.options.get("feature") == cell.feature:
             st.subheader(plain(f"On the test rows: {own.name}"), anchor=False)
             analysis.result(record)
 

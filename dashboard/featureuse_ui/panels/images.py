@@ -2,11 +2,8 @@
 
 import streamlit as st
 
-from featureuse._base.errors import InputError
-from featureuse.data.folders import find_images
-from featureuse.study import changes, twins
-from featureuse.study.dataset import Dataset
-from featureuse.study.snapshot import Snapshot
+from featureuse.api import Dataset, InputError, Snapshot, duplicates
+from featureuse_ui import session
 from featureuse_ui.picker import folder_field
 from featureuse_ui.widgets import explained_errors, gallery, show_table, warning
 
@@ -27,14 +24,7 @@ def folders(dataset: Dataset) -> None:
                 if isinstance(mistake := dataset.found.get(key.removesuffix("s")), InputError):
                     raise mistake
                 continue
-            if path and key == "images":
-                changes.set_images(study, path)
-            else:
-                if path:
-                    find_images(path, key)
-                with study.editing() as settings:
-                    setattr(settings.data, key, path and study.stored(path))
-            st.rerun()
+            session.configure(study, compute=False, **{key: path and study.stored(path)})
 
 
 def preview(dataset: Dataset) -> None:
@@ -45,7 +35,7 @@ def preview(dataset: Dataset) -> None:
 
 
 def identical(state: Snapshot) -> None:
-    if len(state.twins):
-        warning(twins.summary(state.twins))
+    if len(state.duplicate_images):
+        warning(duplicates.summary(state.duplicate_images))
         with st.expander("Identical images"):
-            show_table(state.twins.drop(columns="same_as_row"), "identical-images")
+            show_table(state.duplicate_images.drop(columns="same_as_row"), "identical-images")

@@ -2,18 +2,17 @@
 
 import streamlit as st
 
-from featureuse.study.folder import Study
-from featureuse.study.jobs import Job
+from featureuse.api import Job, StudyFolder
 from featureuse_ui import session
 from featureuse_ui.widgets import error, plain
 
 
-def active(study: Study) -> bool:
+def active(study: StudyFolder) -> bool:
     status = Job(study.folder).status()
     return bool(status and status.active)
 
 
-def show(study: Study) -> None:
+def show(study: StudyFolder) -> None:
     job = Job(study.folder)
     status = job.status()
     if status is None or status.state == "done":

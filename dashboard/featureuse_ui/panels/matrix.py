@@ -1,136 +1,92 @@
 """The matrix with its controls, and which cell is open."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
 import streamlit as st
 
-from featureuse._base.files import value_hash
-from featureuse.figures.matrix import matrix
-from featureuse.independence.methods import TESTS
-from featureuse.study.findings import by_prominence
-from featureuse.study.results import Results
-from featureuse.usage.verdicts import USED
+from featureuse.api import LEGEND, Results, findings, matrix, pages, value_hash
 from featureuse_ui import session
 from featureuse_ui.widgets import chart, choose, download
 
-Cell = tuple[str, str]
-LEGEND = (
-    ":orange[**▲**] used: a higher score where the feature is higher · :blue[**▼**] used: a lower score · "
-    ":violet[**◆**] used, by category or in no one direction · **–** no evidence · **n/a** not testable. "
-    "The number is the strength, from 0 to 1. **Click a cell for its evidence.**"
-)
+Key = tuple[str, str]  # a prediction and a feature
 BESIDE = {"unfiltered": "Without the filter", "unconditional": "Without conditioning on the label"}
-MOST_SCORES = 32
+MOST_SCORES, WIDTH = 32, 960
 
 
-def show(results: Results) -> Cell:
-    verdicts = results.audit.verdicts
+def show(results: Results) -> Key:
     st.header("Verdicts", anchor=False)
     with st.container(horizontal=True, vertical_alignment="bottom", gap="medium"):
         by_strength = st.toggle("Strongest first", key="sort")
         _unconditional_toggle(results)
         least = st.slider("Colour only from strength", 0.0, 0.6, 0.0, 0.05, key="least", width=220)
-    shown = _shown(verdicts, by_strength)
-    selected = _selected(verdicts)
-    ticks = _ticks(results) if results.rules.rule == "majority" else None
-    beside = {name: table for name in BESIDE if (table := results.table(name)) is not None}
-    side_by_side = len(beside) == 1 and shown["prediction"].nunique() <= 8
-    width = 470 if side_by_side else 960
-    places = st.columns(2) if side_by_side else [st.container() for _ in range(1 + len(beside))]
-    with places[0]:
-        if beside:
-            st.markdown("**The verdicts**")
-        _clickable(shown, selected, least_strength=least, ticks=ticks, width=width)
-    for place, (name, table) in zip(places[1:], beside.items(), strict=True):
-        with place:
-            st.markdown(f"**{BESIDE[name]}**")
-            aligned = shown[["prediction", "feature", "title"]].merge(table, on=["prediction", "feature"])
-            chart(matrix(aligned, least_strength=least, width=width), key=name, width="content", alt=BESIDE[name])
+        shown = _chosen(results, results.audit.verdicts)
+    shown = findings.strongest_first(shown) if by_strength else shown
+    votes = findings.votes(results.audit) if results.rules.rule == "majority" else None
+    selected = clickable(results, shown, least_strength=least, votes=votes)
+    st.caption(f"{findings.about_votes(results.rules) if votes else LEGEND} **Click a cell for its evidence.**")
+    for name, title in BESIDE.items():
+        if (table := results.table(name)) is not None:
+            st.markdown(f"**{title}**")
+            aligned = shown[["prediction", "feature"]].merge(table, on=["prediction", "feature"])
+            for number, part in enumerate(pages(aligned, results.audit.names, WIDTH)):
+                figure = matrix(part, results.audit.names, least_strength=least, width=WIDTH)
+                chart(figure, key=f"{name} {number}", width="content", alt=title)
             download("CSV", table, name, type="tertiary", key=f"download {name}")
-    if ticks:
-        order = ", ".join(TESTS[name].title for name in results.rules.tests)
-        st.caption(
-            f"A mark per test, in the order {order}: ✓ finds a dependence, ✗ does not. Coloured cells have a majority."
-        )
-    else:
-        st.caption(LEGEND)
-    if "unconditional" in beside:
+    if results.table("unconditional") is not None:
         st.caption(
             "A feature that is flagged only without conditioning differs between the labels. That is no sign of use."
         )
     return selected
 
 
-def compact(verdicts: pd.DataFrame) -> Cell:
-    """The matrix alone, at half a page's width."""
-    shown, selected = _shown(verdicts, False), _selected(verdicts)
-    _clickable(shown, selected, width=560)
-    st.caption(LEGEND.partition(" The number")[0] + " Click a cell.")
-    return selected
+def clickable(results: Results, shown: pd.DataFrame, **drawing: Any) -> Key:
+    """Returns the cell that was clicked; at first, the strongest unwanted use."""
+    selected: Key | None = st.session_state.get("cell")
+    if selected not in set(zip(shown["prediction"], shown["feature"], strict=True)):
+        selected = findings.first_cell(shown)
+    assert selected
 
-
-def _clickable(shown: pd.DataFrame, selected: Cell, **drawing: Any) -> None:
-    cells = list(zip(shown["prediction"], shown["feature"], strict=True))
-    key = f"matrix {value_hash(cells, selected)}"
-
-    def open_cell() -> None:
-        points: list[dict[str, Any]] = st.session_state[key]["selection"]["points"]
-        if points:
+    def open_cell(key: str, cells: list[Key]) -> None:
+        if points := st.session_state[key]["selection"]["points"]:
             st.session_state["cell"] = cells[points[0]["point_index"]]
 
-    figure = matrix(shown, selected=selected, **drawing)
-    chart(figure, key=key, on_select=open_cell, selection_mode="points", width="content", alt="The matrix of verdicts")
+    for part in pages(shown, results.audit.names, WIDTH):
+        cells = list(zip(part["prediction"], part["feature"], strict=True))
+        key = f"matrix {value_hash(cells, selected)}"
+        figure = matrix(part, results.audit.names, selected=selected, width=WIDTH, **drawing)
+        clicked = partial(open_cell, key, cells)
+        chart(
+            figure, key=key, on_select=clicked, selection_mode="points", width="content", alt="The matrix of verdicts"
+        )
+    return selected
 
 
 def _unconditional_toggle(results: Results) -> None:
     current = results.state.settings.audit.unconditional
     help = "Shows what a plain test would claim, which ignores the true label."
     if st.toggle("Compare with a plain test", current, help=help) != current:
-        with session.changing(results.state.study, compute=True) as settings:
-            settings.audit.unconditional = not current
+        session.configure(results.state.study, compute=True, unconditional=not current)
 
 
-def _shown(verdicts: pd.DataFrame, by_strength: bool) -> pd.DataFrame:
-    strength = verdicts["strength"].where(verdicts["verdict"] == USED, 0)
-    scores = list(verdicts["prediction"].unique())
-    if len(scores) > MOST_SCORES:
-        strongest = strength.groupby(verdicts["prediction"]).max().nlargest(MOST_SCORES // 2).index
-        chosen = st.multiselect("Scores to draw (at first, the strongest)", scores, strongest) or strongest
-        verdicts = verdicts[verdicts["prediction"].isin(chosen)]
-    if not by_strength:
-        return verdicts
-    peaks = {name: strength.groupby(verdicts[name]).transform("max") for name in ("feature", "model", "prediction")}
-    keys = pd.DataFrame({f"{name} peak": peak for name, peak in peaks.items()}).join(verdicts[list(peaks)], how="inner")
-    order = [column for name in peaks for column in (f"{name} peak", name)]
-    return verdicts.loc[keys.sort_values(order, ascending=[False, True] * len(peaks)).index]
+def _chosen(results: Results, verdicts: pd.DataFrame) -> pd.DataFrame:
+    names = results.audit.names
+    scores, features = (list(verdicts[column].unique()) for column in ("prediction", "feature"))
+    with st.popover("Rows and columns", icon=":material/filter_list:"):
+        rows = st.multiselect("Features", features, format_func=names.feature, placeholder="All", key="matrix rows")
+        usual = "All" if len(scores) <= MOST_SCORES else "The strongest"
+        columns = st.multiselect("Scores", scores, format_func=names.score, placeholder=usual, key="matrix columns")
+    columns = columns or findings.strongest_scores(verdicts, MOST_SCORES)
+    return verdicts[verdicts["prediction"].isin(columns) & verdicts["feature"].isin(rows or features)]
 
 
-def _selected(verdicts: pd.DataFrame) -> Cell:
-    """The cell that was clicked; at first, the strongest unwanted use."""
-    cell: Cell | None = st.session_state.get("cell")
-    if cell and cell[0] in set(verdicts["prediction"]) and cell[1] in set(verdicts["feature"]):
-        return cell
-    ranked = by_prominence(verdicts).assign(
-        used=verdicts["verdict"] == USED, unwanted=verdicts["role"].isin(["unwanted", ""])
-    )
-    first = ranked.sort_values(["used", "unwanted"], ascending=False, kind="stable").iloc[0]
-    return first["prediction"], first["feature"]
-
-
-def selectors(results: Results, selected: Cell) -> None:
+def selectors(results: Results, selected: Key) -> None:
     """The same choice as a click, for the keyboard."""
-    verdicts = results.audit.verdicts
-    titles = dict(zip(verdicts["feature"], verdicts["title"], strict=True))
+    question, names = results.question, results.audit.names
     with st.container(horizontal=True):
-        prediction = choose("Score", list(verdicts["prediction"].unique()), selected[0], width=320)
-        feature = choose("Feature", list(titles), selected[1], format_func=titles.get, width=320)
+        prediction = choose("Score", list(question.predictions), selected[0], format_func=names.score, width=320)
+        feature = choose("Feature", list(question.features), selected[1], format_func=names.feature, width=320)
     if (prediction, feature) != selected:
         st.session_state["cell"] = prediction, feature
         st.rerun()
-
-
-def _ticks(results: Results) -> dict[Cell, str]:
-    tests = results.audit.tests.dropna(subset="p_value")
-    marks = (tests["p_value"] <= results.rules.alpha).map({True: "✓", False: "✗"})
-    return dict(marks.groupby([tests["prediction"], tests["feature"]]).agg("".join))

@@ -4,14 +4,20 @@ from contextlib import suppress
 
 import streamlit as st
 
-from featureuse._base.errors import InputError
-from featureuse.figures.performance import confusion
-from featureuse.models.formats import ABILITIES, FORMATS
-from featureuse.models.performance import Performance, ScoreByScore
-from featureuse.study.columns import Computed, located
-from featureuse.study.models import put_model, remove_model
-from featureuse.study.settings import Model
-from featureuse.study.snapshot import Snapshot
+from featureuse.api import (
+    ABILITIES,
+    FORMATS,
+    Computed,
+    InputError,
+    Model,
+    Performance,
+    ScoreByScore,
+    Snapshot,
+    confusion,
+    located,
+    put_model,
+    remove_model,
+)
 from featureuse_ui import session
 from featureuse_ui.panels import blocks, job, model_form
 from featureuse_ui.panels.model_form.network import trusted

@@ -2,12 +2,7 @@
 
 import streamlit as st
 
-from featureuse._base.errors import InputError
-from featureuse.features.recipe import Recipe
-from featureuse.features.scorers import DEFINABLE
-from featureuse.study import changes
-from featureuse.study.settings import Feature
-from featureuse.study.snapshot import Snapshot
+from featureuse.api import DEFINABLE, Feature, InputError, Recipe, Snapshot, changes
 from featureuse_ui import session
 from featureuse_ui.panels import definitions, marking, measured
 from featureuse_ui.widgets import explained_errors, plain
@@ -47,8 +42,8 @@ def _saved(state: Snapshot, feature: Feature) -> None:
             _open(None if is_open else feature.name)
         with st.popover("Remove", type="tertiary", key=f"remove {feature.name}"):
             if st.button("Remove this feature and its definition", key=f"really remove {feature.name}"):
-                with session.changing(state.study) as settings:
-                    changes.keep_features(settings, [one for one in settings.features if one.name != feature.name])
+                changes.remove_features(state.study, [feature.name])
+                st.rerun()
     if is_open and way in GALLERIES:
         GALLERIES[way](state, feature)
     elif is_open:

@@ -5,14 +5,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from featureuse.data.cells import as_text
-from featureuse.data.filters import Filter
-from featureuse.independence.methods import TESTS
-from featureuse.study.results import Results
-from featureuse.study.settings import Audit
-from featureuse.study.snapshot import Snapshot
-from featureuse.usage import random_check
-from featureuse.usage.question import DEFAULT_TESTS
+from featureuse.api import DEFAULT_TESTS, TESTS, Audit, Filter, Results, Snapshot, as_text, random_check
 from featureuse_ui import session
 from featureuse_ui.widgets import choose, choose_many, error, explained_errors, plain, show_table
 
@@ -43,8 +36,7 @@ def show(results: Results, ready: bool) -> None:
 
 
 def _change(state: Snapshot, **values: Any) -> None:
-    with session.changing(state.study, compute=True) as settings:
-        settings.audit = settings.audit.model_copy(update=values)
+    session.configure(state.study, compute=True, **values)
 
 
 def _adjust(results: Results, ready: bool) -> None:

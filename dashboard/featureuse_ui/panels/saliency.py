@@ -1,16 +1,12 @@
 """Saliency maps in a grid of images by methods by models."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import streamlit as st
 
-from featureuse._base.errors import DoesNotFit, InputError
-from featureuse.explain.methods import SALIENCY
-from featureuse.figures.pictures import LEGEND
-from featureuse.study.saliency import overlay
-from featureuse.study.settings import Model
-from featureuse.study.snapshot import Snapshot
-from featureuse_ui.widgets import choose_many, gallery, plain
+from featureuse.api import HEAT_LEGEND, SALIENCY, DoesNotFit, InputError, Model, Snapshot, overlay, saliency_panel
+from featureuse_ui.widgets import choose_many, figure_downloads, gallery, plain
 
 ACROSS = 6
 
@@ -45,7 +41,7 @@ def controls(
         outline = "mask" in state.dataset.listings and st.toggle("Mask's outline", key=f"{key} outline")
     if methods:
         st.caption(
-            LEGEND
+            HEAT_LEGEND
             + " With several copies, a map shows the plain image alone."
             * any(one.network and one.network.copies > 1 for one in models)
         )
@@ -81,6 +77,21 @@ def rows_of_maps(
                 break
             except InputError as reason:
                 column.caption(plain(reason))
+
+
+def panel_downloads(
+    state: Snapshot,
+    models: Sequence[Model],
+    target: str,
+    rows: Sequence[int],
+    methods: Sequence[str],
+    opacity: float,
+    outline: bool,
+    key: str,
+) -> None:
+    if methods and len(rows):
+        figure = partial(saliency_panel, state, models, target, rows, methods, opacity, outline)
+        figure_downloads(figure, f"Saliency for {target}", key)
 
 
 def originals(state: Snapshot, rows: Sequence[int], across: int = ACROSS) -> None:

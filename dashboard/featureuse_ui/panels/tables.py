@@ -4,16 +4,21 @@ from pathlib import Path
 
 import streamlit as st
 
-from featureuse.data.join import NO_LABEL
-from featureuse.data.layouts import LAYOUTS
-from featureuse.data.proposals import id_columns
-from featureuse.data.tables import TABLE_SUFFIXES, NoHeader
-from featureuse.study import changes
-from featureuse.study.dataset import Dataset, names_of, table_of
-from featureuse.study.folder import Study
-from featureuse.study.settings import TableFile
+from featureuse.api import (
+    LAYOUTS,
+    NO_LABEL,
+    TABLE_SUFFIXES,
+    Dataset,
+    NoHeader,
+    StudyFolder,
+    TableFile,
+    changes,
+    id_columns,
+    names_of,
+    table_of,
+)
+from featureuse_ui import session
 from featureuse_ui.picker import file_field, folder_field
-from featureuse_ui.session import changing
 from featureuse_ui.widgets import choose, choose_many, explained_errors, plain, show_table, warning
 
 PREVIEW_ROWS = 5
@@ -21,12 +26,12 @@ PREVIEW_ROWS = 5
 
 def files(dataset: Dataset) -> None:
     study, data = dataset.study, dataset.data
-    for index, (name, file) in enumerate(zip(names_of(data), data.tables, strict=True)):
+    for name, file in zip(names_of(data), data.tables, strict=True):
         with st.container(border=True):
             about, key, remove = st.columns([5, 3, 1.3], vertical_alignment="center")
             about.markdown(f"**{plain(name)}**")
-            if remove.button("Remove", key=f"remove table {index}", type="tertiary", icon=":material/close:"):
-                changes.remove_table(study, index)
+            if remove.button("Remove", key=f"remove table {file.path}", type="tertiary", icon=":material/close:"):
+                changes.remove_table(study, file.path)
                 st.rerun()
             with explained_errors():
                 table = table_of(study, file)
@@ -43,15 +48,15 @@ def files(dataset: Dataset) -> None:
                         help="It joins tables and finds images.",
                     )
                 if chosen != file.id:
-                    with changing(study) as settings:
-                        settings.data.tables[index].id = chosen
+                    changes.set_id(study, file.path, chosen)
+                    st.rerun()
     with st.expander("Add another table", icon=":material/add:") if data.tables else st.container():
         _add(study, len(data.tables))
     if not data.tables:
         _add_data_set(study)
 
 
-def _add_data_set(study: Study) -> None:
+def _add_data_set(study: StudyFolder) -> None:
     kinds = ", ".join(layout.title for layout in LAYOUTS.values())
     root = folder_field(study, "Or a data set's folder", "data set", help=f"Recognised by their files: {kinds}.")
     with explained_errors():
@@ -62,7 +67,7 @@ def _add_data_set(study: Study) -> None:
             st.rerun()
 
 
-def _add(study: Study, count: int) -> None:
+def _add(study: StudyFolder, count: int) -> None:
     added = st.session_state.get("tables added", 0)
     path = file_field(study, "Table (CSV, Excel or Parquet)", f"table {count} {added}", TABLE_SUFFIXES)
     with explained_errors():
@@ -72,7 +77,7 @@ def _add(study: Study, count: int) -> None:
             st.rerun()
 
 
-def with_header_settled(study: Study, path: Path) -> TableFile | None:
+def with_header_settled(study: StudyFolder, path: Path) -> TableFile | None:
     """Asks whether the first row holds names, where it does not look so."""
     file = TableFile(path=study.stored(path))
     try:
@@ -100,8 +105,7 @@ def conflicts(dataset: Dataset) -> None:
                 f"Which table's {plain(column)} is right?", conflict.tables, index, plain, horizontal=True
             )
         if chosen and chosen != current:
-            with changing(dataset.study) as settings:
-                settings.data.prefer = {**settings.data.prefer, column: chosen}
+            session.configure(dataset.study, prefer=dataset.data.prefer | {column: chosen})
 
 
 def label_and_group(dataset: Dataset) -> None:
@@ -123,8 +127,7 @@ def label_and_group(dataset: Dataset) -> None:
             help="Several images of one lesion or patient are not independent. Ignoring that causes false alarms.",
         )
     if (label, group) != (data.label, data.group):
-        with changing(dataset.study) as settings:
-            settings.data.label, settings.data.group = label, group
+        session.configure(dataset.study, label=label, group=group)
     st.dataframe(dataset.frame.head(PREVIEW_ROWS), hide_index=True, placeholder="", alt="The first rows of the data")
     if data.label and group is None and (candidates := changes.group_candidates(dataset)):
         warning(

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from featureuse._base.errors import InputError
+from featureuse.api import InputError
 from featureuse_ui import session
 from featureuse_ui.panels import columns, images, models, tables
 from featureuse_ui.widgets import error, explained_errors

@@ -3,10 +3,7 @@
 import numpy as np
 import streamlit as st
 
-from featureuse.study.previews import browsing_order
-from featureuse.study.results import results_of
-from featureuse.study.settings import Model
-from featureuse.study.snapshot import Snapshot
+from featureuse.api import Model, Snapshot, browsing_order, results_of
 from featureuse_ui import session
 from featureuse_ui.panels import analysis, saliency
 from featureuse_ui.widgets import choose_many, explained_errors, plain
@@ -49,6 +46,7 @@ def _saliency(state: Snapshot, model: Model, target: str) -> None:
     for one in models:
         st.markdown(f"**{plain(one.name)}.** {plain(_uses(state, one, target))}")
         saliency.rows_of_maps(state, one, target, rows, *settings)
+    saliency.panel_downloads(state, models, target, rows, *settings, "discover")
     with st.expander("Can these maps be believed?", key="saliency check"):
         choices = {"methods": saliency.methods_of([model])}
         analysis.show(
@@ -64,7 +62,7 @@ def _saliency(state: Snapshot, model: Model, target: str) -> None:
 
 
 def _uses(state: Snapshot, model: Model, target: str) -> str:
-    if state.pending or not (state.predictions and state.feature_names) or "verdicts" in results_of(state).missing:
+    if state.pending or not state.testable or "verdicts" in results_of(state).missing:
         return "It has no verdicts yet."
     verdicts = results_of(state).audit.verdicts
     own = verdicts[verdicts["prediction"] == f"{model.name}:{target}"]

@@ -2,12 +2,7 @@
 
 import streamlit as st
 
-from featureuse.examples import data_sets
-from featureuse.examples.data_sets import DATA_SETS
-from featureuse.study import library
-from featureuse.study.experiments import EXPERIMENTS
-from featureuse.study.folder import Study
-from featureuse.study.settings import Settings
+from featureuse.api import DATA_SETS, EXPERIMENTS, Entry, Settings, StudyFolder, data_sets, library
 from featureuse_ui import session
 from featureuse_ui.panels import analysis
 from featureuse_ui.picker import path_field
@@ -21,7 +16,8 @@ def show() -> None:
     st.markdown(
         "From Christian Reimers' dissertation. Each is computed when you run it, and set beside the published result."
     )
-    offered, study = {**EXPERIMENTS, **DATA_SETS}, session.current()
+    offered: dict[str, Entry] = {**EXPERIMENTS, **DATA_SETS}
+    study = session.current()
     saved = (
         [one.options.get("name") for one in study.settings().analyses if one.kind == "experiment"]
         if study and study.exists()
@@ -44,7 +40,7 @@ def show() -> None:
             "Open a study for the experiments", type="primary", help="So that they stay out of your own report."
         ):
             session.open_study(
-                Study.create(library.unused_folder("experiments"), Settings(name="Published experiments")),
+                StudyFolder.create(library.unused_folder("experiments"), Settings(name="Published experiments")),
                 "experiments",
                 experiment=name,
             )

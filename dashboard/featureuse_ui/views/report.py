@@ -2,9 +2,7 @@
 
 import streamlit as st
 
-from featureuse._base.errors import InputError
-from featureuse.report import content, html, tables
-from featureuse.study.analyses.records import records
+from featureuse.api import InputError, finished, records, report_bytes, tables_archive
 from featureuse_ui import session
 from featureuse_ui.widgets import plain
 
@@ -13,7 +11,7 @@ def show() -> None:
     st.title("Report")
     state = session.required()
     try:
-        results = content.finished(state)
+        results = finished(state)
     except InputError as reason:
         session.dead_end(plain(reason), "results", "Go to the results")
     st.markdown(
@@ -27,7 +25,7 @@ def show() -> None:
         if results
         else []
     )
-    parts += [record.title + " (not computed)" * (record.blocks is None) for record in records(state)]
+    parts += [record.title + " (not computed)" * (record.result is None) for record in records(state)]
     st.markdown("\n".join(f"- {plain(part)}" for part in [*parts, "Versions, settings and file hashes, to repeat it"]))
     images = bool(state.settings.data.images) and st.checkbox(
         "Include images of the samples", help="They may show patients."
@@ -35,7 +33,7 @@ def show() -> None:
     with st.container(horizontal=True):
         st.download_button(
             "Download the report",
-            lambda: html.report(state, images=images),
+            lambda: report_bytes(state, images),
             "report.html",
             "text/html",
             on_click="ignore",
@@ -44,7 +42,7 @@ def show() -> None:
         )
         st.download_button(
             "Download every table",
-            lambda: tables.archive(state),
+            lambda: tables_archive(state),
             "tables.zip",
             on_click="ignore",
             icon=":material/download:",

@@ -2,9 +2,7 @@
 
 import streamlit as st
 
-from featureuse._base.errors import listing
-from featureuse._base.progress import silent
-from featureuse.study.results import Results, results_of
+from featureuse.api import Results, listing, results_of, silent
 from featureuse_ui import session
 from featureuse_ui.panels import cell, findings, job, matrix, refine
 from featureuse_ui.widgets import download, explained_errors, show_table, warning
@@ -19,7 +17,7 @@ def show() -> None:
         session.dead_end("No feature is chosen yet.", "features", "Choose features")
     for message in dict.fromkeys(state.errors.values()):
         warning(f"Left out: {listing(name for name, own in state.errors.items() if own == message)}. {message}")
-    if not (state.predictions and state.feature_names):
+    if not state.testable:
         session.dead_end("Nothing can be tested until that is put right.", "data", "Check data and models")
     results = results_of(state)
     ready = False

@@ -1,112 +1,120 @@
 """The matrix, saliency maps and ℜ next to each other, and how the models differ."""
 
-import numpy as np
 import pandas as pd
 import streamlit as st
 
-from featureuse.figures.blocks import Chart
-from featureuse.study import contrasts
-from featureuse.study.analyses.records import records
-from featureuse.study.results import Results, results_of
-from featureuse.study.settings import Model
-from featureuse.study.snapshot import Snapshot
-from featureuse.usage import details
+from featureuse.api import (
+    KINDS,
+    LEGEND,
+    Cell,
+    InputError,
+    Score,
+    at_once,
+    current_results,
+    findings,
+    set_tags,
+    snapshot,
+)
 from featureuse_ui import session
 from featureuse_ui.panels import blocks, matrix, saliency
 from featureuse_ui.widgets import choose, choose_many, explained_errors, plain
 
 TAGS = ("task", "backbone", "aggregation", "copies")
-IMAGES, FIRST_MODELS = 3, 2
+IMAGES, FIRST_MODELS = 6, 2
 
 
 def show() -> None:
     st.title("Side by side")
     state = session.required()
-    if not (state.predictions and state.feature_names) or state.pending or "verdicts" in results_of(state).missing:
+    try:
+        results = current_results(state)
+    except InputError:
         session.dead_end("This page needs verdicts.", "results", "Go to the results")
-    results = results_of(state)
-    names = list(results.audit.verdicts["model"].unique())
+    verdicts = results.audit.verdicts
+    names = list(verdicts["model"].unique())
     chosen = choose_many("Models", names, names[:FIRST_MODELS], key=f"side by side {names}") or names
-    models, verdicts = list(map(state.model, chosen)), results.audit.verdicts
     verdicts = verdicts[verdicts["model"].isin(chosen)]
-    left, right = st.columns([3, 2], gap="medium")
-    with left:
-        prediction, feature = matrix.compact(verdicts)
-        cell = verdicts[(verdicts["prediction"] == prediction) & (verdicts["feature"] == feature)].iloc[0]
-        st.markdown(f"**{cell['verdict'].capitalize()}.** {plain(cell['finding'])}")
-        _resemblance(state, models)
-    with right, explained_errors():
-        _maps(results, models, cell)
+    verdicts = verdicts[verdicts["prediction"].isin(findings.strongest_scores(verdicts, matrix.MOST_SCORES))]
+
+    above = st.container()
+    cell = Cell(results, *matrix.clickable(results, verdicts))
+    st.caption(f"{LEGEND} **Click a cell** to choose the class and the images.")
+    st.markdown(f"**{cell.verdict['verdict'].capitalize()}.** {plain(cell.verdict['finding'])}")
+    with above, explained_errors():
+        _differences(cell, chosen)
     views = {
-        "Where two models differ": _differences,
+        "Where they look": _maps,
+        "Resemblance ℜ": _resemblance,
         "Tags and agreement": _tags,
         "Classes that use each feature": _classes,
     }
     for tab, view in zip(st.tabs(list(views), key="side by side tab", on_change="rerun"), views.values(), strict=True):
         if tab.open:
             with tab, explained_errors():
-                view(results, cell)
+                view(cell, chosen)
 
 
-def _maps(results: Results, models: list[Model], cell: pd.Series) -> None:
-    state, target = results.state, cell["prediction"].removeprefix(f"{cell['model']}:")
-    _, column, chosen = details.cell(results.question, cell["prediction"], cell["feature"])
-    values = pd.Series(column.values, results.question.table.index)[chosen]
-    if not (rows := values[state.dataset.files["image"][values.index].notna()].nlargest(IMAGES).index.to_list()):
+def _differences(cell: Cell, chosen: list[str]) -> None:
+    state, names = cell.results.state, cell.results.audit.names
+    others = [score for score in map(Score.of, state.predictions) if score.model != cell.model.name]
+    if not others:
+        st.caption("Add a second model to see which relies more on each feature.")
+        return
+    alike = max(others, key=lambda score: (score.target == cell.target, score.model in chosen))
+    label, columns = f"Compare {plain(names.score(cell.prediction))} with", [score.column for score in others]
+    other = choose(
+        label, columns, alike.column, format_func=names.score, key=f"against {cell.prediction} {chosen}", width=420
+    )
+    with st.spinner("Comparing"):
+        blocks.result(
+            state, at_once(state, "differences", cell.model.name, target=cell.target, other=other), "differences"
+        )
+
+
+def _maps(cell: Cell, chosen: list[str]) -> None:
+    state = cell.results.state
+    if not (ends := cell.ends(IMAGES)) or cell.samples.empty:
         st.caption("Saliency maps need images.")
         return
-    st.markdown(plain(f"Images with the highest {cell['title']}"))
-    saliency.originals(state, rows, IMAGES)
-    grid = st.container()
+    heading, rows = ends.popitem()
+    models = [model for model in map(state.model, chosen) if cell.target in model.classes]
     settings = saliency.controls(state, models, "side by side")
-    with grid:
-        for model in (one for one in models if target in one.classes):
-            saliency.rows_of_maps(state, model, target, rows, *settings, IMAGES)
+    st.markdown(f"**{plain(heading)}**")
+    saliency.originals(state, rows.tolist())
+    for model in models:
+        saliency.rows_of_maps(state, model, cell.target, rows.tolist(), *settings)
+    saliency.panel_downloads(state, models, cell.target, rows.tolist(), *settings, "side by side")
 
 
-def _resemblance(state: Snapshot, models: list[Model]) -> None:
-    done = [one for one in records(state, "resemblance") if one.model in models and one.blocks]
-    for record in done:
-        st.markdown(f"**{plain(record.title)}**")
-        own = record.blocks or []
-        blocks.show(state, own[: 1 + int(np.argmax([isinstance(one, Chart) for one in own]))], record.name)
-    if not done and any("gradients" in one.abilities for one in models):
-        session.link("adversarial", "Measure ℜ, and its plots will show here")
+def _resemblance(cell: Cell, chosen: list[str]) -> None:
+    state = cell.results.state
+    if not blocks.result(state, at_once(state, "robustness", models=chosen), "robustness"):
+        session.link("adversarial", "Attack the models or measure ℜ, and their charts will show here")
 
 
-def _differences(results: Results, cell: pd.Series) -> None:
-    first, scores = cell["prediction"], list(results.question.predictions)
-    others = [name for name in scores if not name.startswith(f"{cell['model']}:")]
-    if not others:
-        st.caption("This needs a second model.")
-        return
-    alike = next((name for name in others if name.partition(":")[2] == first.partition(":")[2]), others[0])
-    second = choose(f"Compare {plain(first)} with", others, alike, key=f"against {first}", width=320)
-    with st.spinner("Comparing"):
-        blocks.show(results.state, contrasts.differences(results, first, second), "differences")
-
-
-def _tags(results: Results, _: pd.Series) -> None:
-    models = results.state.settings.models
+def _tags(cell: Cell, _: list[str]) -> None:
+    state = cell.results.state
+    models = state.settings.models
     st.caption("Describe the models, to see which choices decide what they use.")
     names = list(dict.fromkeys([*TAGS, *(name for model in models for name in model.tags)]))
     table = pd.DataFrame(
-        [{name: model.tags.get(name, "") for name in names} for model in models], [one.name for one in models]
+        [{name: model.tags.get(name, "") for name in names} for model in models], [model.name for model in models]
     )
-    edited = st.data_editor(table, key=f"tags {table.to_json()}", alt="The models' tags").fillna("")
-    if not edited.equals(table):
-        with session.changing(results.state.study) as settings:
-            for model in (one for one in settings.models if one.name in edited.index):
-                model.tags = {name: value.strip() for name, value in edited.loc[model.name].items() if value.strip()}
-    if found := contrasts.agreement(results):
-        blocks.show(results.state, found, "agreement")
+    # A key that followed the values would redraw the editor after each one, and drop what is typed meanwhile.
+    edited = st.data_editor(
+        st.session_state.setdefault(key := f"tags of {list(table.index)}", table),
+        key=f"{key} editor",
+        alt="The models' tags",
+    ).fillna("")
+    if st.session_state[f"{key} editor"]["edited_rows"]:
+        set_tags(state.study, edited.to_dict("index"))
+        state = snapshot(state.study)
     else:
+        st.session_state[key] = table
+    if not blocks.result(state, at_once(state, "agreement"), "agreement"):
         st.info("Give at least two models the same value of a tag.")
 
 
-def _classes(results: Results, _: pd.Series) -> None:
-    with st.spinner("Testing every class"):
-        found = contrasts.classes_using(results)
-    if not found:
-        st.caption(f"This is for models with {contrasts.MANY_CLASSES} classes or more.")
-    blocks.show(results.state, found, "classes")
+def _classes(cell: Cell, _: list[str]) -> None:
+    if not blocks.result(cell.results.state, at_once(cell.results.state, "classes"), "classes"):
+        st.caption(KINDS["classes"].description)

@@ -2,12 +2,7 @@
 
 import streamlit as st
 
-from featureuse._base.errors import InputError
-from featureuse.examples import EXAMPLES
-from featureuse.study import library
-from featureuse.study.folder import Study
-from featureuse.study.jobs import Job
-from featureuse.study.settings import Settings
+from featureuse.api import EXAMPLES, InputError, Job, Settings, StudyFolder, library
 from featureuse_ui import session
 from featureuse_ui.picker import path_field
 from featureuse_ui.widgets import explained_errors, plain
@@ -32,7 +27,7 @@ def show() -> None:
         if st.button("Run the example", type="primary", icon=":material/play_arrow:"):
             folder = library.unused_folder(f"{one.name}-example")
             Job(folder).start("example", one.name, f"--out={folder}")
-            session.open_study(Study(folder), "results")
+            session.open_study(StudyFolder(folder), "results")
     with new:
         st.subheader("Audit your own model", anchor=False)
         st.markdown(
@@ -41,7 +36,7 @@ def show() -> None:
         with st.form("new study", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
             name = st.text_input("Name of the study", placeholder="My study").strip() or "My study"
             if st.form_submit_button("Start a study", icon=":material/add:"):
-                session.open_study(Study.create(library.unused_folder(name), Settings(name=name)), "data")
+                session.open_study(StudyFolder.create(library.unused_folder(name), Settings(name=name)), "data")
 
     st.subheader("Continue a study", anchor=False)
     for study in library.recent():
@@ -49,11 +44,11 @@ def show() -> None:
             _recent(study)
     with explained_errors():
         if chosen := path_field("Open another study's folder", "open"):
-            study = Study.open(chosen)
+            study = StudyFolder.open(chosen)
             session.open_study(study, _next_page(study.settings()))
 
 
-def _recent(study: Study) -> None:
+def _recent(study: StudyFolder) -> None:
     try:
         settings = study.settings()
     except InputError:  # opening it says what is wrong

@@ -6,7 +6,8 @@ from typing import Protocol
 
 import pandas as pd
 
-from featureuse._base.methods import Method, MethodTable
+from featureuse._base.methods import Entry, MethodTable
+from featureuse.data.layouts import classes, coco, cub, ham10000, isic, stacks
 
 
 class Reader(Protocol):
@@ -19,13 +20,10 @@ class Reader(Protocol):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Layout(Method):
+class Layout(Entry):
+    reader: Reader
     label: str  # a pattern for the names of the label's columns
     group: tuple[str, ...] = ()  # the first of these that the table has
-
-    @property
-    def reader(self) -> Reader:
-        return self.load()
 
 
 LAYOUTS = MethodTable(
@@ -34,7 +32,7 @@ LAYOUTS = MethodTable(
         name="ham10000",
         title="HAM10000",
         description="HAM10000_metadata.",
-        code="featureuse.data.layouts.ham10000",
+        reader=ham10000,
         label="dx",
         group=("lesion_id",),
     ),
@@ -42,7 +40,7 @@ LAYOUTS = MethodTable(
         name="isic",
         title="ISIC challenge",
         description="The ground truth and metadata files of 2017 to 2020.",
-        code="featureuse.data.layouts.isic",
+        reader=isic,
         label="diagnosis",
         group=("patient_id", "lesion_id"),
     ),
@@ -50,28 +48,28 @@ LAYOUTS = MethodTable(
         name="cub",
         title="CUB-200",
         description="images.txt, with parts and attributes.",
-        code="featureuse.data.layouts.cub",
+        reader=cub,
         label="species",
     ),
     Layout(
         name="coco",
         title="COCO",
         description="Instance annotations.",
-        code="featureuse.data.layouts.coco",
+        reader=coco,
         label="(?!id$|split$).*",
     ),
     Layout(
         name="arrays",
         title="Arrays",
         description="IDX, .npy or .npz files.",
-        code="featureuse.data.layouts.stacks",
+        reader=stacks,
         label=r"label(_\d+)?",
     ),
     Layout(
         name="folders",
         title="A folder per class",
         description="CLASS/IMAGE or SPLIT/CLASS/IMAGE.",
-        code="featureuse.data.layouts.classes",
+        reader=classes,
         label="label",
     ),
 )

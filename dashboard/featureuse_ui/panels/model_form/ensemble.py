@@ -2,9 +2,7 @@
 
 import streamlit as st
 
-from featureuse._base.errors import InputError
-from featureuse.study.dataset import Dataset
-from featureuse.study.settings import Model
+from featureuse.api import Dataset, Model, models
 from featureuse_ui.panels.model_form.common import AGGREGATES, last_questions, save
 from featureuse_ui.widgets import choose, choose_many
 
@@ -20,13 +18,7 @@ def show(dataset: Dataset, key: str, model: Model | None, others: list[Model]) -
         format_func=AGGREGATES.get,
         key=f"{key} how",
     )
-    chosen = [known[name] for name in members if name in known]
-    if len(chosen) < 2:
-        raise InputError("Choose at least two members.")
-    classes = [name for name in chosen[0].classes if all(name in one.classes for one in chosen)]
-    if not classes:
-        raise InputError("These models have no class in common. Give the same class the same name in each.")
+    ensemble = models.ensemble_of(dataset.study.settings(), members, aggregate)
     st.caption("A row that any member was trained on is left out.")
-    if fields := last_questions(dataset, key, "ensemble", classes, model, None, trained=False):
-        ensemble = {"members": [one.name for one in chosen], "classes": classes, "aggregate": aggregate}
+    if fields := last_questions(dataset, key, "ensemble", ensemble.classes, model, None, trained=False):
         save(dataset, fields | {"ensemble": ensemble}, model)

@@ -5,20 +5,25 @@ from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
-from featureuse._base.errors import InputError, checked
-from featureuse.models import trust
-from featureuse.models.formats import FORMATS
-from featureuse.models.spec import MOST_COPIES, WEIGHT_SUFFIXES, NetworkSpec
-from featureuse.study import models
-from featureuse.study.columns import located
-from featureuse.study.dataset import Dataset
-from featureuse.study.settings import Model
+from featureuse.api import (
+    FORMATS,
+    MOST_COPIES,
+    WEIGHT_SUFFIXES,
+    Dataset,
+    InputError,
+    Model,
+    NetworkSpec,
+    checked,
+    located,
+    models,
+    trust,
+)
 from featureuse_ui.panels.model_form.common import AGGREGATES, last_questions, save
 from featureuse_ui.picker import file_field, path_field
 from featureuse_ui.widgets import choose, plain, warning
 
 if TYPE_CHECKING:
-    from featureuse.models.network import Proposal
+    from featureuse.api import Proposal
 
 ACTIVATIONS = {
     "softmax": "One class per image (softmax)",
@@ -50,7 +55,7 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
         return
     # Models of one study are usually trained alike.
     like = own or (previous.network if previous and not proposal.knows_size else None)
-    guesses = [like.classes if like else [], list(proposal.classes), dataset.labels.names, dataset.data.label]
+    guesses = [like.classes if like else [], list(proposal.classes), *models.label_guesses(dataset)]
     proposed = next((names for names in guesses if names and proposal.outputs in (None, len(names))), [])
     start = like or proposal.spec
     left, right = st.columns([3, 1])
@@ -65,8 +70,7 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
     )
     settings = _settings(key, start, size)
     classes = [name.strip() for name in text.split(",")] if text.strip() else []
-    name = path.parent.name if path.name == "config.json" else path.stem if path.is_file() else path.name
-    if fields := last_questions(dataset, key, name.replace(":", " "), classes, model, previous):
+    if fields := last_questions(dataset, key, models.name_of(source), classes, model, previous):
         spec = checked(NetworkSpec, dict(proposal.spec) | settings, "The model's settings")
         with st.spinner("Checking that the model runs"):
             network = models.network_file(study, spec, classes, None if path.exists() else source)

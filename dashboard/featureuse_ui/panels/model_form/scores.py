@@ -1,16 +1,9 @@
 """A closed model, known by its scores."""
 
-from collections import Counter
-
 import pandas as pd
 import streamlit as st
 
-from featureuse._base.errors import InputError
-from featureuse.data.proposals import matching_label
-from featureuse.data.tables import TABLE_SUFFIXES
-from featureuse.study import models
-from featureuse.study.dataset import Dataset, table_of
-from featureuse.study.settings import Model, ScoreColumns
+from featureuse.api import TABLE_SUFFIXES, Dataset, Model, models, table_of
 from featureuse_ui.panels.model_form.common import last_questions, save
 from featureuse_ui.panels.tables import with_header_settled
 from featureuse_ui.picker import file_field
@@ -41,15 +34,8 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
         "Score columns", numeric, list(own.columns.values()) if own else proposed, key=f"{key} columns"
     )
     saved_names = {column: one for one, column in own.columns.items()} if own else {}
-    classes = [
-        saved_names.get(column) or matching_label(column, dataset.labels.findings) or column.rpartition(":")[2]
-        for column in chosen
-    ]
-    if repeated := [one for one, count in Counter(classes).items() if count > 1]:
-        raise InputError(f"Two columns are scores for '{repeated[0]}'. Add each model's columns as a model of its own.")
+    classes = [saved_names.get(column) or models.class_of(dataset, column) for column in chosen]
     if fields := last_questions(dataset, key, name, classes, model, previous):
-        if not chosen or (file and file.id is None):
-            raise InputError("Choose the id column and at least one score column.")
         # 'column_2' says nothing in a finding, so a score for one label takes that label's name.
         meant = {one: own[0] for one, own in fields["stands_for"].items() if len(own) == 1}
         if len({meant.get(one, one) for one in classes}) == len(classes):
@@ -59,6 +45,6 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
             fields["stands_for"] = {one: own for one, own in fields["stands_for"].items() if one not in meant}
         save(
             dataset,
-            fields | {"scores": ScoreColumns(columns=dict(zip(classes, chosen, strict=True)), table=file)},
+            fields | {"scores": models.score_source(dataset, chosen, classes, file)},
             model,
         )

@@ -1,0 +1,75 @@
+"""Feature use in each checkpoint of one training run."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from featureuse._base.errors import InputError
+from featureuse._base.files import file_hash, value_hash
+from featureuse.analyses.kind import Kind
+from featureuse.analyses.options import OfClass
+from featureuse.analyses.result import Frame, Result
+from featureuse.analyses.task import Task
+from featureuse.models.spec import WEIGHT_SUFFIXES
+from featureuse.study.columns import network_key
+from featureuse.study.models import load_network
+from featureuse.study.results import results_of
+
+MOST_IMAGES = 2000
+
+
+class CheckpointsOptions(OfClass):
+    folder: str = Field(
+        title="Folder of checkpoints", description="Of this model's architecture, with the epoch in each name."
+    )
+
+
+class CheckpointsResult(Result[CheckpointsOptions]):
+    verdicts_by_epoch: Frame
+    """The verdicts, with each `checkpoint` and its `Epoch`."""
+
+
+def run(task: Task, options: CheckpointsOptions) -> CheckpointsResult:
+    from featureuse.models.architectures import load_into
+    from featureuse.models.weights import read_weights
+
+    state, target, folder = task.state, task.output(options.target), task.state.study.path(options.folder)
+    epochs = {
+        file: int(number[1])
+        for file in sorted(folder.glob("*"))
+        if file.suffix in WEIGHT_SUFFIXES
+        and (number := re.search(r"(?i)epoch\D?(\d+)", file.stem) or re.search(r"(\d+)(?!.*\d)", file.stem))
+    }
+    if len(epochs) < 2 or not state.feature_names:
+        raise InputError(
+            f"This needs a feature, and at least two checkpoints with a number in their names in '{folder.name}'."
+        )
+    rows, scores, warnings = np.sort(task.rows(MOST_IMAGES)), {}, []
+    for file in sorted(epochs, key=epochs.__getitem__):
+        network = load_network(state.study, task.model)
+        try:
+            load_into(network.body, read_weights(file))
+        except InputError as error:
+            warnings.append(f"'{file.name}' is left out. {error}")
+            continue
+        network.spec = network.spec.model_copy(update={"weights": ""})
+        key = value_hash("checkpoint", network_key(state.study, task.model, task.seed), file_hash(file))
+        scores[file.name] = network.spec.scores(task.outputs(network, key, rows))[:, target]
+    if not scores:
+        raise InputError(warnings[0])
+    verdicts = results_of(state).of_scores(pd.DataFrame(scores, rows)).rename(columns={"prediction": "checkpoint"})
+    verdicts.insert(0, "Epoch", verdicts["checkpoint"].map({file.name: epoch for file, epoch in epochs.items()}))
+    return CheckpointsResult(verdicts_by_epoch=verdicts, warnings=warnings)
+
+
+KIND = Kind(
+    name="checkpoints",
+    title="During training",
+    description="Each feature's strength in each checkpoint of one training run.",
+    options=CheckpointsOptions,
+    result=lambda _: CheckpointsResult,
+    run=run,
+    all_features=True,
+)

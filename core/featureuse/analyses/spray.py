@@ -1,0 +1,83 @@
+"""Clusters of images whose heatmaps look alike. Each can start a feature."""
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from featureuse._base.errors import DoesNotFit
+from featureuse.analyses.discovered import FEWEST, SHOWN, Illustration, feature_by_example, illustration
+from featureuse.analyses.kind import Kind
+from featureuse.analyses.options import OfClass
+from featureuse.analyses.result import Frame, Result
+from featureuse.analyses.task import Task
+from featureuse.explain.methods import SALIENCY, flaw
+from featureuse.study.settings import Feature
+
+
+class SprayOptions(OfClass):
+    method: str | None = Field(None, title="Heatmaps", description="By default Grad-CAM, or the next that fits.")
+    clusters: int | None = Field(
+        None, ge=2, le=20, title="Clusters", description="By default, as the heatmaps suggest."
+    )
+    images: int = Field(400, ge=20, le=3000, title="Images")
+
+
+class SprayResult(Result[SprayOptions]):
+    """Every list has an entry per cluster, the largest first."""
+
+    clusters: Frame
+    """`id`, `cluster`, and `x` and `y` on a map."""
+    method: str
+    empty_maps: int
+    sizes: list[int]
+    illustrations: list[Illustration]
+    features: list[Feature]
+
+
+def run(task: Task, options: SprayOptions) -> SprayResult:
+    from featureuse.explain import saliency, spray
+
+    target, rows = task.output(options.target), task.rows(options.images, task.of_class(options.target), FEWEST)
+    abilities = task.model.abilities
+    method = options.method or saliency.first_fitting(task.network, task.pixels(rows[:1]), target, abilities)[0].name
+    if obstacle := SALIENCY.pick(method).obstacle(abilities):
+        raise DoesNotFit(obstacle)
+    batches = (
+        saliency.maps(task.network, pixels, target, method) for _, pixels in task.batches(rows, "Drawing heatmaps")
+    )
+    small = np.array([spray.shrunk(heat) for maps in batches for heat in maps])
+    usable = np.array([flaw(heat) is None for heat in small])
+    if usable.sum() < FEWEST:
+        raise DoesNotFit(f"{SALIENCY[method].title} gives only {usable.sum()} usable heatmaps. Choose another method.")
+    rows, small = rows[usable], small[usable]
+    clusters, places = spray.cluster(small, options.clusters, task.seed)
+
+    illustrations, features = [], []
+    for cluster in np.unique(clusters):
+        inside = clusters == cluster
+        typical = rows[inside][np.argsort(-small[inside] @ small[inside].mean(axis=0))]
+        heat = saliency.maps(task.network, task.pixels(typical[:SHOWN]), target, method)
+        illustrations.append(illustration(task, typical[:SHOWN], heat))
+        # Other clusters may show the same thing elsewhere, so the counter-examples come from the largest one.
+        others = rows[clusters == (cluster == 0)]
+        features.append(feature_by_example(task, f"{options.target} cluster {cluster + 1}", typical, others))
+    points = {"id": task.files["id"][rows].to_list(), "cluster": [f"Cluster {cluster + 1}" for cluster in clusters]}
+    return SprayResult(
+        clusters=pd.DataFrame(points | {"x": places[:, 0], "y": places[:, 1]}).iloc[clusters.argsort(kind="stable")],
+        method=method,
+        empty_maps=int((~usable).sum()),
+        sizes=np.unique(clusters, return_counts=True)[1].tolist(),
+        illustrations=illustrations,
+        features=features,
+    )
+
+
+KIND = Kind(
+    name="spray",
+    title="Clusters (SpRAy)",
+    description="Groups images whose heatmaps look alike.",
+    options=SprayOptions,
+    result=lambda _: SprayResult,
+    run=run,
+    needs="images",
+)

@@ -1,0 +1,150 @@
+"""What the code of an analysis works with."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+from featureuse._base.arrays import Bools, Floats, Ints
+from featureuse._base.cluster import Machine
+from featureuse._base.errors import InputError, unknown
+from featureuse._base.files import value_hash
+from featureuse._base.progress import Progress
+from featureuse.analyses.result import Shown
+from featureuse.data.images import Source, Unreadable, read_image
+from featureuse.figures.pictures import as_seen
+from featureuse.models.spec import aggregated
+from featureuse.study.cache import Store
+from featureuse.study.columns import network_key
+from featureuse.study.models import load_network
+from featureuse.study.settings import Model
+from featureuse.study.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    import torch
+
+    from featureuse.models.network import Network
+
+
+@dataclass(eq=False)
+class Task:
+    state: Snapshot
+    chosen: Model | None
+    progress: Progress
+    machine: Machine
+    folder: Path  # for its results
+    work: Path  # for what lets it resume
+    _networks: dict[str, "Network"] = field(default_factory=dict)
+
+    @property
+    def model(self) -> Model:
+        if self.chosen is None:
+            raise InputError("This analysis needs a model. Name one.")
+        return self.chosen
+
+    @property
+    def seed(self) -> int:
+        return self.state.settings.seed
+
+    @property
+    def files(self) -> pd.DataFrame:
+        return self.state.dataset.files
+
+    @cached_property
+    def network(self) -> "Network":
+        return self.network_of(self.model)
+
+    def network_of(self, model: Model) -> "Network":
+        """This task's own."""
+        if model.name not in self._networks:
+            self._networks[model.name] = load_network(self.state.study, model)
+        return self._networks[model.name]
+
+    @property
+    def batch_size(self) -> int:
+        from featureuse.explain.saliency import batch_size
+
+        return batch_size(self.network)
+
+    def output(self, name: str) -> int:
+        if name not in self.model.classes:
+            raise unknown(f"class of '{self.model.name}' named", name, self.model.classes)
+        return self.model.classes.index(name)
+
+    def of_class(self, name: str) -> Bools:
+        """The rows whose label the class stands for; all of them where it stands for none."""
+        meant = self.state.labels_meant(self.model.name, name)
+        return self.state.dataset.label_text.isin(meant).to_numpy() | (not meant)
+
+    def rows(self, count: int, among: Bools | None = None, fewest: int = 1) -> Ints:
+        """A random sample of the rows that have a readable image and that the model was not trained on."""
+        self.state.dataset.require("image", self.model.name)
+        usable = self.state.held_out(self.model) & self.files["image"].notna().to_numpy()
+        if not isinstance(part := self.state.models[self.model.name], InputError):
+            usable[part.problems.index] = False
+        candidates = np.flatnonzero(usable if among is None else usable & among)
+        if len(candidates) < fewest:
+            raise InputError(
+                f"This needs at least {fewest} images that '{self.model.name}' has not seen, and has {len(candidates)}."
+            )
+        return np.random.default_rng(self.seed).permutation(candidates)[:count]
+
+    def pixels(self, rows: Sequence[int] | Ints) -> "torch.Tensor":
+        from featureuse.models.network import as_batch
+
+        paths = self.files["image"].iloc[rows]
+        return as_batch(np.stack([self.network.preprocessing.pixels(read_image(path)) for path in paths]))
+
+    def batches(self, rows: Ints, step: str) -> Iterator[tuple[Ints, "torch.Tensor"]]:
+        size = self.batch_size
+        for start in range(0, len(rows), size):
+            self.progress(step, start, len(rows))
+            yield rows[start : start + size], self.pixels(rows[start : start + size])
+
+    def picture(self, row: int) -> Image.Image:
+        try:
+            return as_seen(self.files["image"][row], self.network.preprocessing)
+        except Unreadable:
+            return Image.new("RGB", (8, 8), "grey")
+
+    def shown(self, rows: Sequence[int] | Ints) -> list[Shown]:
+        labels = self.state.dataset.label_text.fillna("")
+        return [Shown(id=self.files["id"][row], label=labels[row], picture=self.picture(row)) for row in rows]
+
+    def scores(self, model: Model, images: Sequence[Source]) -> pd.DataFrame:
+        """A column per class, as the study would compute it."""
+        from featureuse.models.predict import predict
+
+        if model.ensemble:
+            members = [self.scores(self.state.model(name), images)[model.classes] for name in model.ensemble.members]
+            return pd.DataFrame(aggregated(np.stack(members), model.ensemble.aggregate), columns=model.classes)
+        network = self.network_of(model)
+        batches = predict([network], images, machine=Machine(self.machine.device), seed=self.seed)
+        return pd.DataFrame(network.spec.scores(np.vstack([one.outputs[0] for one in batches])), columns=model.classes)
+
+    def embeddings(self, rows: Ints) -> Floats:
+        """What the model's classifier gets, NaN for an unreadable image. They are cached."""
+        from featureuse.models.layers import embedder
+
+        return self.outputs(embedder(load_network(self.state.study, self.model)), self.embedding_key, rows)
+
+    @property
+    def embedding_key(self) -> str:
+        return value_hash("features", network_key(self.state.study, self.model, 0))
+
+    def outputs(self, network: "Network", key: str, rows: Ints) -> Floats:
+        from featureuse.models.predict import predict
+
+        store, keys = Store(self.state.study.folder, key), self.state.hashed["image"].iloc[rows]
+        lacking = keys[~store.look_up(keys)[1]]
+        with store.adding() as writer:
+            for batch in predict([network], self.files["image"][lacking.index].to_list(), machine=self.machine):
+                for own, values in zip(lacking.iloc[batch.rows], batch.outputs[0], strict=True):
+                    writer.add(own, bytes=values.astype("f4").tobytes())
+                self.progress("Describing the images", batch.rows.stop, len(lacking))
+        return np.frombuffer(b"".join(store.look_up(keys)[0]["bytes"]), "f4").reshape(len(rows), -1).copy()

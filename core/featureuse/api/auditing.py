@@ -1,0 +1,286 @@
+"""`featureuse.audit`, and what it returns."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from featureuse._base.errors import AuditWarning, unknown
+from featureuse._base.parallel import limited_cores
+from featureuse._base.progress import to_listener
+from featureuse.figures import blocks
+from featureuse.figures.cell import score_against_feature
+from featureuse.figures.html import as_html
+from featureuse.figures.matrix import matrix
+from featureuse.figures.style import TEMPLATE
+from featureuse.usage import details, gate, random_check
+from featureuse.usage.answer import Answer, answer, unconditional
+from featureuse.usage.question import Question, Rules
+from featureuse.usage.verdicts import USED
+
+MOST_SHOWN = 60  # cells
+
+
+@dataclass(frozen=True, eq=False)
+class GateResult:
+    """Whether the use of some features stays under a tolerance. It is true only if that is shown for every cell."""
+
+    outcome: str
+    """"below tolerance", "beyond tolerance" or "undecided"."""
+    cells: pd.DataFrame
+    """The verdicts on those features, with `strength_at_most`, `gate` and `gate_note`."""
+
+    def __bool__(self) -> bool:
+        return self.outcome == gate.BELOW
+
+    def __repr__(self) -> str:
+        notes = [f"'{row.feature}' in '{row.prediction}'. {row.gate_note}" for row in self.cells.itertuples()]
+        return "\n".join([f"The gate: {self.outcome}.", *notes[:MOST_SHOWN]])
+
+
+@dataclass(frozen=True, eq=False)
+class AuditResult:
+    """The verdicts of an audit, and ways to look closer. docs/api.md lists the columns of each table."""
+
+    verdicts: pd.DataFrame
+    """A row per prediction and feature."""
+    tests: pd.DataFrame
+    """A row per prediction, feature and test."""
+    warnings: list[str]
+    """What about the table can make verdicts wrong."""
+    _answer: Answer = field(repr=False)
+
+    def gate(self, features: str | Sequence[str] | None = None, *, tolerance: float | None = None) -> GateResult:
+        """Judge whether the use of these features is shown to stay under a tolerance. Lack of evidence does not pass.
+
+        Args:
+            features: By default, a study's unwanted features, and otherwise all.
+            tolerance: The strength that is accepted. By default the study's, or 0.1.
+
+        Returns:
+            The outcome, and each cell's.
+
+        Example:
+            >>> result.gate(["sex"], tolerance=0.35).outcome
+            'below tolerance'
+        """
+        cells = self._rows("feature", features)
+        if features is None and "role" in cells and (cells["role"] == "unwanted").any():
+            cells = cells[cells["role"] == "unwanted"]
+        cells = cells.join(gate.judge(self._answer, cells, tolerance))
+        return GateResult(gate.overall(cells["gate"]), cells)
+
+    def plot(
+        self, predictions: str | Sequence[str] | None = None, features: str | Sequence[str] | None = None
+    ) -> go.Figure:
+        """Draw the matrix of verdicts.
+
+        Args:
+            predictions: Its columns, in this order. By default, all.
+            features: Its rows, in this order. By default, all.
+
+        Returns:
+            A Plotly figure. `write_image` saves it as SVG or PNG.
+
+        Example:
+            >>> figure = result.plot(features=["patch_share", "age"])
+        """
+        chosen = self._rows("feature", features, self._rows("prediction", predictions))
+        return matrix(chosen, self._answer.names).update_layout(template=TEMPLATE)
+
+    def plot_cell(self, prediction: str, feature: str) -> go.Figure:
+        """Draw one score against one feature, with a panel per label.
+
+        Args:
+            prediction: A column of scores.
+            feature: A feature.
+
+        Returns:
+            A Plotly figure.
+
+        Example:
+            >>> figure = result.plot_cell("shortcut:nevus", "patch_share")
+        """
+        return score_against_feature(self._answer, prediction, feature).update_layout(template=TEMPLATE)
+
+    def by_label(self, prediction: str, feature: str) -> pd.DataFrame:
+        """Measure one cell in each label.
+
+        Args:
+            prediction: A column of scores.
+            feature: A feature.
+
+        Returns:
+            A row per label: the correlation, its interval, and the variance explained.
+
+        Example:
+            >>> len(result.by_label("shortcut:nevus", "patch_share"))
+            2
+        """
+        return details.by_label(self._answer.question, prediction, feature)
+
+    def levels(self, prediction: str, feature: str) -> pd.DataFrame:
+        """Give the mean score at each level or third of a feature, as if all had the same mix of labels.
+
+        Args:
+            prediction: A column of scores.
+            feature: A feature.
+
+        Returns:
+            A row per level.
+
+        Example:
+            >>> result.levels("fair:nevus", "sex")["level"].to_list()
+            ['female', 'male']
+        """
+        return details.by_level(self._answer.question, prediction, feature)
+
+    def impact(
+        self,
+        prediction: str,
+        feature: str,
+        *,
+        threshold: float | None = None,
+        positive: str | Sequence[str] | None = None,
+    ) -> pd.DataFrame:
+        """Give the sensitivity and the specificity at each level or third of a feature.
+
+        Args:
+            prediction: A column of scores.
+            feature: A feature.
+            threshold: Scores from here up are positive. By default 0.5 for probabilities, 50 for percentages and 0
+                for logits.
+            positive: The label or labels that the score stands for. By default, the one that it is named after.
+
+        Returns:
+            A row per level, with counts, both rates and their 95% intervals.
+
+        Example:
+            >>> rates = result.impact("fair:melanoma", "sex", threshold=0.3)
+        """
+        return details.impact(self._answer.question, prediction, feature, threshold, positive)
+
+    def related_features(self) -> pd.DataFrame:
+        """Measure how strongly the features move together within labels.
+
+        Returns:
+            A row per pair of features, the strongest first.
+
+        Example:
+            >>> pairs = result.related_features()
+        """
+        return details.related_features(self._answer.question)
+
+    def unconditional(self) -> "AuditResult":
+        """Repeat the audit without conditioning on the label, to show what conditioning removes.
+
+        Returns:
+            The verdicts of a plain test.
+
+        Example:
+            >>> plain = result.unconditional().verdicts
+        """
+        blind = unconditional(self._answer.question, self._answer.rules, to_listener)
+        return public(replace(blind, names=self._answer.names))
+
+    def random_check(self, *, draws: int = random_check.DRAWS) -> pd.DataFrame:
+        """Count false alarms on this table, with features that are random by construction.
+
+        Args:
+            draws: How many features are drawn per row, and as many per id-like column.
+
+        Returns:
+            A row for each way to draw them, with the worst false-alarm rate and whether it `passed`.
+
+        Example:
+            >>> bool(result.random_check(draws=50)["passed"].all())
+            True
+        """
+        return random_check.run(self._answer.question, self._answer.rules, draws, to_listener)
+
+    def _rows(self, column: str, names: str | Sequence[str] | None, table: pd.DataFrame | None = None) -> pd.DataFrame:
+        table = self.verdicts if table is None else table
+        if names is None or not len(names):
+            return table
+        order = {name: place for place, name in enumerate([names] if isinstance(names, str) else names)}
+        for name in order.keys() - set(table[column]):
+            raise unknown(f"audited {column}", name, table[column].unique())
+        return table[table[column].isin(order)].sort_values(column, key=lambda values: values.map(order), kind="stable")
+
+    def _blocks(self) -> list[blocks.Block]:
+        verdicts, used = self.verdicts, self.verdicts["verdict"] == USED
+        summary = f"{used.sum():,} of {len(verdicts):,} cells are used."
+        if len(verdicts) > MOST_SHOWN:
+            verdicts = verdicts.loc[verdicts["strength"].where(used, 0).nlargest(MOST_SHOWN).index]
+            summary += f" These are the {MOST_SHOWN} strongest; `verdicts` has all."
+        shown = verdicts[["prediction", "feature", "verdict", "direction", "strength", "p_adjusted"]]
+        shown = shown.assign(p_adjusted=shown["p_adjusted"].map("{:.2g}".format, na_action="ignore"))
+        return [blocks.finding(summary), *map(blocks.warning, self.warnings), blocks.Grid("verdicts", shown)]
+
+    def __repr__(self) -> str:
+        return "\n".join(blocks.as_lines(self._blocks()))
+
+    def _repr_html_(self) -> str:
+        return as_html(self._blocks())
+
+
+def public(found: Answer) -> AuditResult:
+    return AuditResult(found.verdicts, found.tests, found.warnings, found)
+
+
+def audit(
+    table: pd.DataFrame,
+    *,
+    label: str | Sequence[str],
+    predictions: str | Sequence[str],
+    features: str | Sequence[str],
+    group: str | None = None,
+    kinds: Mapping[str, str] | None = None,
+    adjust_for: str | Sequence[str] = (),
+    tests: str | Sequence[str] | None = None,
+    rule: str = "combined",
+    alpha: float = 0.01,
+    correction: str = "fdr",
+    seed: int = 0,
+    n_jobs: int | None = None,
+) -> AuditResult:
+    """Test whether each prediction depends on each feature, given the true label.
+
+    Args:
+        table: A row per sample. Missing values drop out cell by cell.
+        label: The true label: classes, a continuous target, or several one-hot or finding columns.
+        predictions: Columns of scores. The part of a name before its first colon names the model.
+        features: Columns to test.
+        group: The id of the lesion or patient, where one has several rows.
+        kinds: Overrides a column's kind: numeric, ordinal, category, angle (degrees) or angle:PERIOD.
+        adjust_for: Columns to hold fixed, besides the label.
+        tests: Names of tests. By default, those of the rule.
+        rule: "combined" for one calibrated p-value a cell, or "majority" for a vote of the tests.
+        alpha: The error rate.
+        correction: "fdr" (Benjamini-Hochberg), "holm" or "none", over all testable cells.
+        seed: Seeds the tests that draw random numbers.
+        n_jobs: How many cores to use. By default all; -2 leaves one free.
+
+    Returns:
+        A verdict for each prediction and feature.
+
+    Raises:
+        InputError: With the cause and the cure, for a missing column or a setting that makes no sense.
+
+    Example:
+        >>> result = featureuse.audit(
+        ...     table, label="diagnosis", predictions="shortcut:nevus", features="patch_share", group="lesion_id"
+        ... )
+        >>> result.verdicts["verdict"].item()
+        'used'
+    """
+    rules = Rules.checked(tests, rule, alpha, correction, seed)
+    with limited_cores(n_jobs):
+        found = answer(
+            Question.checked(table, label, predictions, features, group, kinds, adjust_for), rules, to_listener
+        )
+    for message in found.warnings:
+        warnings.warn(message, AuditWarning, stacklevel=2)
+    return public(found)

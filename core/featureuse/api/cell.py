@@ -1,0 +1,88 @@
+"""One cell of a study's matrix, as every page shows it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from featureuse._base.arrays import Ints
+from featureuse.data.scores import Score
+from featureuse.study.results import Results
+from featureuse.study.settings import Feature, Model
+from featureuse.usage import details
+
+LIKELY_EDITS = {"patch": "paste_patch", "symmetr": "symmetry", "hue": "hue", "colo": "hue", "bright": "brightness"}
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    results: Results
+    prediction: str
+    feature: str
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.prediction, self.feature
+
+    @property
+    def model(self) -> Model:
+        return self.results.state.model(Score.of(self.prediction).model)
+
+    @property
+    def target(self) -> str:
+        return Score.of(self.prediction).target
+
+    @property
+    def title(self) -> str:
+        return self.results.audit.names.feature(self.feature)
+
+    @property
+    def definition(self) -> Feature:
+        return next(feature for feature in self.results.state.settings.features if feature.name == self.feature)
+
+    def rows_of(self, table: pd.DataFrame) -> pd.DataFrame:
+        return table[(table["prediction"] == self.prediction) & (table["feature"] == self.feature)]
+
+    @cached_property
+    def verdict(self) -> Mapping[Any, Any]:
+        return self.rows_of(self.results.audit.verdicts).iloc[0].to_dict()
+
+    @property
+    def likely_edit(self) -> str | None:
+        return next((edit for word, edit in LIKELY_EDITS.items() if word in self.feature.lower()), None)
+
+    @cached_property
+    def samples(self) -> pd.DataFrame:
+        """`id`, `label`, `value` and `score` of the tested rows that have an image, under their rows in the study."""
+        question = self.results.question
+        scores, column, chosen = details.cell(question, *self.key)
+        files = self.results.state.dataset.files.loc[question.table.index]
+        samples = files.assign(label=question.labels.text().to_numpy(), value=column.values, score=scores)
+        return samples[chosen & files["image"].notna().to_numpy()]
+
+    def ends(self, count: int, label: str | None = None) -> dict[str, Ints]:
+        """Under a heading each, the rows at the feature's two ends. The end with the higher scores comes last."""
+        column, title = self.results.question.features[self.feature], self.title
+        samples = self.samples if label is None else self.samples[self.samples["label"] == label]
+        values = samples["value"].sample(frac=1, random_state=0)
+        if column.kind == "category":
+            levels = [self.verdict[end] for end in ("lowest", "highest") if self.verdict[end] in column.levels]
+            ends = {f"{title}: {level}": values.index[values == column.levels.index(level)] for level in levels}
+        elif column.kind == "angle":  # an angle has no ends, but it has opposites
+            rows = np.cos(2 * np.pi * values / column.period).sort_values(kind="stable").index
+            ends = {f"{title} near 0°": rows[::-1], f"{title} near {column.period / 2:g}°": rows}
+        else:
+            rows = values.sort_values(kind="stable").index
+            ends = {f"Lowest {title}": rows, f"Highest {title}": rows[::-1]}
+            ends = dict(reversed(ends.items())) if self.verdict["direction"] == "negative" else ends
+        return {heading: rows[:count].to_numpy() for heading, rows in ends.items()}
+
+    def captions(self, rows: Ints) -> list[str]:
+        column, names = self.results.question.features[self.feature], self.results.audit.names
+        return [
+            f"{names.label(sample.label)}: {column.spell(sample.value)}, score {sample.score:.2f}"
+            for sample in self.samples.loc[rows].itertuples()
+        ]

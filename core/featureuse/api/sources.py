@@ -1,0 +1,98 @@
+"""From what a program passes to what a study keeps: paths, tables in memory, modules and functions."""
+
+import io
+from collections.abc import Callable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from featureuse._base.errors import InputError, listing
+from featureuse._base.files import write_bytes
+from featureuse._base.progress import warn
+from featureuse.data.cells import spell
+from featureuse.data.tables import TABLE_SUFFIXES
+from featureuse.features.folder import score
+from featureuse.models.request import ModelRequest
+from featureuse.study import models
+from featureuse.study.dataset import Dataset, table_of
+from featureuse.study.folder import StudyFolder
+from featureuse.study.library import file_stem
+from featureuse.study.settings import TableFile, Training
+
+FilePath = str | PathLike[str]
+
+
+def table_path(study: StudyFolder, source: FilePath | pd.DataFrame, name: str) -> Path:
+    """A table in memory is saved in the study, in place of an earlier one of this name."""
+    if not isinstance(source, pd.DataFrame):
+        return Path(source).expanduser()
+    frame = source.reset_index(drop=source.index.names == [None]).rename(columns=str)
+    frame.attrs = {}
+    try:
+        frame.to_parquet(content := io.BytesIO())
+    except (ValueError, TypeError) as error:
+        raise InputError(f"The table cannot be saved ({error}). Give each column one name and one type.") from None
+    write_bytes(path := study.folder / "files" / "tables" / f"{file_stem(name)}.parquet", content.getvalue())
+    return path
+
+
+def stored_options(study: StudyFolder, options: Mapping[str, Any], paths: Sequence[str]) -> dict[str, Any]:
+    """A program's paths start from its own folder, and a study's from the study."""
+    given = {name: value for name, value in options.items() if value is not None}
+    return given | {name: study.stored(Path(given[name])) for name in paths if name in given}
+
+
+def measured(dataset: Dataset, name: str, function: Callable[..., object]) -> pd.DataFrame:
+    """A study holds no code, so it keeps the function's values."""
+    dataset.require("image", name)
+    images, masks = (folder and dataset.study.path(folder) for folder in (dataset.data.images, dataset.data.masks))
+    assert images
+    values = score(images, features={name: function}, masks=masks or None).set_index("id")[name]
+    found = dataset.found["image"]
+    assert isinstance(found, pd.DataFrame)
+    return pd.DataFrame({"id": dataset.joined.ids, name: found["id"].map(values)})
+
+
+def training(trained_on: str | Mapping[str, Any]) -> Training:
+    if isinstance(trained_on, Mapping) and len(trained_on) == 1:
+        [(column, values)] = trained_on.items()
+        marked = values if isinstance(values, list | tuple | set) else [values]
+        return Training(rows="column", column=column, values=list(map(spell, marked)))
+    if trained_on in ("none", "unknown"):
+        return Training.model_validate({"rows": trained_on})
+    raise InputError('Give `trained_on` as "none", "unknown", or a column with its values: {"split": "train"}.')
+
+
+def model_source(
+    dataset: Dataset, model: Any, name: str, request: ModelRequest, columns: Sequence[str] | None, id_column: str | None
+) -> dict[str, Any]:
+    """The one of a model's `network`, `scores` and `ensemble` that it has."""
+    study = dataset.study
+    if isinstance(model, list | tuple):
+        return {"ensemble": models.ensemble_of(study.settings(), model, request.aggregate)}
+    is_path = isinstance(model, str | PathLike)
+    if model is None or isinstance(model, pd.DataFrame) or (is_path and Path(model).suffix.lower() in TABLE_SUFFIXES):
+        file = None if model is None else TableFile(path=study.stored(table_path(study, model, f"scores {name}")))
+        table = table_of(study, file) if file else None
+        proposed_id, proposed = models.propose_scores(dataset, table)
+        if file:
+            file.id = id_column or proposed_id
+        if not (chosen := list(columns or proposed)):
+            offered = (table.frame if table else dataset.frame).columns
+            raise InputError(f"None of {listing(offered)} looks like a score. Name the scores with `columns`.")
+        return {"scores": models.score_source(dataset, chosen, list(request.classes), file)}
+
+    if not (is_path or hasattr(model, "state_dict")):
+        raise InputError(
+            "A study cannot keep a function or an estimator. Add the scores that `featureuse.predict` gives."
+        )
+    dataset.require("image", name)
+    network, classes = request.network(model, warn, models.label_guesses(dataset))
+    if is_path:
+        downloaded = None if Path(model).expanduser().exists() else str(model)
+        return {"network": models.network_file(study, network.spec, classes, downloaded)}
+    from featureuse.models.saving import saved
+
+    return {"network": models.network_file(study, saved(network, study.folder / "files" / "models"), classes)}

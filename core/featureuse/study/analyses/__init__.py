@@ -1,1 +1,0 @@
-"""Work beside the audit, whose settings and results are kept in the study."""

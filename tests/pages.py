@@ -1,0 +1,51 @@
+"""Drawing the dashboard's pages without a browser."""
+
+from pathlib import Path
+
+from streamlit.testing.v1 import AppTest
+from streamlit.util import calc_hash
+
+from featureuse.study import library
+from featureuse.study.folder import StudyFolder
+
+APP = Path(__file__).parents[1] / "dashboard" / "app.py"
+
+
+class Page:
+    def __init__(self, folder, name, **state):
+        if folder:
+            library.remember(StudyFolder(folder))
+        self.app = AppTest.from_file(APP, default_timeout=120)
+        self.app._page_hash = calc_hash(name)  # `switch_page` takes only files, and these pages are functions
+        for key, value in state.items():
+            self.app.session_state[key.replace("_", " ")] = value
+        self.run()
+
+    def run(self):
+        self.app.run()
+        assert not self.app.exception, self.app.exception[0].stack_trace
+        return self
+
+    @property
+    def text(self):
+        kinds = ("title", "header", "subheader", "markdown", "caption", "info", "success", "warning", "error")
+        words = " ".join(element.value for kind in kinds for element in self.app.get(kind))
+        return words.replace("\\", "").replace("\u2060", "")
+
+    def widget(self, kind, label, index=0):
+        found = [widget for widget in self.app.get(kind) if label in widget.label.replace("\\", "")]
+        assert found, f"No {kind} '{label}' among {[widget.label for widget in self.app.get(kind)]}"
+        return found[index]
+
+    def click(self, label, index=0):
+        self.widget("button", label, index).click()
+        return self.run()
+
+    def set(self, kind, label, value, index=0):
+        self.widget(kind, label, index).set_value(value)
+        return self.run()
+
+    def open(self, key, value=True):
+        """A tab or an expander, by the key of its state."""
+        self.app.session_state[key] = value
+        return self.run()

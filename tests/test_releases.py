@@ -1,0 +1,77 @@
+"""What a release saved, and what programs were written against, keeps working."""
+
+import inspect
+import json
+
+import pandas as pd
+import pytest
+import typer
+
+import featureuse
+from featureuse.analyses.result import drawn
+from featureuse.cli.main import app
+
+# Of 4dd9fc7.
+KEYWORDS = {
+    featureuse.audit: "table label predictions features group kinds adjust_for tests rule alpha correction seed",
+    featureuse.score: "images features masks patch_masks structures scheduler seed",
+    featureuse.predict: "model inputs classes name arch size crop mean std activation copies aggregate precision "
+    "device scheduler trust seed",
+}
+MODEL = "model arch size crop mean std activation classes trust"
+FLAGS = {
+    "audit": "label prediction feature fail-if-used tolerance id group adjust-for kind test rule alpha correction seed "
+    "where unconditional random-check no-header out tests-out",
+    "score": "feature masks patch-masks structures scheduler seed out",
+    "predict": f"{MODEL} name copies aggregate seed device precision scheduler out",
+    "explain": f"{MODEL} method target out",
+    "attack": f"{MODEL} method epsilon target finding limit seed out images-out",
+    "debias": "model feature target part epochs rate device penalty weight split training validation test out",
+    "dashboard": "port",
+    "run": "device scheduler trust",
+    "report": "out images tables",
+    "example": f"{MODEL} out data only",
+}
+
+
+@pytest.mark.parametrize("function", KEYWORDS)
+def test_released_keywords_remain(function):
+    assert set(KEYWORDS[function].split()) <= set(inspect.signature(function).parameters)
+
+
+@pytest.mark.parametrize("command", FLAGS)
+def test_released_flags_remain(command):
+    flags = {flag for option in typer.main.get_command(app).commands[command].params for flag in option.opts}
+    assert {f"--{name}" for name in FLAGS[command].split()} <= flags
+
+
+@pytest.mark.slow
+def test_a_study_of_format_1_opens_whole(released):
+    settings, verdicts = (released / "study.toml").read_bytes(), pd.read_csv(released / "results" / "verdicts.csv")
+    saved = {file: file.read_bytes() for file in released.glob("results/analyses/*/result.json")}
+    study = featureuse.Study(released)
+    study.run()
+
+    assert (released / "study.toml").read_bytes() == settings
+    now = study.result.verdicts
+    assert (
+        now[["prediction", "feature", "n"]].to_numpy().tolist()
+        == verdicts[["prediction", "feature", "n"]].to_numpy().tolist()
+    )
+    assert now["correlation"].to_list() == pytest.approx(verdicts["correlation"].to_list(), abs=0.01, nan_ok=True)
+    assert (now["verdict"] == verdicts["verdict"]).mean() > 0.95
+
+    assert len(study.analyses) == len(saved) == 15
+    for result in study.analyses.values():
+        file = result.folder / "result.json"
+        # These two go by the times of copied files, and by the last digits of measured features.
+        if not file.parent.name.startswith(("checkpoints", "comparison")):
+            assert file.read_bytes() == saved[file]
+            blocks = json.loads(saved[file])["blocks"]
+            assert len(drawn(result)) == len(blocks)
+            assert all(block["text"] in repr(result) for block in blocks if block["kind"] == "finding")
+
+    assert f"τ⁰ is {study.analyses['τ⁰: fair'].value:,.0f}" in repr(study.analyses["τ⁰: fair"])
+    assert study.analyse("robustness").robustness["η"].notna().all()
+    assert study.add_model(study.analyses["Debiasing: shortcut, patch_share"].models[0]) == "shortcut, penalty 16"
+    assert "Paste a patch" in study.report(images=True).read_text(encoding="utf-8")
