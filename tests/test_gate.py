@@ -89,7 +89,7 @@ def test_a_study_is_undecided_where_a_label_has_no_scores(tmp_path):
         results = run(study, silent)
         return results.against_tolerance(results.audit.verdicts).iloc[0]
 
-    assert judged()["gate"] == gate.UNDECIDED and "'mel'" in judged()["gate_note"]
+    assert judged()["gate"] == gate.UNDECIDED and "'Melanoma'" in judged()["gate_note"]
     with study.editing() as settings:
         settings.audit.filters = [Filter(column="label", values=["nv"])]
     assert judged()["gate"] == gate.BELOW
@@ -101,11 +101,13 @@ def test_the_interval_of_a_difference_covers():
         table = made(lambda x, e: e + 0.5 * x, 300, seed).assign(
             q=made(lambda x, e: e, 300, seed + 100).eval("p - label")
         )
-        table = table.assign(q=table["q"] + 0.5 * table["x"], r=table["q"])
-        question = featureuse.audit(table, label="label", predictions=["p", "q", "r"], features=["x"])._answer.question
+        table = table.assign(q=table["q"] + 0.5 * table["x"])
+        question = featureuse.audit(table, label="label", predictions=["p", "q"], features=["x"])._answer.question
         same = contrasts.differences(question, "p", "q").iloc[0]
         covered.append(same["low"] < 0 < same["high"])
     assert sum(covered) >= 17
+    table = made(lambda x, e: e + 0.5 * x, 1000).assign(r=made(lambda x, e: e, 1000, 1)["p"])
+    question = featureuse.audit(table, label="label", predictions=["p", "r"], features=["x"])._answer.question
     assert contrasts.differences(question, "p", "r").iloc[0]["high"] < -0.15
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+Floats = NDArray[Any]  # of single or double precision, which NumPy's hints lose in arithmetic
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 Pixels = NDArray[Any]  # 8-bit, which OpenCV's type hints cannot say

@@ -32,6 +32,11 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    """As in '1 row' and '2,000 rows'."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
 def unknown(what: str, name: object, choices: Iterable[object]) -> InputError:
     """The error for a name that is not among the choices, with the nearest one."""
     known = {str(choice).casefold(): choice for choice in choices}

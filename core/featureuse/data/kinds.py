@@ -1,5 +1,6 @@
 """A column's kind, and its values as numbers."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,8 @@ from featureuse.data.cells import NO_NUMBER, as_text, is_number, parse_column, s
 
 KINDS = ("numeric", "ordinal", "category", "angle")
 MOST_ORDINAL_LEVELS = 12
+ROWS_A_CODE = 5  # on average, from which whole numbers count as repeating
+QUANTITIES = r"(?<![a-z])(age|years|days|count|height|width|weight|length|diameter|mm|cm|kg|percent)(?![a-z])"
 # What a built-in scorer's name implies, where its values alone would suggest another kind.
 SCORER_KINDS = {"orientation": "angle:180", "mnist_class": "category"}
 
@@ -22,6 +25,12 @@ class Column:
     values: Floats  # NaN where missing; a category's values index its levels
     levels: tuple[str, ...] = ()
     period: float = 360.0
+    may_be_codes: bool = False  # whole numbers that repeat, of which nobody has said whether they are quantities
+
+    def as_categories(self) -> "Column":
+        codes, levels = pd.factorize(self.values, sort=True)
+        values = np.where(codes < 0, np.nan, codes)
+        return Column(self.name, "category", values, tuple(map(self.spell, levels)), may_be_codes=self.may_be_codes)
 
     def spell(self, value: float) -> str:
         return self.levels[int(value)] if self.levels else spell(float(f"{value:.4g}") if abs(value) < 1e4 else value)
@@ -45,6 +54,16 @@ def infer_kind(values: pd.Series) -> str:
     return "ordinal" if whole and len(pd.unique(numbers)) <= MOST_ORDINAL_LEVELS else "numeric"
 
 
+def may_be_codes(values: pd.Series) -> bool:
+    """Sites numbered 101 to 160 look just like counts. Up to 12 values need no choice: any curve can follow them."""
+    if values.dtype.kind not in "iuf" or re.search(QUANTITIES, str(values.name).lower()) or values.name in SCORER_KINDS:
+        return False
+    numbers = values.dropna().to_numpy(float)
+    if not (numbers[:100] == numbers[:100].round()).all() or not (numbers == numbers.round()).all():
+        return False
+    return MOST_ORDINAL_LEVELS < len(pd.unique(numbers)) <= len(numbers) / ROWS_A_CODE
+
+
 def _is_time(values: pd.Series) -> bool:
     """Dates and durations count in days from the first."""
     return values.dtype.kind in "mM" or (values.dtype.kind == "O" and pd.api.types.infer_dtype(values) == "date")
@@ -66,7 +85,7 @@ def split_kind(kind: str) -> tuple[str, float]:
 
 
 def read_column(values: pd.Series, kind: str | None = None) -> Column:
-    name = str(values.name)
+    name, codes_possible = str(values.name), kind is None and may_be_codes(values)
     kind, period = split_kind(kind or infer_kind(values))
     if kind == "category":
         codes, levels = pd.factorize(as_text(values), sort=True)
@@ -74,7 +93,7 @@ def read_column(values: pd.Series, kind: str | None = None) -> Column:
     if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.ordered:
         codes = values.cat.codes.to_numpy()
         return Column(name, kind, np.where(codes < 0, np.nan, codes), tuple(map(spell, values.cat.categories)))
-    return Column(name, kind, numbers_of(values), period=period)
+    return Column(name, kind, numbers_of(values), period=period, may_be_codes=codes_possible)
 
 
 def numbers_of(values: pd.Series) -> Floats:

@@ -121,6 +121,14 @@ def score_columns(frame: pd.DataFrame, labels: Collection[str]) -> list[str]:
     return named or [name for name in numeric if frame[name].dropna().between(0, 1).all()]
 
 
+def could_be_feature(values: pd.Series, labels: Collection[str]) -> bool:
+    """Neither an id nor a model's score."""
+    if pd.api.types.is_numeric_dtype(values):
+        named_like_a_score = ":" in str(values.name) or matching_label(str(values.name), labels)
+        return not (named_like_a_score or (is_discrete(values) and _hint(values.name, ("id",))))
+    return values.dtype.kind in "mM" or values.nunique() <= min(len(values) / 10, 200)
+
+
 def propose_threshold(scores: np.ndarray) -> float:
     """The middle of the scale: of probabilities, of percentages, or of logits."""
     return 0.0 if np.nanmin(scores) < 0 else 0.5 if np.nanmax(scores) <= 1 else 50.0

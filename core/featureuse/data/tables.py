@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from featureuse._base.errors import InputError, listing
+from featureuse._base.errors import InputError, counted, listing
 from featureuse.data.cells import as_numbers, is_number, parse_column, spell
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
@@ -99,12 +99,12 @@ def _cells(path: Path, rows: list[list[str]], header: bool | None, notes: list[s
         raise InputError(f"'{path.name}' is empty. Choose a table with a header and a row per sample.")
     start = _first_table_row([row for _, row in numbered[:200]])
     if start:
-        notes.append(f"Skipped {start} line(s) of text above the table.")
+        notes.append(f"Skipped {counted(start, 'line')} of text above the table.")
     first = [cell.strip() for cell in numbered[start][1]]
     body = numbered[start:] if header is False else numbered[start + 1 :]
     if repeats := sum(row == numbered[start][1] for _, row in body) * (header is not False):
         body = [(number, row) for number, row in body if row != numbered[start][1]]
-        notes.append(f"Skipped {repeats} repeat(s) of the header.")
+        notes.append(f"Skipped {counted(repeats, 'repeat')} of the header.")
     if not body:
         raise InputError(f"'{path.name}' has a header but no rows. Choose a table with a row per sample.")
     if header is not False and all(len(row) == len(first) + 1 and row[-1].strip() for _, row in body):

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from featureuse._base.errors import InputError, unknown
+from featureuse._base.errors import InputError, counted, unknown
 from featureuse.data.cells import as_text
 from featureuse.data.kinds import numbers_of
 
@@ -115,7 +115,7 @@ class Parsed:
             case ast.Call(ast.Name(name), arguments, []) if name in FUNCTIONS:
                 count, function = FUNCTIONS[name]
                 if len(arguments) != count:
-                    raise InputError(f"{name}() takes {count} value(s), not {len(arguments)}.")
+                    raise InputError(f"{name}() takes {counted(count, 'value')}, not {len(arguments)}.")
                 return function(*map(number, arguments))
         raise InputError(f"'{ast.unparse(node)[:60]}' cannot be part of a formula. {HELP}.")
 

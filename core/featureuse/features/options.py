@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from featureuse._base.errors import counted
+
 PATH_OPTIONS = ("folder", "file")
 Share = Annotated[float, Field(ge=0, le=1)]
 Percent = Annotated[float, Field(ge=0, le=100)]
@@ -47,7 +49,7 @@ class Color(FeatureOptions):
     @model_validator(mode="after")
     def _keypoints_fit(self) -> "Color":
         if len(set(self.keypoints)) != (wanted := {"around": 1, "between": 2}.get(self.where, 0)):
-            raise ValueError(f"'{self.where}' takes {wanted} different keypoint(s)")
+            raise ValueError(f"'{self.where}' takes {counted(wanted, 'keypoint', 'different keypoints')}")
         return self
 
     def kind(self) -> str | None:

@@ -29,14 +29,7 @@ else:  # OpenCV is slow to import
 Measure = Callable[["Sample"], float | str | bytes] | Callable[["Sample", Any, Any], float | str | bytes]
 Draw = Callable[["Sample"], Pixels] | Callable[["Sample", Any, Any], Pixels]
 
-Role = Literal["wanted", "unwanted", "control"]
-FAMILIES: dict[str, Role | None] = {
-    "Clinical": "wanted",
-    "Colour variants": "wanted",
-    "Bias": "unwanted",
-    "Control": "control",
-    "Your own": None,
-}
+Role = Literal["wanted", "unwanted", "control", "neutral"]
 PLUGINS = "featureuse.scorers"
 
 
@@ -44,8 +37,12 @@ PLUGINS = "featureuse.scorers"
 class Scorer(Entry):
     """It has `measure`, `of_ids` or `plugin`, unless the study works out its column from a definition."""
 
-    family: str
+    family: str  # the box that it is listed in
     validation: str
+    role: Role | None = None  # proposed, until the user gives one
+    ends: tuple[str, str] | None = None  # where it is low and where it is high, for sentences
+    bands: dict[str, float] | None = None  # its usual levels, each with its upper end
+    topic: str | None = None  # of scorers that measure one thing in several ways
     measure: Callable[[], Measure] | None = None
     of_ids: Callable[[pd.Series, pd.Series, int], Floats] | None = None  # takes the ids, the groups and a seed
     plugin: Callable[[], Callable[..., object]] | None = None  # loads a user's function
@@ -68,7 +65,9 @@ DISSERTATION = (
 BUILT_IN = (
     Scorer(
         name="asymmetry",
-        title="Asymmetry",
+        title="ABCD asymmetry",
+        role="wanted",
+        ends=("in symmetric lesions", "in asymmetric lesions"),
         description="In how many of two axes outline, colour or texture differ: 0, 1 or 2. Those are drawn in red.",
         family="Clinical",
         validation=CLINICAL,
@@ -80,6 +79,8 @@ BUILT_IN = (
     Scorer(
         name="border_segments",
         title="Abrupt border",
+        role="wanted",
+        ends=("with a fading border", "with an abrupt border"),
         description="In how many of eight segments the pigment ends abruptly. Those are drawn in red.",
         family="Clinical",
         validation=CLINICAL,
@@ -90,7 +91,10 @@ BUILT_IN = (
     ),
     Scorer(
         name="clinical_color_count",
-        title="Visible colours",
+        title="ABCD colour count",
+        role="wanted",
+        ends=("with few colours", "with many colours"),
+        topic="Colours",
         description="How many of the six clinical colours cover a visible area.",
         family="Clinical",
         validation=CLINICAL,
@@ -102,6 +106,8 @@ BUILT_IN = (
     Scorer(
         name="abcd_score",
         title="ABCD total",
+        role="wanted",
+        ends=("with a low ABCD total", "with a high ABCD total"),
         description="1.3 x asymmetry + 0.1 x abrupt segments + 0.5 x visible colours, without structures.",
         family="Clinical",
         validation=CLINICAL,
@@ -111,7 +117,10 @@ BUILT_IN = (
     ),
     Scorer(
         name="symmetry_axes",
-        title="Symmetry",
+        title="Mirror axes of the outline",
+        role="wanted",
+        ends=("with an irregular outline", "with a mirror-symmetric outline"),
+        topic="Outline",
         description="How many axes at right angles the outline is symmetric in: 0, 1 or 2.",
         family="Clinical",
         validation=DISSERTATION,
@@ -123,6 +132,9 @@ BUILT_IN = (
     Scorer(
         name="border",
         title="Border regularity",
+        role="wanted",
+        ends=("with a ragged border", "with a smooth, round border"),
+        topic="Outline",
         description="1 for a round, smooth outline, and lower for a ragged one.",
         family="Clinical",
         validation=EXACT,
@@ -132,7 +144,10 @@ BUILT_IN = (
     ),
     Scorer(
         name="color_count",
-        title="Number of colours",
+        title="Strict count of colour traces",
+        role="wanted",
+        ends=("with traces of few colours", "with traces of many colours"),
+        topic="Colours",
         description="How many of six colours occur in the lesion, if only in one pixel.",
         family="Clinical",
         validation=DISSERTATION,
@@ -144,6 +159,8 @@ BUILT_IN = (
     Scorer(
         name="structures",
         title="Dermoscopic structures",
+        role="wanted",
+        ends=("with few structures", "with many structures"),
         description="How many of five annotated structures are present.",
         family="Clinical",
         validation="Counts the annotations that you supply.",
@@ -157,6 +174,8 @@ BUILT_IN = (
     Scorer(
         name="area",
         title="Lesion area",
+        role="wanted",
+        ends=("in smaller lesions", "in larger lesions"),
         description="The share of the image that the lesion covers.",
         family="Clinical",
         validation=EXACT,
@@ -166,7 +185,10 @@ BUILT_IN = (
     ),
     Scorer(
         name="relaxed_color_count",
-        title="Colours, wider ranges",
+        title="Lenient count of colour traces",
+        role="wanted",
+        ends=("with traces of few colours", "with traces of many colours"),
+        topic="Colours",
         description="The number of colours, with a wider range for each.",
         family="Colour variants",
         validation=EXACT,
@@ -177,7 +199,10 @@ BUILT_IN = (
     ),
     Scorer(
         name="hue_variance",
-        title="Variety of hue",
+        title="Hue variety",
+        role="wanted",
+        ends=("in lesions of one hue", "in lesions of many hues"),
+        topic="Colours",
         description="0 for a lesion of one hue, and up to 1 for all hues alike.",
         family="Colour variants",
         validation=EXACT,
@@ -187,7 +212,10 @@ BUILT_IN = (
     ),
     Scorer(
         name="color_volume",
-        title="Range of colours",
+        title="Range of shades",
+        role="wanted",
+        ends=("with a narrow range of shades", "with a wide range of shades"),
+        topic="Colours",
         description="The volume that the lesion's colours span in RGB space.",
         family="Colour variants",
         validation=EXACT,
@@ -197,8 +225,12 @@ BUILT_IN = (
     ),
     Scorer(
         name="ita",
-        title="Skin tone (ITA)",
-        description="The individual typology angle of the skin around the lesion. Higher is lighter.",
+        title="Skin tone",
+        role="unwanted",
+        ends=("on darker skin", "on lighter skin"),
+        topic="Skin colour",
+        bands={"on dark skin": 10, "on medium skin": 41, "on light skin": float("inf")},
+        description="The individual typology angle (ITA) of the skin around the lesion. Higher is lighter.",
         family="Bias",
         validation="Tested on generated skin. Lighting and camera move it too, so it is not a Fitzpatrick type.",
         measure=lambda: photo.ita,
@@ -207,7 +239,10 @@ BUILT_IN = (
     ),
     Scorer(
         name="skin_color",
-        title="Skin colour in the corner",
+        title="Colour of the corner",
+        role="unwanted",
+        ends=("with a lighter corner", "with a darker corner"),
+        topic="Skin colour",
         description="The colour of the top-left corner. Higher is darker.",
         family="Bias",
         validation="As defined in the dissertation. A shaded corner moves it as much as the skin does.",
@@ -218,6 +253,9 @@ BUILT_IN = (
     Scorer(
         name="patch_area",
         title="Coloured patches",
+        role="unwanted",
+        ends=("without a coloured patch", "with a coloured patch"),
+        topic="Patches",
         description="The share of the image under coloured patches.",
         family="Bias",
         validation="Exact with patch masks. Detection finds nearly all vivid patches, and misses grey or tiny ones.",
@@ -229,6 +267,8 @@ BUILT_IN = (
     Scorer(
         name="dark_corners",
         title="Dark corners",
+        role="unwanted",
+        ends=("without dark corners", "with dark corners"),
         description="How much of the corners is dark, as through a round lens.",
         family="Bias",
         validation=EXACT,
@@ -238,6 +278,8 @@ BUILT_IN = (
     Scorer(
         name="brightness",
         title="Brightness",
+        role="unwanted",
+        ends=("in darker images", "in brighter images"),
         description="The mean grey level of the image, from 0 to 1.",
         family="Bias",
         validation=EXACT,
@@ -247,6 +289,7 @@ BUILT_IN = (
     Scorer(
         name="contrast",
         title="Contrast",
+        ends=("in images of low contrast", "in images of high contrast"),
         description="How much the grey levels of the image vary.",
         family="Bias",
         validation=EXACT,
@@ -256,6 +299,7 @@ BUILT_IN = (
     Scorer(
         name="sharpness",
         title="Sharpness",
+        ends=("in softer images", "in sharper images"),
         description="The amount of fine detail. Hair and texture raise it too.",
         family="Bias",
         validation=EXACT,
@@ -265,6 +309,8 @@ BUILT_IN = (
     Scorer(
         name="noise",
         title="Random number",
+        role="control",
+        ends=("at low random numbers", "at high random numbers"),
         description="Drawn once per group. No model can use it, so it shows what chance looks like.",
         family="Control",
         validation="Random by construction: the only true control.",
@@ -274,6 +320,7 @@ BUILT_IN = (
     Scorer(
         name="orientation",
         title="Orientation",
+        role="control",
         description="The direction of the lesion's long axis. Large lesions tend to lie along a wide frame.",
         family="Control",
         validation=EXACT,
@@ -285,6 +332,9 @@ BUILT_IN = (
     Scorer(
         name="random_symmetry",
         title="Symmetry in a random axis",
+        role="control",
+        ends=("with little symmetry in a random axis", "with much symmetry in a random axis"),
+        topic="Outline",
         description="It moves with real symmetry, so it is a weak control.",
         family="Control",
         validation=EXACT,
@@ -296,6 +346,8 @@ BUILT_IN = (
     Scorer(
         name="image_number",
         title="Image number",
+        role="control",
+        ends=("in images with low numbers", "in images with high numbers"),
         description="The number in the image's id. It can follow the clinic that took it.",
         family="Control",
         validation="Read from the id.",
@@ -305,6 +357,7 @@ BUILT_IN = (
     Scorer(
         name="mnist_class",
         title="Digit in the mask",
+        role="control",
         description="The digit that a handwriting network sees in the mask. It moves with shape.",
         family="Control",
         validation="Meaningless by design.",

@@ -13,6 +13,7 @@ from featureuse.independence.ranks import Ranks
 from featureuse.independence.tails import ratio
 from featureuse.independence.variable import Variable
 
+ROWS_PER_FUNCTION = 25
 FEATURE_WAVES = 5
 SCORE_WAVES = 2
 ANGLE_WAVES = 4
@@ -175,14 +176,21 @@ class Scores(Ordered):
         return np.clip(ratio(pairs, self.label_squares / self.design.sizes[:, None]), 0, 1)
 
     @cached_property
+    def icc(self) -> Floats:
+        """(S,): the same over all labels."""
+        if self.design.groups is None:
+            return np.zeros(len(self.values))
+        clusters = self.design.clusters
+        pairs = np.average(clusters.pair_moments(self.line)[1], 0, clusters.pair_weights)
+        return ratio(pairs, self.label_squares.sum(axis=0) / self.design.n).clip(0, 1)
+
+    @cached_property
     def row_weights(self) -> Floats | None:
         """(S, n). A group's rows count for less the more their scores resemble each other."""
         if self.design.groups is None:
             return None
         clusters = self.design.clusters
-        pairs = clusters.pair_moments(self.line)[1]
-        icc = ratio(np.average(pairs, 0, clusters.pair_weights), self.label_squares.sum(axis=0) / self.design.n)
-        return 1 / (1 + np.clip(icc, LEAST_ICC, 1)[:, None] * (clusters.sizes[clusters.codes] - 1))
+        return 1 / (1 + np.clip(self.icc, LEAST_ICC, 1)[:, None] * (clusters.sizes[clusters.codes] - 1))
 
     @cached_property
     def weight_sums(self) -> tuple[Floats, Floats, Floats]:
@@ -272,6 +280,16 @@ class FeatureBasis:
     def linear(self) -> slice:
         """The functions that a linear test looks at: the line, one cosine and sine, or every category."""
         return {"ordered": slice(0, 1), "angle": slice(0, 2), "category": slice(None)}[self.variable.scale]
+
+    @cached_property
+    def curve_inverse(self) -> tuple[Floats, Floats]:
+        """(L, J, J): the inverse Gram matrix of the functions that each label can carry. (L,): their number."""
+        grams = self.basis.grams[:, 0]
+        if self.variable.scale != "category":
+            kept = np.arange(grams.shape[1]) < np.maximum(self.design.dof // ROWS_PER_FUNCTION, 2)[:, None]
+            grams = grams * kept[:, :, None] * kept[:, None, :]
+        inverse = np.linalg.pinv(grams, rtol=1e-9, hermitian=True)
+        return inverse, np.einsum("ljk,ljk->l", inverse, grams).round()
 
     def prepare(self) -> None:
         """Do now the work on whole columns that the tests would do on first use."""

@@ -1,14 +1,14 @@
 """How strong a dependence is: the rank correlation with its interval, and the variance explained."""
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import chdtrc, chndtr, chndtrinc, ndtri, stdtrit
 
 from featureuse._base.arrays import Bools, Floats
 from featureuse.independence.bases import FeatureBasis, Ordered, Scores, grams
 from featureuse.independence.cells import Cells
 from featureuse.independence.tails import ratio
 
-ROWS_PER_FUNCTION = 25
+Z = 1.959964
 POWERS = 2
 
 
@@ -79,44 +79,71 @@ def reversed_in_a_label(cells: Cells, correlation: Floats) -> Bools:
     return against.max(axis=0) > ndtri(1 - 0.025 / len(against))
 
 
-def explained(feature: FeatureBasis, scores: Scores) -> Floats:
-    """The share of the normal scores' variance that a curve per label explains, less what chance would give."""
-    return _explained(feature, scores)[0]
+class CurveFit:
+    """The share of the normal scores' variance that a curve per label explains, less what chance would give.
+
+    With k functions and m independent rows, k + m share / (1 − share) is about non-central χ² on k degrees of freedom.
+    """
+
+    def __init__(self, feature: FeatureBasis, scores: Scores) -> None:
+        self.design, basis = feature.design, feature.basis
+        design, (inverse, functions) = self.design, feature.curve_inverse
+        sums = basis.times(scores.line)
+        fitted = np.einsum("ljs,ljs->ls", inverse @ sums, sums)
+        spent, dof = functions[:, None], design.dof[:, None].astype(float)
+        self._copies = np.ones(len(design.sizes))  # by label: the size of the group that a row is in, on average
+        if design.groups is not None:
+            # Rows of a group that resemble each other in both columns are fitted well by chance more often.
+            clusters, icc = design.label_clusters, scores.label_icc
+            self._copies = np.bincount(clusters.label, clusters.sizes**2) / design.sizes
+            spent = spent + icc * (np.einsum("ljk,ljk->l", inverse, basis.cluster_grams[:, 0])[:, None] - spent)
+            dof = dof - icc * (self._copies - 1)[:, None]
+        left = dof - spent
+        informative = left > 0.2 * dof
+        self._gain = np.where(informative, fitted - spent * ratio(scores.label_squares - fitted, left), 0)
+        self._total, self._functions = scores.label_squares * informative, functions[:, None] * informative
+        self._spent = (spent * informative).sum(axis=0)
+        self.share = ratio(self._gain.sum(axis=0), self._total.sum(axis=0)).clip(0, 1)
+        self._icc = scores.icc
+
+    def _chi_square(self) -> tuple[Floats, Floats, Floats]:
+        """The statistic, its degrees of freedom, and how many independent rows the rows are worth."""
+        design = self.design
+        copies = 1 if design.groups is None else np.square(np.bincount(design.groups)).sum() / design.n
+        rows, dof = design.n / (1 + self._icc * (copies - 1)), np.maximum(self._functions.sum(axis=0), 1)
+        return dof + rows * self.share / np.maximum(1 - self.share, 1e-9), dof, rows
+
+    @property
+    def p_value(self) -> Floats:
+        statistic, dof, _ = self._chi_square()
+        return chdtrc(dof, statistic)
+
+    def interval(self) -> tuple[Floats, Floats]:
+        """At 95%, from the χ²'s mean k + λ and variance 2k + 4λ, solved for λ."""
+        statistic, dof, rows = self._chi_square()
+        centre = statistic - dof + 2 * Z**2
+        reach = Z * np.sqrt(4 * (statistic - dof + Z**2) + 2 * dof)
+        low, high = (centre - reach).clip(min=0) / rows, (centre + reach) / rows
+        return np.minimum(low / (1 + low), self.share), high / (1 + high)
+
+    def bound(self, exceeded: float) -> Floats:
+        """What the true share exceeds with this probability."""
+        bound = _noncentral_share(*self._chi_square(), exceeded)
+        return np.maximum(bound, self.share) if exceeded < 0.5 else np.minimum(bound, self.share)
+
+    def labels_above(self, least: float, labels: Bools, false_alarms: float) -> tuple[Floats, Bools]:
+        """(L, S) each: the share in each label alone, and where among `labels` it is clearly above `least`."""
+        shares = ratio(self._gain, self._total).clip(0, 1)
+        above, rows = (
+            (shares > least) & labels[:, None],
+            (self.design.sizes / self._copies)[:, None] * np.ones(shares.shape),
+        )
+        dof = np.maximum(self._functions * np.ones(shares.shape), 1)[above]
+        statistic = dof + (rows * shares / np.maximum(1 - shares, 1e-9))[above]
+        above[above] = chndtr(statistic, dof, rows[above] * least / (1 - least)) > 1 - false_alarms
+        return shares, above
 
 
-def explained_bound(feature: FeatureBasis, scores: Scores, rows: float, exceeded: float) -> Floats:
-    """What the true share exceeds with this probability, from the non-central χ². `rows` are the independent ones."""
-    from scipy.special import chndtr, chndtrinc
-
-    share, functions = _explained(feature, scores)
-    functions = np.maximum(functions, 1)
-    statistic = functions + rows * share / np.maximum(1 - share, 1e-9)
-    odds = np.where(chndtr(statistic, functions, 0) > exceeded, chndtrinc(statistic, functions, exceeded), 0) / rows
-    bound = np.where(np.isfinite(odds), odds / (1 + odds), 1)
-    return np.maximum(bound, share) if exceeded < 0.5 else np.minimum(bound, share)
-
-
-def _explained(feature: FeatureBasis, scores: Scores) -> tuple[Floats, Floats]:
-    """With the number of functions that were fitted."""
-    design, basis = feature.design, feature.basis
-    own = basis.grams[:, 0]
-    if feature.variable.scale != "category":
-        # A small label cannot carry the whole basis.
-        kept = np.arange(own.shape[1]) < np.maximum(design.dof // ROWS_PER_FUNCTION, 2)[:, None]
-        own = own * kept[:, :, None] * kept[:, None, :]
-    inverse = np.linalg.pinv(own, rtol=1e-9, hermitian=True)
-    sums = basis.times(scores.line)
-    fitted = np.einsum("ljs,ljs->ls", inverse @ sums, sums)
-    total = scores.label_squares
-    used = np.einsum("ljk,ljk->l", inverse, own).round()[:, None]
-    dof = design.dof[:, None].astype(float)
-    if design.groups is not None:
-        # Rows of a group that resemble each other in both columns are fitted well by chance more often.
-        clusters = design.label_clusters
-        icc = scores.label_icc
-        used = used + icc * (np.einsum("ljk,ljk->l", inverse, basis.cluster_grams[:, 0])[:, None] - used)
-        dof = dof - icc * (np.bincount(clusters.label, clusters.sizes**2) / design.sizes - 1)[:, None]
-    left = dof - used
-    informative = left > 0.2 * dof
-    gain = np.where(informative, fitted - used * ratio(total - fitted, left), 0)
-    return ratio(gain.sum(axis=0), (total * informative).sum(axis=0)).clip(0, 1), (used * informative).sum(axis=0)
+def _noncentral_share(statistic: Floats, dof: Floats, rows: Floats, exceeded: float) -> Floats:
+    odds = np.where(chndtr(statistic, dof, 0) > exceeded, chndtrinc(statistic, dof, exceeded), 0) / rows
+    return np.where(np.isfinite(odds), odds / (1 + odds), 1)

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
+from featureuse._base.arrays import Ints
 from featureuse._base.progress import Progress
+from featureuse.data.kinds import Column
 from featureuse.data.labels import Labels
 from featureuse.usage.cautions import cautions
 from featureuse.usage.matrix import measure
@@ -18,6 +20,19 @@ TOLERANCE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
+class Owed:
+    """The rows that a model should have scored, also those that are not in the question's table."""
+
+    labels: Labels
+    features: Mapping[str, Column]
+    positions: Ints  # in the question's table, or -1
+
+    @classmethod
+    def of(cls, question: Question) -> "Owed":
+        return cls(question.labels, question.features, np.arange(len(question.table)))
+
+
+@dataclass(frozen=True, eq=False)
 class Answer:
     verdicts: pd.DataFrame
     tests: pd.DataFrame
@@ -25,7 +40,8 @@ class Answer:
     question: Question
     rules: Rules
     names: Names = field(default_factory=Names)
-    owed: Mapping[str, pd.Series] | None = None  # by model, the rows of each label that it should have scored
+    owed: Mapping[str, Owed] | None = None  # by model. By default, the question's own rows
+    regrouped: "Answer | None" = None  # with the column that looks like an id as the group, where none is set
     tolerance: float = TOLERANCE
 
 

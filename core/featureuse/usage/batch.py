@@ -68,7 +68,7 @@ class ScoreBatch:
 
     def _ready(self, whole: Column, rows: Ints) -> _Ready | str:
         """The feature on these rows, or why it cannot be tested."""
-        pooled = _with_rare_levels_pooled(whole, rows)
+        pooled = with_rare_levels_pooled(whole, rows)
         if isinstance(pooled, str):
             return pooled
         column, note = pooled
@@ -103,9 +103,11 @@ class ScoreBatch:
         if self.correlation is None:
             return {}
         caution = obstacles.feature_caution(ready.feature)
+        fit = effects.CurveFit(ready.feature, self.scores)
         cells: dict[str, object] = {
             "caution": [" ".join(filter(None, [caution, ready.note, own])) for own in self.cautions],
-            "explained": effects.explained(ready.feature, self.scores),
+            "explained": fit.share,
+            **dict(zip(("explained_low", "explained_high"), fit.interval(), strict=True)),
         }
         if ready.interval:
             r, low, high = ready.interval
@@ -116,7 +118,7 @@ class ScoreBatch:
         return cells
 
 
-def _with_rare_levels_pooled(column: Column, rows: Ints) -> tuple[Column, str] | str:
+def with_rare_levels_pooled(column: Column, rows: Ints) -> tuple[Column, str] | str:
     """The column on these rows, and a note where it had more categories than can be tested; or an obstacle."""
     values = column.values[rows]
     names, note = column.levels, ""
@@ -129,4 +131,4 @@ def _with_rare_levels_pooled(column: Column, rows: Ints) -> tuple[Column, str] |
             kept = np.argsort(-counts, kind="stable")[: most - 1]
             values, names = np.where(np.isin(values, kept), values, len(names)), (*names, "(other)")
             note = f"All but the {most - 1} commonest categories are tested as one."
-    return Column(column.name, column.kind, values, names, column.period), note
+    return Column(column.name, column.kind, values, names, column.period, column.may_be_codes), note

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from featureuse._base.errors import listing
+from featureuse._base.errors import counted, listing
 from featureuse.data.cells import NO_NUMBER
 from featureuse.data.proposals import group_columns, is_discrete
 from featureuse.usage.question import Question
@@ -48,9 +48,9 @@ def cautions(question: Question) -> list[Caution]:
     if lonely := _lonely_labels(question):
         found.append(
             Caution(
-                f"{len(lonely):,} row(s) are alone in their label ({listing(lonely, 3)}), so they add little or "
-                "nothing. Check its spelling or, where they are many, add rows or use a coarser label.",
-                f"{len(lonely):,} row(s) are alone in their label.",
+                f"{counted(len(lonely), 'row is', 'rows are')} alone in their label ({listing(lonely, 3)}), so they "
+                "add little or nothing. Check its spelling or, where they are many, add rows or use a coarser label.",
+                f"{counted(len(lonely), 'row is', 'rows are')} alone in their label.",
             )
         )
     if question.groups is not None and (share := np.bincount(question.groups).max() / len(question.groups)) > 0.25:
@@ -81,10 +81,10 @@ def _lonely_labels(question: Question) -> list[str]:
 
 
 def id_like(question: Question) -> list[str]:
-    return group_columns(_other_columns(question), question.labels.codes)
+    return group_columns(other_columns(question), question.labels.codes)
 
 
-def _other_columns(question: Question) -> pd.DataFrame:
+def other_columns(question: Question) -> pd.DataFrame:
     table = question.table
     taken = table.columns.isin([*question.label_columns, *question.predictions])
     scalar = [
@@ -102,7 +102,7 @@ def _finer_labels(question: Question) -> list[str]:
     flags = [column.values for column in labels.discrete if np.isin(column.values[labels.codes >= 0], [0, 1]).all()]
     positive = np.any(np.array(flags) == 1, axis=0) if len(flags) == len(labels.discrete) else None
     handled = {question.group, *(column.name for column in question.adjusted)}
-    others = _other_columns(question)
+    others = other_columns(question)
     found = []
     for name in others.columns:
         if name in handled or not is_discrete(others[name]):

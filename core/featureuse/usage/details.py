@@ -7,19 +7,20 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from featureuse._base.arrays import Bools, Floats, Ints
+from featureuse._base.arrays import Bools, Floats
 from featureuse._base.errors import InputError, listing, unknown
 from featureuse.data.cells import spell
 from featureuse.data.kinds import Column
-from featureuse.data.proposals import labels_meant, propose_threshold
+from featureuse.data.proposals import labels_meant
 from featureuse.independence import effects
 from featureuse.independence.bases import FeatureBasis, Scores
 from featureuse.usage import levels, obstacles
 from featureuse.usage.batch import MOST_LEVELS
+from featureuse.usage.harm import OperatingPoint
 from featureuse.usage.question import Question, as_variable
 
 SIZES = ["correlation", "correlation_low", "correlation_high", "explained"]
-Z = 1.959964
+
 MOST_RELATED_ROWS = 20_000
 
 
@@ -56,7 +57,7 @@ def _sizes(question: Question, scores: Floats, column: Column, chosen: Bools) ->
     if not (feature.basis.flat.any() and ranked.line.any()):
         return [np.nan] * 4
     interval = effects.RankCorrelation(ranked)(feature.ordered) if feature.ordered else np.full((3, 1), np.nan)
-    return [*(float(value[0]) for value in interval), float(effects.explained(feature, ranked)[0])]
+    return [*(float(value[0]) for value in interval), float(effects.CurveFit(feature, ranked).share[0])]
 
 
 def by_level(question: Question, prediction: str, feature: str) -> pd.DataFrame:
@@ -65,54 +66,37 @@ def by_level(question: Question, prediction: str, feature: str) -> pd.DataFrame:
     if prepared is None or len(column.levels) > MOST_LEVELS:
         return pd.DataFrame(columns=["level", "n", "score"])
     design, rows = prepared
-    codes, names = levels.levels_or_thirds(column, column.values[rows])
+    codes, names = levels.levels_or_bins(column, column.values[rows])
     means = levels.level_effects(design, codes, scores[rows][None])[0]
     return pd.DataFrame({"level": names, "n": np.bincount(codes), "score": means})
 
 
-def impact(
-    question: Question, prediction: str, feature: str, threshold: float | None, positive: str | Sequence[str] | None
-) -> pd.DataFrame:
-    scores, column, chosen = cell(question, prediction, feature)
+def operating_point(
+    question: Question,
+    predictions: Sequence[str],
+    positive: str | Sequence[str] | None,
+    threshold: float | None,
+    sensitivity: float | None = None,
+) -> OperatingPoint:
+    """On the sum of these scores. `positive` is the label or labels that they stand for."""
+    for name in set(predictions) - question.predictions.keys():
+        raise unknown("audited prediction", name, question.predictions)
     names = question.labels.names
     if not question.labels.discrete:
         raise InputError("Sensitivity and specificity need classes, but the label is a continuous target.")
-    wanted = labels_meant(str(prediction), names) if positive is None else np.atleast_1d(positive).tolist()
+    meant = [label for name in predictions for label in labels_meant(str(name), names)]
+    wanted = meant if positive is None else np.atleast_1d(positive).tolist()
     if not wanted:
-        raise InputError(f"Say which label '{prediction}' stands for: one or more of {listing(names)}.")
+        raise InputError(f"Say which label '{predictions[0]}' stands for: one or more of {listing(names)}.")
     wanted = [spell(int(name) if isinstance(name, bool) else name) for name in wanted]
     for name in wanted:
-        if name not in names:
-            raise unknown("label", name, names)
-    if not chosen.any():
-        raise InputError(f"No row has both '{prediction}' and '{feature}'.")
-    threshold = propose_threshold(scores) if threshold is None else threshold
-    is_positive = np.isin(question.labels.codes[chosen], [names.index(name) for name in wanted])
-    correct = (scores[chosen] >= threshold) == is_positive
-    groups = np.arange(len(correct)) if question.groups is None else question.groups[chosen]
-    codes, level_names = levels.levels_or_thirds(column, column.values[chosen])
-    rows = []
-    for code, name in enumerate(level_names):
-        sides = [(codes == code) & (is_positive == side) for side in (True, False)]
-        rows.append([name, *(value for side in sides for value in _rate(correct[side], groups[side]))])
-    columns = ["level", "positives", "true_positives", "sensitivity", "sensitivity_low", "sensitivity_high"]
-    columns += ["negatives", "true_negatives", "specificity", "specificity_low", "specificity_high"]
-    return pd.DataFrame(rows, columns=columns)
-
-
-def _rate(correct: Bools, groups: Ints) -> tuple[int, int, float, float, float]:
-    """Counts, the rate, and Wilson's interval for as many independent rows as the groups are worth."""
-    n, hits = len(correct), int(correct.sum())
-    if n == 0:
-        return 0, 0, np.nan, np.nan, np.nan
-    rate = hits / n
-    codes = np.unique(groups, return_inverse=True)[1]
-    # With no error at all, nothing tells how alike a group's rows are: take them for copies.
-    residuals = np.ones(n) if hits in (0, n) else correct - rate
-    worth = n / max(1, np.square(np.bincount(codes, residuals)).sum() / np.square(residuals).sum())
-    centre = (rate + Z**2 / (2 * worth)) / (1 + Z**2 / worth)
-    half = Z * np.sqrt(rate * (1 - rate) / worth + Z**2 / (4 * worth**2)) / (1 + Z**2 / worth)
-    return n, hits, rate, max(0, min(rate, centre - half)), min(1, max(rate, centre + half))
+        if name not in names and name not in question.labels.findings:
+            raise unknown("label", name, question.labels.findings)
+    codes = [code for code, name in enumerate(names) if name in wanted or set(name.split(" + ")) & set(wanted)]
+    scores = np.where(question.usable, sum(question.predictions[name] for name in predictions), np.nan)
+    if np.isnan(scores).all():
+        raise InputError(f"No row has a label and '{predictions[0]}'.")
+    return OperatingPoint.at(scores, np.isin(question.labels.codes, codes), threshold, sensitivity)
 
 
 def related_features(question: Question) -> pd.DataFrame:

@@ -1,124 +1,280 @@
-"""Whether the data shows that a feature's use stays under a tolerance. Lack of evidence does not."""
+"""Whether the data shows that a feature's use stays under a tolerance. Lack of evidence does not.
 
-from collections.abc import Mapping
-from typing import Any
+docs/method.md, "The gate", gives the reason for each check.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
-from featureuse._base.arrays import Bools, Ints
+from featureuse._base.arrays import Bools, Floats, Ints
 from featureuse._base.errors import InputError, listing
-from featureuse.independence import effects
+from featureuse._base.parallel import single_threaded_blas
+from featureuse.data.kinds import MOST_ORDINAL_LEVELS, Column
+from featureuse.independence import effects, subsets
 from featureuse.independence.bases import FeatureBasis, Scores
 from featureuse.independence.design import Design
-from featureuse.usage import details
+from featureuse.independence.subsets import FEWEST_IN_LABEL
+from featureuse.independence.tails import ratio
+from featureuse.usage import unseen
 from featureuse.usage.answer import Answer
+from featureuse.usage.batch import with_rare_levels_pooled
+from featureuse.usage.matrix import VALUES_AT_ONCE, blocks
+from featureuse.usage.names import Names
 from featureuse.usage.question import Question, as_variable
-from featureuse.usage.ties import hopeless
+from featureuse.usage.sentences import Row
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 
 BELOW, BEYOND, UNDECIDED = "below tolerance", "beyond tolerance", "undecided"
+COLUMNS = ["strength_at_most", "gate", "gate_note", "rows_needed"]
+SHIFT = 3  # tolerances, in deviations of the score. A steady trend at the tolerance shifts only its top 0.4% so far
+DECISIVE = 1.0  # deviations: the shift that even a small category must be shown to stay under
+FALSE_ALARMS = 0.005  # of each search among labels or subsets
+ONE_SIDED = 1.644854
+FEWEST_IN_LEVEL = 5
 
-FEWEST_VARYING = 20  # groups. With fewer, even total reliance has a small strength
-FEWEST_IN_LABEL = 20  # rows, from which a label is looked at on its own
 
-Row = Mapping[Any, Any]
+@dataclass(frozen=True)
+class _Judged:
+    bound: float
+    outcome: str
+    reason: str
+    rows_needed: float = np.nan
 
 
 def overall(outcomes: pd.Series) -> str:
     return next((outcome for outcome in (BEYOND, UNDECIDED) if (outcomes == outcome).any()), BELOW)
 
 
+@single_threaded_blas()
 def judge(found: Answer, verdicts: pd.DataFrame, tolerance: float | None = None) -> pd.DataFrame:
-    """For each of these verdicts, `strength_at_most`, `gate` and `gate_note`."""
-    question, owed, tolerance = found.question, found.owed, found.tolerance if tolerance is None else tolerance
+    """`COLUMNS`, for each of these verdicts."""
+    tolerance = found.tolerance if tolerance is None else tolerance
     if not 0 < tolerance < 1:
         raise InputError(
             f"The tolerance is {tolerance}, but must lie between 0 and 1. It is a correlation, such as 0.1."
         )
-    every = _label_counts(question, question.labels.codes >= 0)
-    rows = [
-        _judged(question, cell, tolerance, owed[cell["model"]] if owed else every)
-        for cell in verdicts.to_dict("records")
-    ]
-    return pd.DataFrame(rows, verdicts.index, ["strength_at_most", "gate", "gate_note"])
+    keys = list(zip(verdicts["prediction"], verdicts["feature"], strict=True))
+    judged = _judged_cells(found, set(keys), tolerance)
+    if (grouped := found.regrouped) is not None:
+        for key, other in _judged_cells(replace(grouped, names=found.names), set(keys), tolerance).items():
+            if other.outcome != judged[key].outcome != UNDECIDED:
+                reason = (
+                    f"it depends on whether '{grouped.question.group}' is the id of a lesion or patient. Set the group"
+                )
+                judged[key] = _Judged(np.nan, UNDECIDED, reason)
+    openings = {
+        BELOW: f"Below the tolerance of {tolerance:g}",
+        BEYOND: f"Used beyond the tolerance of {tolerance:g}",
+        UNDECIDED: f"The data cannot tell whether it stays under {tolerance:g}",
+    }
+    cells = map(judged.__getitem__, keys)
+    rows = [(cell.bound, cell.outcome, f"{openings[cell.outcome]}: {cell.reason}.", cell.rows_needed) for cell in cells]
+    return pd.DataFrame(rows, verdicts.index, COLUMNS)
 
 
-def _judged(question: Question, cell: Row, tolerance: float, owed: pd.Series) -> tuple[float, str, str]:
-    unsure, beyond = (
-        f"The data cannot tell whether it stays under {tolerance:g}",
-        f"Used beyond the tolerance of {tolerance:g}",
+def _judged_cells(found: Answer, keys: set[tuple[str, str]], tolerance: float) -> dict[tuple[str, str], _Judged]:
+    cells = {(cell["prediction"], cell["feature"]): cell for cell in found.verdicts.to_dict("records")}
+    judged = {
+        key: _Judged(np.nan, UNDECIDED, cells[key]["note"][:1].lower() + cells[key]["note"][1:].rstrip("."))
+        for key in keys
+        if cells[key]["verdict"] == NOT_TESTABLE
+    }
+    keys, whole = keys - judged.keys(), found.question
+    question = replace(
+        whole,
+        predictions={name: whole.predictions[name] for name in whole.predictions if name in {key[0] for key in keys}},
+        features={name: whole.features[name] for name in whole.features if name in {key[1] for key in keys}},
     )
-    if cell["verdict"] == NOT_TESTABLE:
-        return np.nan, UNDECIDED, f"{unsure}. {cell['note']}"
-    chosen, used = details.cell(question, cell["prediction"], cell["feature"])[2], cell["verdict"] == USED
-    estimate, bound = _curved(question, cell, chosen)
-    bound = np.maximum(bound, np.nan_to_num(np.abs([cell["correlation_low"], cell["correlation_high"]])).max())
-    if used and np.fmax(cell["strength"], estimate) > tolerance:
-        return bound, BEYOND, f"{beyond}."
-    if used and (labels := _labels_beyond(question, cell, chosen, tolerance)):
-        return bound, BEYOND, f"{beyond} in {listing(labels, 4)}, though not over all labels together."
-    if labels := _labels_lacking(question, chosen, owed):
-        return np.nan, UNDECIDED, f"{unsure}: most rows of {listing(labels, 4)} lack the score or the feature."
-    if np.isnan(bound):
-        return bound, UNDECIDED, f"{unsure}: the feature hardly varies within labels."
+    scores, features = list(question.predictions), list(question.features)
+    for chosen, score_indices, feature_indices in blocks(question):
+        if not chosen.any() or (prepared := question.design(chosen)) is None:
+            continue
+        step = max(1, VALUES_AT_ONCE // max(prepared[0].n, 2000))
+        for start in range(0, len(score_indices), step):
+            names = [scores[index] for index in score_indices[start : start + step]]
+            responses = _Responses(question, names, *prepared)
+            for feature in (features[index] for index in feature_indices):
+                doubts = unseen.Doubts(found, feature, chosen, names, SHIFT * tolerance, tolerance)
+                readings = [
+                    _Evidence(responses, column, found.names, tolerance)
+                    for column in _readings(question, feature, prepared[1])
+                ]
+                for index, name in enumerate(names):
+                    if (name, feature) in keys:
+                        judged[name, feature] = _decided(cells[name, feature], index, readings, doubts, tolerance)
+    return judged
+
+
+def _readings(question: Question, feature: str, rows: Ints) -> Iterator[Column]:
+    """On these rows: as it was tested and, where whole numbers may be codes, as categories too."""
+    column = question.features[feature]
+    for reading in [column, column.as_categories()] if column.may_be_codes else [column]:
+        if not isinstance(pooled := with_rare_levels_pooled(reading, rows), str):
+            yield pooled[0]
+
+
+def _decided(cell: Row, index: int, readings: list["_Evidence"], doubts: unseen.Doubts, tolerance: float) -> _Judged:
+    correlation = np.nan_to_num(np.abs([cell["correlation_low"], cell["correlation_high"]])).max()
+    bound = max(correlation, *(reading.bound[index] for reading in readings))
+    if cell["verdict"] == USED and cell["strength"] > tolerance:
+        return _Judged(
+            bound,
+            BEYOND,
+            f"its strength is {cell['strength']:.2f} ({cell['strength_low']:.2f} to {cell['strength_high']:.2f})",
+        )
+    if excess := next(filter(None, (reading.excess(index) for reading in readings)), None):
+        return _Judged(bound, BEYOND if cell["verdict"] == USED else UNDECIDED, excess)
+    if doubt := doubts.about(index):
+        return _Judged(np.nan, UNDECIDED, doubt)
     if bound >= tolerance:
-        return bound, UNDECIDED, f"{unsure}: the strength may be up to {bound:.3f}."
-    return bound, BELOW, f"Below tolerance: the strength is at most {bound:.3f}, under {tolerance:g}."
+        # The margin above the estimate shrinks with the root of the rows.
+        estimate = max(np.nan_to_num(abs(cell["correlation"])), *(reading.sure[index] for reading in readings))
+        factor = ((bound - estimate) / (tolerance - estimate)) ** 2 if estimate < 0.9 * tolerance else np.nan
+        return _Judged(
+            bound, UNDECIDED, f"its strength may be up to {bound:.2f}", _rounded_up((factor - 1) * cell["n"])
+        )
+    if open_shift := readings[0].open_shift(index):
+        return _Judged(bound, UNDECIDED, open_shift[0], _rounded_up((open_shift[1] - 1) * cell["n"]))
+    return _Judged(bound, BELOW, f"its strength is at most {bound:.3f}")
 
 
-def _curved(question: Question, cell: Row, chosen: Bools) -> tuple[float, float]:
-    """The strength of any curve in the score's level or in its spread, and its bound. NaN where there is none."""
-    prepared, column = question.design(chosen), question.features[cell["feature"]]
-    if prepared is None:
-        return np.nan, np.nan
-    rows, (feature, both) = prepared[1], _level_and_spread(question, cell, *prepared)
-    labels, values, groups = question.labels.codes[rows], pd.Series(column.values[rows]), _groups(question, rows)
-    estimate = np.sqrt(effects.explained(feature, both).max())
-    varying = values != values.groupby(labels).transform(lambda own: own.mode()[0])
-    if len(np.unique(groups[varying])) < FEWEST_VARYING or hopeless(
-        column, np.where(chosen, question.labels.codes, -1)
-    ):
-        return estimate, np.nan
-    return estimate, np.sqrt(effects.explained_bound(feature, both, _independent(groups), 0.05).max())
+def _rounded_up(rows: float) -> float:
+    unit = 10 ** np.floor(np.log10(max(rows, 100)) - 1) if rows == rows else 1
+    return np.ceil(rows / unit) * unit
 
 
-def _labels_beyond(question: Question, cell: Row, chosen: Bools, tolerance: float) -> list[str]:
-    """The strength is a mean over rows, in which a small class can be lost however much it relies on the feature."""
-    codes, found = question.labels.codes, []
-    large = np.flatnonzero(np.bincount(codes[chosen]) >= FEWEST_IN_LABEL)
-    for code in large:
-        if prepared := question.design(chosen & (codes == code)):
-            feature, both = _level_and_spread(question, cell, *prepared)
-            rows = _independent(_groups(question, prepared[1]))
-            if effects.explained_bound(feature, both, rows, 1 - 0.005 / len(large)).max() > tolerance**2:
-                found.append(question.labels.names[code])
-    return found
+class _Responses:
+    """Several scores as the gate reads them: each one's level and its spread and, of a few whole numbers, each value."""
+
+    def __init__(self, question: Question, names: list[str], design: Design, rows: Ints) -> None:
+        self.question, self.design, self.rows = question, design, rows
+        values = np.stack([question.predictions[name][rows] for name in names])
+        parts, self.of_score = (
+            [values, np.abs(Scores(design, values).line)],
+            [[index, len(names) + index] for index in range(len(names))],
+        )
+        for index, score in enumerate(values):
+            if (score[:50] == score[:50].round()).all() and 2 < len(levels := np.unique(score)) <= MOST_ORDINAL_LEVELS:
+                start = sum(map(len, parts))
+                parts.append((levels[:, None] == score).astype(float))
+                self.of_score[index] += range(start, start + len(levels))
+        self.scores = Scores(design, np.concatenate(parts))
+        line = self.scores.line
+        self.standardised = np.ascontiguousarray(ratio(line, np.sqrt(np.mean(line**2, axis=1, keepdims=True))).T)
+        self.icc = self.scores.icc
 
 
-def _labels_lacking(question: Question, chosen: Bools, owed: pd.Series) -> list[str]:
-    """Those that keep less than half the share of their rows that the other labels keep."""
-    kept = _label_counts(question, chosen).reindex(owed.index, fill_value=0)
-    others = (kept.sum() - kept) / (owed.sum() - owed).clip(lower=1)
-    return owed.index[(owed >= FEWEST_IN_LABEL) & (kept < owed * others / 2)].to_list()
+class _Evidence:
+    """One reading of a feature against those responses."""
 
+    def __init__(self, responses: _Responses, column: Column, names: Names, tolerance: float) -> None:
+        self.responses, self.column, self.names, self.tolerance = responses, column, names, tolerance
+        design, variable = responses.design, as_variable(column)
+        self.fit = effects.CurveFit(FeatureBasis(design, variable), responses.scores)
+        self.bound, self.sure = (self._per_score(np.sqrt(self.fit.bound(exceeded))) for exceeded in (0.05, 0.84))
+        self.cuts = subsets.partitions(variable)
+        self.shifts = subsets.shifts(design, self.cuts, responses.standardised, responses.icc)
+        self.searched = -ndtri(FALSE_ALARMS / 4 / max(len(self.shifts.shift), 1))
 
-def _label_counts(question: Question, rows: Bools) -> pd.Series:
-    names = question.labels.names
-    return pd.Series(np.bincount(question.labels.codes[rows], minlength=len(names)), names).groupby(level=0).sum()
+    def _per_score(self, values: Floats) -> Floats:
+        return np.array([values[own].max() for own in self.responses.of_score])
 
+    @cached_property
+    def _labels_beyond(self) -> tuple[Floats, Bools]:
+        large = self.responses.design.sizes >= FEWEST_IN_LABEL
+        return self.fit.labels_above(self.tolerance**2, large, FALSE_ALARMS / max(large.sum(), 1))
 
-def _level_and_spread(question: Question, cell: Row, design: Design, rows: Ints) -> tuple[FeatureBasis, Scores]:
-    scores = question.predictions[cell["prediction"]][rows]
-    level = Scores(design, scores[None]).line[0]
-    feature = FeatureBasis(design, as_variable(question.features[cell["feature"]]).take(rows))
-    return feature, Scores(design, np.stack([scores, np.abs(level)]))
+    @cached_property
+    def _fine(self) -> tuple[Floats, Floats]:
+        return self.shifts.strongest_partition(self.responses.design.n)
 
+    def excess(self, index: int) -> str | None:
+        """Where the use is clearly beyond the tolerance, though its strength over all rows is not."""
+        own, design = self.responses.of_score[index], self.responses.design
+        if (spread := np.sqrt(self.fit.share[own].max())) > self.tolerance and self.fit.p_value[
+            own
+        ].min() < FALSE_ALARMS:
+            what = "the score" if self.fit.share[own].argmax() != 1 else "how much the score varies"
+            return f"it changes {what}, with a strength of {spread:.2f}{self._as_codes}"
+        shares, above = (part[:, own] for part in self._labels_beyond)
+        if above.any():
+            labels = [self._label(start) for start in design.starts[above.any(axis=1)]]
+            return (
+                f"it is slight over all labels, but its strength reaches {np.sqrt(shares[above].max()):.2f} in "
+                f"{listing(labels, 4)}"
+            )
+        sure = np.abs(self.shifts.shift[:, own]) - self.searched * self.shifts.error[:, own]
+        if sure.size and sure.max() > SHIFT * self.tolerance:
+            subset, response = np.unravel_index(sure.argmax(), sure.shape)
+            size = abs(self.shifts.shift[subset, own[response]])
+            return f"it is slight over all rows, but moves the score by {size:.1f} deviations in {self._subset(subset)}"
+        strengths, p = (part[own] for part in self._fine)
+        if (strength := np.where(p < FALSE_ALARMS / 5, strengths, 0).max()) > self.tolerance:
+            return f"the score jumps between its values, with a strength of {strength:.2f}"
+        return None
 
-def _groups(question: Question, rows: Ints) -> Ints:
-    return rows if question.groups is None else question.groups[rows]
+    def open_shift(self, index: int) -> tuple[str, float] | None:
+        """Rows whose shift may be too large, and by what factor the data would have to grow to tell."""
+        own, limit = self.responses.of_score[index], SHIFT * self.tolerance
+        size, error = np.abs(self.shifts.shift[:, own]), self.shifts.error[:, own]
+        if (suspect := (size > self.searched * error) & (size > limit)).any():
+            subset = np.where(suspect, size, 0).max(axis=1).argmax()
+            return (
+                f"it seems to move the score by {size[subset].max():.1f} deviations in {self._subset(subset)}",
+                np.nan,
+            )
+        for shifts, allowed in self._bounded:
+            size, margin = np.abs(shifts.shift[:, own[0]]), ONE_SIDED * shifts.error[:, own[0]]
+            if len(size) and (size + margin).max() >= allowed:
+                worst = (size + margin).argmax()
+                factor = (margin[worst] / (allowed - min(size[worst], allowed / 2))) ** 2
+                where = self._subset(worst, shifts)
+                return f"it may move the score by up to {(size + margin).max():.2f} deviations in {where}", max(
+                    factor, 1.2
+                )
+        return None
 
+    @cached_property
+    def _bounded(self) -> list[tuple[subsets.Shifts, float]]:
+        """The rows that have a feature which most lack, and each of a few levels, with the shift that they may have."""
+        levels, codes, counts = np.unique(self.column.values, return_inverse=True, return_counts=True)
+        cuts = (
+            [((codes != counts.argmax()).astype(np.intp), SHIFT * self.tolerance)]
+            if counts.max() > len(codes) / 2
+            else []
+        )
+        if self.column.kind == "category" or len(levels) <= MOST_ORDINAL_LEVELS:
+            cuts.append(
+                (
+                    np.where(counts[codes] >= FEWEST_IN_LEVEL, codes, counts.argmax()),
+                    max(DECISIVE, SHIFT * self.tolerance),
+                )
+            )
+        responses = self.responses
+        found = [
+            (subsets.shifts(responses.design, [cut], responses.standardised, responses.icc, by_label=False), allowed)
+            for cut, allowed in cuts
+        ]
+        return [(shifts.smallest_first(), allowed) for shifts, allowed in found]
 
-def _independent(groups: Ints) -> float:
-    """How many rows they are worth if a group's rows are copies."""
-    return len(groups) ** 2 / np.square(np.bincount(groups)).sum()
+    @property
+    def _as_codes(self) -> str:
+        return ", if its numbers are codes" if self.column.may_be_codes and self.column.kind == "category" else ""
+
+    def _label(self, position: int) -> str:
+        labels = self.responses.question.labels
+        return self.names.label(labels.names[labels.codes[self.responses.rows[position]]])
+
+    def _subset(self, subset: int | np.intp, shifts: subsets.Shifts | None = None) -> str:
+        rows = (shifts or self.shifts).members[[subset]].indices
+        values, labels = self.column.values[rows], self.responses.design.labels[rows]
+        span = " to ".join(dict.fromkeys(self.column.spell(end) for end in (values.min(), values.max())))
+        if self.column.kind == "category" and np.ptp(values):
+            span = listing(map(self.column.spell, np.unique(values)), 3)
+        of_label = f" of {self._label(rows[0])}" if len(self.responses.design.sizes) > 1 and not np.ptp(labels) else ""
+        return f"the {len(rows):,} rows{of_label} where it is {span}"

@@ -1,10 +1,14 @@
 """A feature as a few named levels, and how the score differs between them."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from featureuse._base.arrays import Floats, Ints
+from featureuse._base.arrays import Bools, Floats, Ints
+from featureuse.data.cells import NO_NUMBER
 from featureuse.data.kinds import MOST_ORDINAL_LEVELS, Column
 from featureuse.independence.design import Design
+from featureuse.usage.names import ESTIMATED, Wording, uncapitalised
 
 FEWEST_NAMED_ROWS = 5
 
@@ -21,22 +25,40 @@ def natural_levels(column: Column, values: Floats) -> tuple[Ints, list[str]] | N
     return codes, [{-1: "below ", 0: "", 1: "above "}[side] + column.spell(usual) for side in sides]
 
 
-def ordered_levels(column: Column) -> list[str]:
-    if column.kind == "category":
-        return []
-    known = column.values[~np.isnan(column.values)]
-    return natural[1] if len(known) and (natural := natural_levels(column, known)) else []
-
-
-def levels_or_thirds(column: Column, values: Floats) -> tuple[Ints, list[str]]:
+def levels_or_bins(column: Column, values: Floats, bins: int = 3) -> tuple[Ints, list[str]]:
     if natural := natural_levels(column, values):
         return natural
     if column.kind == "angle":
         values = values % column.period
-    codes = np.searchsorted(np.quantile(values, [1 / 3, 2 / 3]), values)
+    codes = np.searchsorted(np.quantile(values, np.arange(1, bins) / bins), values)
     codes = np.unique(codes, return_inverse=True)[1]
     ends = [(values[codes == code].min(), values[codes == code].max()) for code in range(codes.max() + 1)]
     return codes, [" to ".join(dict.fromkeys(map(column.spell, pair))) for pair in ends]
+
+
+@dataclass(frozen=True)
+class Levels:
+    codes: Ints
+    names: list[str]
+    phrases: list[str]  # for a sentence: "on darker skin", "where sex is male"
+    meaningful: Bools  # not 'unknown'
+    ends: tuple[int, int]  # the lowest and the highest level that are more than a handful of rows
+
+
+def named_levels(column: Column, values: Floats, wording: Wording, bins: int = 3) -> Levels:
+    """A feature's usual bands are all there, also those without a row."""
+    if wording.bands and column.kind != "category":
+        codes, phrases = np.searchsorted(list(wording.bands.values()), values), list(wording.bands)
+        names = [phrase.partition(" ")[2] for phrase in phrases]
+        return Levels(codes, names, phrases, np.ones(len(phrases), bool), (0, len(phrases) - 1))
+    codes, names = levels_or_bins(column, values, bins)
+    title, counts = uncapitalised(wording.title.removesuffix(ESTIMATED)), np.bincount(codes)
+    phrases = [f"where {title} is {name}" for name in names]
+    common = np.flatnonzero(counts >= min(FEWEST_NAMED_ROWS + len(codes) // 50, np.sort(counts)[-2:][0]))
+    if wording.ends and column.kind != "category" and 1 < len(names) <= 3:
+        phrases = [wording.ends[0], *[f"where {title} is middling"] * (len(names) - 2), wording.ends[1]]
+    meaningful = np.array([name.lower() not in NO_NUMBER - {"none"} | {"(other)"} for name in names])
+    return Levels(codes, names, phrases, meaningful, (int(common[0]), int(common[-1])))
 
 
 def level_effects(design: Design, codes: Ints, scores: Floats) -> Floats:

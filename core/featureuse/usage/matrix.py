@@ -15,7 +15,16 @@ from featureuse.usage.batch import PER_TEST, ScoreBatch
 from featureuse.usage.question import Question, Rules
 
 VALUES_AT_ONCE = 2**20  # scores x rows; bounds the memory
-NUMBERS = ("p_value", "correlation", "correlation_low", "correlation_high", "explained", "gap")
+NUMBERS = (
+    "p_value",
+    "correlation",
+    "correlation_low",
+    "correlation_high",
+    "explained",
+    "explained_low",
+    "explained_high",
+    "gap",
+)
 WORDS = ("obstacle", "caution", "highest", "lowest")
 
 
@@ -43,7 +52,7 @@ def measure(question: Question, rules: Rules, progress: Progress, *, sizes: bool
     matrix = Matrix.empty(len(scores), len(features), len(rules.tests))
     total, done = matrix.cells["n"].size, 0
     quick = all(TESTS[name].closed_form for name in rules.tests)
-    for chosen, score_indices, feature_indices in _blocks(question):
+    for chosen, score_indices, feature_indices in blocks(question):
         count = int(chosen.sum())
         prepared = question.design(chosen) if count else None
         block = np.ix_(score_indices, feature_indices)
@@ -80,16 +89,16 @@ def measure(question: Question, rules: Rules, progress: Progress, *, sizes: bool
     return matrix
 
 
-def _blocks(question: Question) -> Iterator[tuple[Bools, list[int], list[int]]]:
+def blocks(question: Question) -> Iterator[tuple[Bools, list[int], list[int]]]:
     usable = question.usable
-    score_patterns = _by_pattern(question.predictions, usable)
-    feature_patterns = _by_pattern({name: column.values for name, column in question.features.items()}, usable)
+    score_patterns = by_pattern(question.predictions, usable)
+    feature_patterns = by_pattern({name: column.values for name, column in question.features.items()}, usable)
     for score_rows, score_indices in score_patterns:
         for feature_rows, feature_indices in feature_patterns:
             yield score_rows & feature_rows, score_indices, feature_indices
 
 
-def _by_pattern(columns: Mapping[str, Floats], usable: Bools) -> list[tuple[Bools, list[int]]]:
+def by_pattern(columns: Mapping[str, Floats], usable: Bools) -> list[tuple[Bools, list[int]]]:
     patterns: dict[bytes, list[int]] = defaultdict(list)
     for index, values in enumerate(columns.values()):
         patterns[(usable & ~np.isnan(values)).tobytes()].append(index)

@@ -5,14 +5,35 @@ from dataclasses import dataclass, field
 
 from featureuse.data.scores import Score
 
+ESTIMATED = " (estimated)"
+
+
+@dataclass(frozen=True)
+class Wording:
+    """How to speak of one feature."""
+
+    title: str
+    ends: tuple[str, str] | None = None  # where it is low and where it is high: "on darker skin", "on lighter skin"
+    bands: Mapping[str, float] | None = None  # its usual levels, each with its upper end
+    family: str | None = None  # of features that measure one thing in several ways
+    of_patient: bool = False  # it is not in the image
+
 
 @dataclass(frozen=True)
 class Names:
-    features: Mapping[str, str] = field(default_factory=dict)
+    features: Mapping[str, Wording] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
+    samples: str = "samples"
+
+    def wording(self, name: str) -> Wording:
+        return self.features.get(name) or Wording(str(name))
 
     def feature(self, name: str) -> str:
-        return self.features.get(name, str(name))
+        return self.wording(name).title
+
+    def within(self, name: str) -> str:
+        """A feature's title, for the middle of a sentence."""
+        return uncapitalised(self.feature(name).removesuffix(ESTIMATED))
 
     def label(self, code: str) -> str:
         """Of a class, or of a pattern of findings."""
@@ -21,3 +42,12 @@ class Names:
     def score(self, column: str) -> str:
         model, target = Score.of(column)
         return f"{model}: {self.label(target)}" if model else self.label(target)
+
+
+def uncapitalised(text: str) -> str:
+    """'Skin tone' becomes 'skin tone'; 'ABCD total' and 'C43' stay."""
+    return text[0].lower() + text[1:] if text[1:2].islower() else text
+
+
+def joined(parts: list[str], word: str = "and") -> str:
+    return f"{', '.join(parts[:-1])} {word} {parts[-1]}" if len(parts) > 1 else "".join(parts)

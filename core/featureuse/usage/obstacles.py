@@ -3,6 +3,7 @@
 import numpy as np
 
 from featureuse._base.arrays import Floats
+from featureuse._base.errors import counted
 from featureuse.independence.bases import FeatureBasis, Scores
 from featureuse.independence.design import Design
 
@@ -68,7 +69,8 @@ def score_cautions(scores: Scores) -> list[str]:
         ]
         count = int((commonest > design.sizes[labels] / 2).sum())
         cautions.append(
-            f"Most scores are tied in {count} label(s), which hides effects there. Use unrounded scores or logits."
+            f"Most scores are tied in {counted(count, 'label')}, which hides effects there. Use unrounded scores or "
+            "logits."
             if count
             else ""
         )

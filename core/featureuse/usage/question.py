@@ -22,7 +22,7 @@ CORRECTIONS = ("fdr", "holm", "none")
 MOST_COVARIATE_LEVELS = 500
 RARE_PATTERN_ROWS = 3
 
-Names = str | Sequence[str]
+OneOrMore = str | Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Rules:
     seed: int
 
     @classmethod
-    def checked(cls, tests: Names | None, rule: str, alpha: float, correction: str, seed: int) -> "Rules":
+    def checked(cls, tests: OneOrMore | None, rule: str, alpha: float, correction: str, seed: int) -> "Rules":
         if rule not in DEFAULT_TESTS:
             raise unknown("rule", rule, DEFAULT_TESTS)
         if correction not in CORRECTIONS:
@@ -67,12 +67,12 @@ class Question:
     def checked(
         cls,
         table: pd.DataFrame,
-        label: Names,
-        predictions: Names,
-        features: Names,
+        label: OneOrMore,
+        predictions: OneOrMore,
+        features: OneOrMore,
         group: str | None,
         kinds: Mapping[str, str] | None,
-        adjust_for: Names,
+        adjust_for: OneOrMore,
     ) -> "Question":
         if not isinstance(table, pd.DataFrame):
             raise InputError(f"The table must be a pandas DataFrame, not {type(table).__name__}.")
@@ -176,5 +176,5 @@ def _scores(values: pd.Series) -> Floats:
         raise InputError(f"{cause}. A prediction is a column of scores: correct it, or choose another.") from None
 
 
-def _names(names: Names) -> tuple[str, ...]:
+def _names(names: OneOrMore) -> tuple[str, ...]:
     return (names,) if isinstance(names, str | int) else tuple(dict.fromkeys(names))

@@ -1,35 +1,44 @@
 """A verdict and its figures in plain words."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
+from featureuse._base.errors import counted
 from featureuse.data.scores import Score
+from featureuse.usage.names import Names, joined, uncapitalised
 from featureuse.usage.verdicts import NO_EVIDENCE, NOT_TESTABLE
 
-WITHIN_LABELS = "Among samples with the same true label"
 STRENGTHS = ((0.5, "very strong"), (0.3, "strong"), (0.1, "moderate"), (0.0, "slight"))
+Row = Mapping[Any, Any]
 
 
-def strength_word(strength: float) -> str:
-    return next(word for least, word in STRENGTHS if strength >= least)
+def strength_in_words(cell: Row) -> str:
+    """The word follows the interval's lower end, which is what is certain."""
+    low, high = (
+        next(word for least, word in STRENGTHS if cell[end] >= least) for end in ("strength_low", "strength_high")
+    )
+    word = low if low == high else f"{low} to {high}" if low == "slight" else f"at least {low}"
+    return (
+        f"Over all labels, the link is {word}: strength "
+        f"{with_interval(cell['strength'], cell['strength_low'], cell['strength_high'], '.2f')}."
+    )
 
 
-def score_name(cell: Mapping[str, Any]) -> str:
-    model, target = Score.of(cell["prediction"])
-    return f"the “{target}” score" + (f" of model “{model}”" if model else "")
+def score_name(column: str, names: Names) -> str:
+    model, target = Score.of(column)
+    return f"the score for {uncapitalised(names.label(target))}" + (f" of “{model}”" if model else "")
 
 
-def finding(cell: Mapping[str, Any], *, title: str, levels: list[str], adjusted: list[str], indirect: bool) -> str:
-    """`cell` is a row of the verdicts, and `levels` its feature's, in rising order.
-
-    `indirect` marks metadata, which an image model never received.
-    """
-    score, feature = score_name(cell), f"“{title}”"
+def finding(
+    cell: Row, shape: str | None, names: Names, adjusted: Sequence[str] = (), sees_only_images: bool = False
+) -> str:
+    """`cell` is a row of the verdicts, and `shape` its entry in `shapes.shapes`."""
+    score, feature = score_name(cell["prediction"], names), names.within(cell["feature"])
+    measured = joined([names.within(name) for name in adjusted])
     if cell["verdict"] == NOT_TESTABLE:
         return f"Whether {score} depends on {feature} cannot be tested. {cell['note']}"
-    measured = " and ".join(adjusted)
     if cell["verdict"] == NO_EVIDENCE:
         text = f"There is no evidence that {score} depends on {feature}"
         text += f", after adjusting for measured {measured}." if adjusted else "."
@@ -40,26 +49,57 @@ def finding(cell: Mapping[str, Any], *, title: str, levels: list[str], adjusted:
         elif cell["detectable"] == 1:
             text += " But there are too few rows to tell: even a perfect correlation might not have shown."
         return text
-    size = f"a {strength_word(cell['strength'])} link"
-    if cell["direction"] == "by level" and cell["highest"]:
-        link = f"{score} is highest where {feature} is “{cell['highest']}” and lowest where it is “{cell['lowest']}”"
-        size += f": their mean scores are {cell['gap']:.2g} apart"
-    elif cell["direction"] in ("positive", "negative"):
-        change = "higher" if cell["direction"] == "positive" else "lower"
-        link = f"{score} is {change} where {feature} is higher"
-        ends = [cell["lowest"], cell["highest"]][:: 1 if change == "higher" else -1]
-        # The direction is that of ranks. A few extreme scores can turn the means the other way.
-        if ends == [level for level in levels if level in ends]:
-            start, end = (level if level.startswith(("above", "below")) else f"at {level}" for level in ends)
-            size += f": on average {cell['gap']:.2g} {change} {end} than {start}"
-    else:
-        link = f"{score} changes with {feature}, though not in one steady direction or not alike in all labels"
-    text = f"{WITHIN_LABELS}, {link} ({size})."
+    text = f"Among {names.samples} with the same true label, {score} {shape}. {strength_in_words(cell)}"
     if adjusted:
         text += f" This remains after adjusting for measured {measured}."
-    if indirect:
-        text += f" The model sees only the image, so it tracks {feature} through something there."
+    if sees_only_images and names.wording(cell["feature"]).of_patient:
+        text += f" The model is never told the {feature}: it tracks it through something in the image."
     return text
+
+
+def as_driver(row: Row, names: Names) -> str:
+    """`row` is a row of the drivers."""
+    listed = {
+        part: joined([names.within(name) for name in row[part]]) for part in ("explained_by", "tied_with", "acts_with")
+    }
+    if row["driver"]:
+        text = "It is a driver: it adds something that the other features do not."
+        if row["share_high"] > 0:
+            text += (
+                f" It explains {percent_interval(row['share'], row['share_low'], row['share_high'])} of the score's "
+                "variation within labels."
+            )
+        text += f" It acts together with {listed['acts_with']}." if listed["acts_with"] else ""
+        text += f" The data cannot choose between it and {listed['tied_with']}." if listed["tied_with"] else ""
+    elif listed["tied_with"]:
+        text = f"The data cannot choose between it and {listed['tied_with']}: one of the two is a driver."
+    elif listed["explained_by"]:
+        text = (
+            f"It goes with {listed['explained_by']}; nothing clear remains beside the drivers. The gap between its "
+            "groups is real all the same."
+        )
+    else:
+        text = ""
+    return f"{text} {row['note']}".strip()
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% for what is neither."""
+    if pd.isna(share):
+        return ""
+    decimals = 0
+    while decimals < 3 and 0 < share < 1 and round(100 * share, decimals) in (0, 100):
+        decimals += 1
+    return f"{share:.{decimals}%}"
+
+
+def percent_interval(share: float, low: float, high: float) -> str:
+    if pd.isna(share):
+        return ""
+    texts = [percent(value) for value in (share, low, high)]
+    if texts[1] == texts[2]:
+        texts = [f"{value:.1%}" for value in (share, low, high)]
+    return "{} ({} to {})".format(*texts)
 
 
 def with_interval(value: float, low: float, high: float, form: str = "+.2f") -> str:
@@ -69,12 +109,38 @@ def with_interval(value: float, low: float, high: float, form: str = "+.2f") -> 
 def impact_in_words(impact: pd.DataFrame, title: str) -> pd.DataFrame:
     shown = {title: impact["level"]}
     for rate, hits, total, heading in (
-        ("sensitivity", "true_positives", "positives", "Positives found"),
-        ("specificity", "true_negatives", "negatives", "Negatives cleared"),
+        ("sensitivity", "true_positives", "positives", "Cases found"),
+        ("specificity", "true_negatives", "negatives", "Others cleared"),
     ):
         shown[heading] = [f"{hit:,} of {count:,}" for hit, count in zip(impact[hits], impact[total], strict=True)]
         rates = impact[[rate, f"{rate}_low", f"{rate}_high"]].to_numpy()
-        shown[f"{rate.capitalize()} (95% interval)"] = [
-            with_interval(value, low, high, ".0%") for value, low, high in rates
-        ]
+        shown[f"{rate.capitalize()} (95% interval)"] = [percent_interval(*row) for row in rates]
     return pd.DataFrame(shown)
+
+
+def gap_in_words(gap: Row, condition: str) -> str:
+    """`gap` is a row of `harm.gaps`, and `condition` what the decision looks for."""
+    if pd.isna(gap["gap"]):
+        return ""
+    low, high = percent(gap["lowest_rate"]), percent(gap["highest_rate"])
+    least = f"{100 * gap['gap_low']:.0f} to" if gap["gap_low"] >= 0.005 else "up to"
+    points = f"a gap of {least} {in_points(gap['gap_high'])}"
+    if gap["measure"] == "sensitivity":
+        return f"It finds {low} of {condition} cases {gap['lowest']}, and {high} {gap['highest']} ({points})."
+    alarms = percent(1 - gap["lowest_rate"]), percent(1 - gap["highest_rate"])
+    return (
+        f"It wrongly flags {alarms[0]} of the other cases {gap['lowest']}, and {alarms[1]} {gap['highest']} ({points})."
+    )
+
+
+def in_points(share: float) -> str:
+    return counted(max(1, round(100 * share)), "point")
+
+
+def thin_in_words(gap: Row, condition: str) -> str:
+    if not (thin := gap["too_few"]):
+        return ""
+    cases = f"{condition} cases" if gap["measure"] == "sensitivity" else "other cases"
+    named = [f"{where} ({count or 'none'})" for where, count in thin[: 2 if len(thin) == 2 else 1]]
+    more = [f"at {len(thin) - 1} more levels"] if len(thin) > 2 else []
+    return f"Too few {cases} to tell {joined([*named, *more])}."

@@ -38,6 +38,8 @@ def tabulate(
     }
     kinds = np.tile([column.kind for column in question.features.values()], len(predictions))
     strength = np.fmax(np.abs(cells["correlation"]), np.sqrt(cells["explained"]))
+    least = np.fmax(cells["correlation_low"], -cells["correlation_high"])
+    most = np.fmax(cells["correlation_high"], -cells["correlation_low"])
     verdicts = pd.DataFrame(
         {
             **names,
@@ -45,6 +47,8 @@ def tabulate(
             "verdict": np.where(used, USED, np.where(testable, NO_EVIDENCE, NOT_TESTABLE)),
             "direction": np.where(used, _direction(cells, kinds), ""),
             "strength": strength,
+            "strength_low": np.fmax(least, np.sqrt(cells["explained_low"])),
+            "strength_high": np.fmax(most, np.sqrt(cells["explained_high"])),
             "p_value": p,
             "p_adjusted": p_adjusted,
             **{name: cells[name] for name in ("correlation", "correlation_low", "correlation_high", "explained")},

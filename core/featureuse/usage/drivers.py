@@ -1,0 +1,302 @@
+"""What each feature adds to the others, and what explains those that add nothing. docs/method.md, "Drivers"."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from featureuse._base.arrays import Floats, Ints
+from featureuse._base.errors import InputError
+from featureuse._base.parallel import single_threaded_blas
+from featureuse.data.kinds import Column, read_column
+from featureuse.data.proposals import could_be_feature
+from featureuse.independence.bases import Scores
+from featureuse.independence.design import Design
+from featureuse.independence.selection import Regression, Regressors
+from featureuse.independence.terms import Term, normalised, term_of
+from featureuse.usage import obstacles
+from featureuse.usage.answer import Answer
+from featureuse.usage.cautions import other_columns
+from featureuse.usage.matrix import by_pattern
+from featureuse.usage.names import Wording
+from featureuse.usage.question import Question, as_variable
+from featureuse.usage.verdicts import NOT_TESTABLE, USED
+
+MOST_VALUES = 4e6  # rows x features. Beyond it a sample of the groups serves, which bounds the memory
+FAMILY = 0.5  # the mean correlation within labels from which features form a family
+RIVAL = 0.5  # the correlation from which a feature is tried in a driver's place
+STRONG = 0.02  # the share that an unticked column, a joint effect or a change in spread must add
+MOST_EXPLAINING, MOST_UNTICKED = 3, 60
+COLUMNS = ["prediction", "feature", "driver", "share", "share_low", "share_high", "explained_by", "tied_with"]
+COLUMNS += ["acts_with", "family", "unexplained", "n", "missing", "note"]
+UNTICKED = ["prediction", "column", "share", "p_value"]
+SPREAD = "It changes how much the score varies, and hardly its level."
+WEAK = "Its link is too weak to stand out among the features."
+HIDDEN = "Its link shows only beside the other drivers."
+
+
+@dataclass(frozen=True)
+class Drivers:
+    table: pd.DataFrame
+    """A row per prediction and feature. `explained_by`, `tied_with` and `acts_with` hold tuples of features."""
+    unticked: pd.DataFrame
+
+
+@dataclass
+class _Role:
+    driver: bool = False
+    shares: Floats = field(default_factory=lambda: np.zeros(3))
+    explained_by: tuple[int, ...] = ()
+    tied_with: tuple[int, ...] = ()
+    acts_with: tuple[int, ...] = ()
+    note: str = ""
+
+
+@single_threaded_blas()
+def find_drivers(found: Answer, predictions: Sequence[str] | None = None, skipped: Sequence[str] = ()) -> Drivers:
+    """`skipped` columns are not proposed as unticked ones."""
+    question, verdicts = found.question, found.verdicts.set_index(["prediction", "feature"])["verdict"].to_dict()
+    scores = {name: question.predictions[name] for name in predictions or question.predictions}
+    names, features, unticked = list(scores), list(question.features), _unticked(question, skipped)
+    rows, extras = {}, []
+    for chosen, indices in by_pattern(scores, _sampled(question, len(features) + len(unticked))):
+        prepared = question.design(chosen) if chosen.any() else None
+        if prepared is None or obstacles.of_design(prepared[0], int(chosen.sum()), question.group):
+            continue
+        design, order = prepared
+        search = _DriverSearch(design, order, question.features, unticked, found.rules.alpha, found.rules.seed)
+        responses = Scores(design, np.stack([scores[names[index]][order] for index in indices])).line
+        families = search.families([found.names.wording(feature) for feature in features], features)
+        for name, response in zip((names[index] for index in indices), responses, strict=True):
+            answers = [verdicts[name, feature] for feature in features]
+            roles, fit = search.roles(response, answers)
+            unexplained = max(0, 1 - sum(role.shares[0] for role in roles))
+            for index, (feature, role) in enumerate(zip(features, roles, strict=True)):
+                others = [
+                    tuple(features[other] for other in part)
+                    for part in (role.explained_by, role.tied_with, role.acts_with)
+                ]
+                counts = [unexplained, design.n, int((~search.known[index]).sum())]
+                rows[name, feature] = [
+                    role.driver,
+                    *role.shares,
+                    *others,
+                    families[index],
+                    *counts,
+                    role.note,
+                ]
+            extras += [(name, *extra) for extra in search.unticked_drivers(fit)]
+    nothing = [False, np.nan, np.nan, np.nan, (), (), (), "", np.nan, 0, 0, "Too few rows."]
+    table = pd.DataFrame(
+        [[name, feature, *rows.get((name, feature), nothing)] for name in names for feature in features],
+        columns=COLUMNS,
+    )
+
+    proposed = pd.DataFrame(extras, columns=UNTICKED).sort_values("share", ascending=False, ignore_index=True)
+    return Drivers(table, proposed)
+
+
+def _sampled(question: Question, columns: int) -> np.ndarray:
+    usable = question.usable
+    if (share := MOST_VALUES / columns / max(usable.sum(), 1)) >= 1:
+        return usable
+    groups = np.arange(len(usable)) if question.groups is None else question.groups
+    return usable & (np.random.default_rng(0).random(groups.max() + 1) < share)[groups]
+
+
+def _unticked(question: Question, skipped: Sequence[str]) -> dict[str, Column]:
+    taken = {*question.features, *(column.name for column in question.adjusted), question.group, *skipped}
+    table = other_columns(question)
+    found: dict[str, Column] = {}
+    for name in table:
+        if len(found) < MOST_UNTICKED and name not in taken and could_be_feature(table[name], question.labels.findings):
+            try:
+                found[name] = read_column(table[name])
+            except InputError:  # nobody asked for this column, so its faults are no concern
+                continue
+    return found
+
+
+class _DriverSearch:
+    """The features on one set of rows, for one score after another."""
+
+    def __init__(
+        self,
+        design: Design,
+        rows: Ints,
+        features: Mapping[str, Column],
+        unticked: Mapping[str, Column],
+        alpha: float,
+        seed: int,
+    ) -> None:
+        variables = [as_variable(column).take(rows) for column in [*features.values(), *unticked.values()]]
+        self.design, self.count, self.unticked, self.seed = design, len(features), list(unticked), seed
+        self.known = [~np.isnan(variable.values) for variable in variables]
+        self.terms = [term_of(design, variable) for variable in variables]
+        self.regressors = Regressors(design, self.terms)
+        self.log_level = np.log(alpha / self.count)
+
+    @cached_property
+    def related(self) -> Floats:
+        """(features, features): the largest correlation of their simplest columns, within labels."""
+        gram, related = self.regressors.gram, np.eye(self.count)
+        simplest = [
+            place[: steps[0] if steps else 0]
+            for place, steps in zip(self.regressors.places, self.regressors.steps, strict=True)
+        ]
+        whiteners = [np.linalg.inv(np.linalg.cholesky(gram[np.ix_(place, place)])) for place in simplest]
+        for first, second in combinations(range(self.count), 2):
+            if (cross := gram[simplest[first]][:, simplest[second]]).size:
+                cross = whiteners[first] @ cross @ whiteners[second].T
+                size = np.linalg.norm(cross, None if 1 in cross.shape else 2)
+                related[first, second] = related[second, first] = min(float(size), 1)
+        return related
+
+    def families(self, wordings: list[Wording], features: list[str]) -> list[str]:
+        """Of near-duplicates, and of what measures one thing by definition. Named after that, or their first member."""
+        from scipy.cluster.hierarchy import fcluster, linkage
+
+        if self.count < 2:
+            return [""]
+        topics = np.array([wording.family or f"\0{index}" for index, wording in enumerate(wordings)], object)
+        distances = np.where(topics[:, None] == topics, 0, 1 - self.related)[np.triu_indices(self.count, 1)]
+        clusters = fcluster(linkage(distances, "average"), 1 - FAMILY, "distance")
+        members = [np.flatnonzero(clusters == cluster) for cluster in clusters]
+        named = [[wordings[index].family for index in own] + [features[own[0]]] for own in members]
+        return [
+            next(filter(None, names), "") if len(own) > 1 else "" for names, own in zip(named, members, strict=True)
+        ]
+
+    def roles(self, response: Floats, verdicts: list[str]) -> tuple[list[_Role], Regression]:
+        used = [index for index, verdict in enumerate(verdicts) if verdict == USED]
+        testable = [index for index, verdict in enumerate(verdicts) if verdict != NOT_TESTABLE]
+        roles, fit = [_Role() for _ in verdicts], Regression(self.regressors, response)
+        if not used:
+            return roles, fit
+        # Until the drivers are known, the response stands in for its residuals.
+        fit.effects = self.regressors.design_effects(response)
+        fit.forward(used, self.log_level)
+        if fit.chosen:
+            fit.effects = self.regressors.design_effects(fit.residuals())
+            fit.forward(testable, self.log_level)
+            fit.backward(self.log_level)
+        fit, pair = self._with_joint_effect(fit, testable)
+        self._drop_stand_ins(fit, roles)
+        self._weigh_rivals(fit, roles, testable)
+
+        drivers = [term for term in fit.chosen if term < self.count]
+        for term, shares in zip(fit.chosen, fit.shares(self.seed).T if fit.chosen else [], strict=True):
+            for index in (owners := [term] if term < self.count else pair):
+                roles[index].driver, roles[index].shares = True, roles[index].shares + shares / len(owners)
+                roles[index].acts_with += tuple(other for other in owners if other != index)
+        for index in self._changing_spread(fit, [index for index in used if not roles[index].driver]):
+            roles[index].driver, roles[index].note = True, SPREAD
+        self._explain(fit, roles, drivers, used)
+        for index in set(drivers) - set(used):
+            roles[index].note = HIDDEN
+        return roles, fit
+
+    @cached_property
+    def _lines(self) -> Floats:
+        zeros = np.zeros(self.design.n, np.float32)
+        return np.stack([term.columns[0] if term.steps else zeros for term in self.terms[: self.count]])
+
+    def _with_joint_effect(self, fit: Regression, testable: list[int]) -> tuple[Regression, list[int]]:
+        """Adds the strongest product of two features as a further term, if it is strong."""
+        lines, residuals = self._lines[testable], fit.residuals().astype(np.float32)
+        squares = np.square(lines)
+        gains = np.triu(((lines * residuals) @ lines.T) ** 2 / (squares @ squares.T).clip(min=1e-30), 1)
+        gains *= self.related[np.ix_(testable, testable)] < 0.9  # the product of near-duplicates is a parabola
+        pair = [testable[place] for place in np.unravel_index(gains.argmax(), gains.shape)]
+        if gains.max() < STRONG * fit.total:
+            return fit, []
+        product: Term = normalised(self.design, self._lines[pair].prod(axis=0, dtype=float)[None] * self.design.n, (1,))
+        wider = Regression(Regressors(self.design, [*self.terms, product]), fit.response).restart(fit.chosen)
+        wider.effects = wider.regressors.design_effects(residuals)
+        if wider.gain(len(self.terms)).log_p > self.log_level - np.log(self.count):
+            return fit, []
+        wider.add(len(self.terms))
+        wider.backward(self.log_level)
+        return wider, pair
+
+    def _drop_stand_ins(self, fit: Regression, roles: list[_Role]) -> None:
+        """A feature that adds something only where a driver is missing merely stands in for it."""
+        for gappy in [term for term in fit.chosen if term < self.count and 0.5 < self.known[term].mean() < 0.98]:
+            if gappy not in fit.chosen:
+                continue
+            complete = Regression(fit.regressors, fit.response, self.known[gappy]).restart(fit.chosen)
+            complete.effects, whole = fit.effects, fit.losses()
+            for term, gain in complete.losses().items():
+                faded = gain.squares < 0.4 * self.known[gappy].mean() * whole[term].squares
+                if term not in (gappy, len(self.terms)) and gain.log_p > self.log_level and faded:
+                    roles[term].explained_by, roles[term].note = (
+                        (gappy,),
+                        "It adds something only where that is missing.",
+                    )
+                    fit.restart([other for other in fit.chosen if other != term])
+
+    def _weigh_rivals(self, fit: Regression, roles: list[_Role], testable: list[int]) -> None:
+        """Where either of two features makes the other idle, the data cannot choose. The better fit is the driver."""
+        losses = fit.losses()
+        for driver in [term for term in fit.chosen if term < self.count]:
+            rivals = [other for other in testable if other not in fit.chosen and self.related[driver, other] > RIVAL]
+            # A rival can take over only as much of the driver's gain as it shares with it.
+            needed = 1 + 8 * self.log_level * fit.unexplained / fit.dof * fit.effects[driver] / max(
+                losses[driver].squares, 1e-9
+            )
+            if not (rivals := [other for other in rivals if self.related[driver, other] ** 2 > needed - 0.2]):
+                continue
+            rest = [term for term in fit.chosen if term != driver]
+            fit.restart(rest)
+            gains = {term: fit.gain(term) for term in [driver, *rivals]}
+            tied = [driver]
+            for rival in (rival for rival in rivals if gains[rival].log_p < self.log_level):
+                if fit.trial(rival).gain(driver).log_p > self.log_level:
+                    tied.append(rival)
+            fit.add(best := max(tied, key=lambda term: gains[term].squares))
+            roles[best].tied_with = tuple(term for term in tied if term != best)
+            for term in roles[best].tied_with:
+                roles[term].tied_with = roles[term].explained_by = (best,)
+
+    def _changing_spread(self, fit: Regression, candidates: list[int]) -> list[int]:
+        if not candidates:
+            return []
+        spread = fit.of(Scores(self.design, np.abs(fit.residuals())[None]).line[0])
+        strong = [term for term in candidates if spread.gain(term).squares > STRONG * spread.total]
+        if strong:
+            spread.effects = spread.regressors.design_effects(spread.response)
+            spread.forward(strong, self.log_level)
+        return spread.chosen[len(fit.chosen) :]
+
+    def _explain(self, fit: Regression, roles: list[_Role], drivers: list[int], used: list[int]) -> None:
+        """A feature's link is the sum of its links through each driver. Name those that carry most of it."""
+        regressors, chosen = fit.regressors, [term for term in fit.chosen if term < self.count]
+        weights = fit.weights()
+        for index in (index for index in used if not roles[index].driver and not roles[index].explained_by):
+            place = regressors.places[index]
+            link = np.linalg.solve(regressors.gram[np.ix_(place, place)], fit.sums[place])
+            through = link @ regressors.gram[place] * weights / max(link @ fit.sums[place], 1e-12)
+            carried = sorted(((through[regressors.places[term]].sum(), term) for term in chosen), reverse=True)
+            named = [term for share, term in carried[:MOST_EXPLAINING] if share > max(0.1, carried[0][0] / 3)]
+            # A link that lies in the score's spread passes through no mean.
+            named = named or [term for term in drivers if self.related[index, term] > FAMILY / 2][:1]
+            roles[index].explained_by, roles[index].note = tuple(named), "" if named else WEAK
+
+    def unticked_drivers(self, fit: Regression) -> Iterator[tuple[str, float, float]]:
+        strong = [
+            term for term in range(self.count, len(self.terms)) if fit.gain(term).squares > STRONG * fit.total > 0
+        ]
+        if strong:
+            fit.effects = fit.regressors.design_effects(fit.residuals())
+        for term in strong:
+            gain = fit.gain(term)
+            if gain.squares > STRONG * fit.total and gain.log_p < self.log_level - np.log(len(self.unticked)):
+                yield self.unticked[term - self.count], gain.squares / fit.total, np.exp(gain.log_p)
+
+
+def as_public(table: pd.DataFrame) -> pd.DataFrame:
+    lists = ("explained_by", "tied_with", "acts_with")
+    return table.assign(**{name: [", ".join(map(str, names)) for names in table[name]] for name in lists})
