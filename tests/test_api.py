@@ -109,7 +109,7 @@ def test_a_result_shows_its_verdicts_and_judges_its_gate(tabled, table):
     for shown in (repr(result), result._repr_html_()):
         assert "no evidence" in shown and "1 of 2 cells are used" in shown
     assert (result.gate().outcome, bool(result.gate("confounded", tolerance=0.3))) == ("beyond tolerance", True)
-    assert list(result.plot(features=["confounded", "used"]).layout.yaxis.ticktext) == ["confounded", "used"]
+    assert list(result.plot(features=["confounded", "used"]).layout.yaxis.ticktext) == ["Confounded", "Used"]
     hostile = featureuse.audit(table.rename(columns={"used": "<b>"}), label="dx", predictions="net:mel", features="<b>")
     assert "<b>" not in hostile._repr_html_()
 

@@ -94,7 +94,7 @@ def test_one_bad_image_or_mask_is_listed_and_stops_nothing(cli, example, lesions
 def test_the_wrong_number_of_classes(cli, example, lesions):
     code, _, error = cli("predict", lesions / "images", "--model", example / "files/fair.safetensors", "--classes", "a")
     assert code == 2
-    assert "2 output(s), but 1 class names" in error
+    assert "2 outputs, but 1 class names" in error
 
 
 def test_light_work_never_imports_torch(csv):

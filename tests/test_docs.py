@@ -41,7 +41,7 @@ def test_the_tutorial_goes_from_files_to_a_report(example, tmp_path, monkeypatch
     exec("".join(blocks(ROOT / "docs" / "tutorial.md", "python")), {})
     assert "beyond tolerance" in capsys.readouterr().out
     assert "Paste a patch" in Path("report.html").read_text(encoding="utf-8")
-    assert "patch" in Path("matrix.svg").read_text(encoding="utf-8")
+    assert "Patch share" in Path("matrix.svg").read_text(encoding="utf-8")
 
 
 def test_a_study_written_in_format_1_runs(study, cli):

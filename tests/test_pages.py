@@ -12,6 +12,7 @@ TITLES = {
     "data": "Data and models",
     "features": "Features",
     "results": "Results",
+    "cell": "",
     "report": "Report",
     "side-by-side": "Side by side",
     "discover": "Discover",
@@ -49,7 +50,7 @@ def folder(request, tmp_path, table):
 def test_a_page_and_its_tabs_draw(folder, name):
     page = Page(folder, name)
     assert TITLES[name] in page.text
-    key = f"{'cell' if name == 'results' else name.replace('-', ' ')} tab"
+    key = f"{name.replace('-', ' ')} tab"
     for position, label in enumerate(tab.label for tab in page.app.tabs):
         page.open(key, label)
         assert page.app.tabs[position].children, label

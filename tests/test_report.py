@@ -27,16 +27,16 @@ def reported(study, cli, tmp_path):
 def test_it_holds_the_results_and_images_only_when_asked(reported, study, cli, tmp_path):
     text = reported.read_text(encoding="utf-8")
     for part in (
-        "Used, but should not be",
+        "Cost to patients",
         "Paste a patch",
-        "a score of 0.5 or more",
+        "from a score of 0.5",
         "Benjamini-Hochberg",
         file_hash(study.folder / "files" / "fair.safetensors"),
     ):
         assert part in text
     assert "<figure>" not in text and "IMG_0" not in text
     cli("report", study.folder, "--images")
-    assert "Grad-CAM of image" in reported.read_text(encoding="utf-8")
+    assert "Images for shortcut" in reported.read_text(encoding="utf-8")
     with zipfile.ZipFile(tmp_path / "tables.zip") as archive:
         assert "beyond tolerance" in set(pd.read_csv(archive.open("verdicts.csv"))["gate"])
         assert any(name.endswith("/change-by-strength.csv") for name in archive.namelist())

@@ -190,7 +190,7 @@ def test_a_finding_gives_mean_scores_only_where_they_agree_with_its_direction(tm
         tmp_path / "study", Settings(name="s", data=data, models=[model], features=[Feature(name="patch")])
     )
     agreeing, turned = run(made, silent).audit.verdicts.itertuples()
-    assert "higher at 2 than at 0" in agreeing.finding
+    assert "higher where patch is 2 (0.015 on average) than where patch is 0 (0.005)" in agreeing.finding
     assert (turned.direction, turned.highest) == ("positive", "0")
     assert "is higher where" in turned.finding and "on average" not in turned.finding
 

@@ -4,11 +4,11 @@ and the dashboard import nothing else. The names below are for those two, and ar
 
 from featureuse._base.arrays import Pixels
 from featureuse._base.cluster import Machine
-from featureuse._base.errors import Cancelled, DoesNotFit, InputError, checked, listing, unknown
+from featureuse._base.errors import Cancelled, DoesNotFit, InputError, checked, counted, listing, unknown
 from featureuse._base.files import replacing, value_hash, write_bytes
 from featureuse._base.methods import Entry
 from featureuse._base.parallel import limited_cores
-from featureuse._base.progress import progress_bar, reporting, say, silent
+from featureuse._base.progress import progress_bar, reporting, say
 from featureuse.adversarial.methods import ATTACKS
 from featureuse.analyses.kinds import KINDS
 from featureuse.analyses.options import PATHS
@@ -16,7 +16,6 @@ from featureuse.analyses.records import Record, at_once, put_analysis, records, 
 from featureuse.analyses.result import Result, drawn
 from featureuse.analyses.run import run
 from featureuse.api.auditing import GateResult
-from featureuse.api.cell import Cell
 from featureuse.api.commands import attack_images, joined_tables, remark_on_unmatched
 from featureuse.api.running import compute, require_whole
 from featureuse.data.cells import as_text, spell
@@ -29,7 +28,7 @@ from featureuse.data.join import NO_LABEL
 from featureuse.data.keypoints import keypoint_names
 from featureuse.data.kinds import Column, infer_kind, read_column
 from featureuse.data.layouts import LAYOUTS
-from featureuse.data.proposals import id_columns, is_discrete, labels_meant, propose_threshold
+from featureuse.data.proposals import id_columns, is_discrete, labels_meant
 from featureuse.data.scores import Score
 from featureuse.data.tables import TABLE_SUFFIXES, NoHeader
 from featureuse.examples import EXAMPLES, data_sets, published
@@ -49,6 +48,7 @@ from featureuse.figures import charts
 from featureuse.figures.blocks import Block, Chart, Grid, Offer, Pictures, Text, jpeg
 from featureuse.figures.cell import error_rates, score_against_feature
 from featureuse.figures.distribution import counts_by_label, distribution
+from featureuse.figures.drivers import driver_bars
 from featureuse.figures.export import NO_BROWSER, can_export, figure_bytes, file_name
 from featureuse.figures.matrix import LEGEND, matrix, pages
 from featureuse.figures.performance import confusion
@@ -63,8 +63,10 @@ from featureuse.models.spec import MOST_COPIES, WEIGHT_SUFFIXES, Activation, Agg
 from featureuse.report.content import finished
 from featureuse.report.files import report_bytes, tables_archive
 from featureuse.study import changes, duplicates, findings, library, models
+from featureuse.study.cell import Cell
 from featureuse.study.columns import Computed, located
 from featureuse.study.dataset import Dataset, names_of, table_of
+from featureuse.study.decision import decidable
 from featureuse.study.features import recipe_of
 from featureuse.study.folder import StudyFolder
 from featureuse.study.jobs import Job
@@ -75,10 +77,13 @@ from featureuse.study.results import Results, current_results, results_of
 from featureuse.study.saliency import conservation, overlay, saliency_panel
 from featureuse.study.settings import Analysis, Audit, Feature, Model, Settings, TableFile, Training
 from featureuse.study.snapshot import Snapshot, snapshot
-from featureuse.usage import details, gate, random_check
+from featureuse.study.summary import LARGE_REST, Concern, Summary, summary_of
+from featureuse.study.vocabulary import proposed_role
+from featureuse.usage import details, gate, harm, random_check
 from featureuse.usage.answer import TOLERANCE
+from featureuse.usage.names import ESTIMATED
 from featureuse.usage.question import DEFAULT_TESTS
-from featureuse.usage.sentences import WITHIN_LABELS, impact_in_words, with_interval
+from featureuse.usage.sentences import impact_in_words, with_interval
 from featureuse.usage.ties import hopeless
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 
@@ -90,11 +95,13 @@ __all__ = [
     "DEFAULT_TESTS",
     "DEFINABLE",
     "EDITS",
+    "ESTIMATED",
     "EXAMPLES",
     "EXPERIMENTS",
     "FORMATS",
     "HEAT_LEGEND",
     "KINDS",
+    "LARGE_REST",
     "LAYOUTS",
     "LEGEND",
     "LISTINGS",
@@ -110,7 +117,6 @@ __all__ = [
     "TOLERANCE",
     "USED",
     "WEIGHT_SUFFIXES",
-    "WITHIN_LABELS",
     "Activation",
     "Aggregate",
     "Analysis",
@@ -123,6 +129,7 @@ __all__ = [
     "Column",
     "ColumnEdit",
     "Computed",
+    "Concern",
     "Dataset",
     "DoesNotFit",
     "Entry",
@@ -157,6 +164,7 @@ __all__ = [
     "Settings",
     "Snapshot",
     "StudyFolder",
+    "Summary",
     "TableFile",
     "Text",
     "Training",
@@ -172,13 +180,16 @@ __all__ = [
     "compute",
     "confusion",
     "conservation",
+    "counted",
     "counts_by_label",
     "csv_bytes",
     "current_results",
     "data_sets",
+    "decidable",
     "details",
     "distribution",
     "drawn",
+    "driver_bars",
     "duplicates",
     "error_rates",
     "figure_bytes",
@@ -188,6 +199,7 @@ __all__ = [
     "flaw",
     "formula",
     "gate",
+    "harm",
     "hopeless",
     "id_columns",
     "impact_in_words",
@@ -208,7 +220,7 @@ __all__ = [
     "pages",
     "previews",
     "progress_bar",
-    "propose_threshold",
+    "proposed_role",
     "published",
     "put_analysis",
     "put_model",
@@ -233,11 +245,11 @@ __all__ = [
     "score_folder",
     "scorer_named",
     "set_tags",
-    "silent",
     "snapshot",
     "spell",
     "spread_rows",
     "subject_of",
+    "summary_of",
     "table_of",
     "tables_archive",
     "thumbnail",

@@ -3,20 +3,26 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import pandas as pd
 import plotly.graph_objects as go
 
-from featureuse._base.errors import AuditWarning, unknown
+from featureuse._base.errors import AuditWarning, InputError, listing, unknown
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import to_listener
+from featureuse.features.scorers import SCORERS
 from featureuse.figures import blocks
 from featureuse.figures.cell import score_against_feature
 from featureuse.figures.html import as_html
 from featureuse.figures.matrix import matrix
 from featureuse.figures.style import TEMPLATE
-from featureuse.usage import details, gate, random_check
+from featureuse.study.results import Results
+from featureuse.study.summary import summaries
+from featureuse.usage import details, gate, harm, random_check
 from featureuse.usage.answer import Answer, answer, unconditional
+from featureuse.usage.drivers import Drivers, as_public, find_drivers
+from featureuse.usage.names import Names, Wording
 from featureuse.usage.question import Question, Rules
 from featureuse.usage.verdicts import USED
 
@@ -30,7 +36,7 @@ class GateResult:
     outcome: str
     """"below tolerance", "beyond tolerance" or "undecided"."""
     cells: pd.DataFrame
-    """The verdicts on those features, with `strength_at_most`, `gate` and `gate_note`."""
+    """The verdicts on those features, with `strength_at_most`, `gate`, `gate_note` and `rows_needed`."""
 
     def __bool__(self) -> bool:
         return self.outcome == gate.BELOW
@@ -51,6 +57,28 @@ class AuditResult:
     warnings: list[str]
     """What about the table can make verdicts wrong."""
     _answer: Answer = field(repr=False)
+    _results: Results | None = field(default=None, repr=False)  # of a study
+
+    def drivers(self, *, unticked: bool = False) -> pd.DataFrame:
+        """Find, for each score, the features that add something that the others do not.
+
+        Args:
+            unticked: Return instead the table's other columns that would be strong drivers.
+
+        Returns:
+            A row per prediction and feature: whether it is a `driver`, its `share` of the score's variation within
+            labels, and what it is `explained_by`.
+
+        Example:
+            >>> found = result.drivers().query("prediction == 'shortcut:nevus' and driver")
+            >>> found.nlargest(1, "share")["feature"].item()
+            'patch_share'
+        """
+        return self._drivers.unticked.copy() if unticked else as_public(self._drivers.table)
+
+    @cached_property
+    def _drivers(self) -> Drivers:
+        return self._results.drivers() if self._results else find_drivers(self._answer)
 
     def gate(self, features: str | Sequence[str] | None = None, *, tolerance: float | None = None) -> GateResult:
         """Judge whether the use of these features is shown to stay under a tolerance. Lack of evidence does not pass.
@@ -160,7 +188,49 @@ class AuditResult:
         Example:
             >>> rates = result.impact("fair:melanoma", "sex", threshold=0.3)
         """
-        return details.impact(self._answer.question, prediction, feature, threshold, positive)
+        question = self._answer.question
+        details.cell(question, prediction, feature)
+        point = details.operating_point(question, [prediction], positive, threshold)
+        return harm.impact(question, point, feature, Names())[0].drop(
+            columns=[f"{name}_effective" for name in harm.MEASURES]
+        )
+
+    def harm(
+        self,
+        predictions: str | Sequence[str] | None = None,
+        *,
+        positive: str | Sequence[str] | None = None,
+        threshold: float | None = None,
+        sensitivity: float | None = None,
+    ) -> pd.DataFrame:
+        """Find, for each feature, the largest gap in sensitivity and in specificity between its levels.
+
+        Args:
+            predictions: The score that decides, or several whose sum does. Without any, each model of a study takes
+                the study's decision.
+            positive: The label or labels that it looks for. By default, those that the scores are named after.
+            threshold: Scores from here up are positive. By default, the middle of their scale.
+            sensitivity: In place of a threshold, the share of the positives that must be found.
+
+        Returns:
+            Two rows per feature, with the `gap` and an interval that allows for having picked the largest.
+
+        Example:
+            >>> gaps = result.harm("shortcut:melanoma", sensitivity=0.9)
+        """
+        found = self._answer
+        if predictions is None and self._results:
+            parts = [summary.gaps.assign(model=summary.model.name) for summary in summaries(self._results)]
+            table = pd.concat(parts, ignore_index=True)[["model", *harm.GAPS]]
+        else:
+            if predictions is None and len(found.question.predictions) > 1:
+                raise InputError(f"Name the score that decides: one or more of {listing(found.question.predictions)}.")
+            names = [predictions] if isinstance(predictions, str) else list(predictions or found.question.predictions)
+            point = details.operating_point(found.question, names, positive, threshold, sensitivity)
+            table = harm.gaps(found.question, point, found.names, list(found.question.features))
+        return table.assign(
+            too_few=["; ".join(f"{count} {where}" for where, count in thin) for thin in table["too_few"]]
+        )
 
     def related_features(self) -> pd.DataFrame:
         """Measure how strongly the features move together within labels.
@@ -226,8 +296,8 @@ class AuditResult:
         return as_html(self._blocks())
 
 
-def public(found: Answer) -> AuditResult:
-    return AuditResult(found.verdicts, found.tests, found.warnings, found)
+def public(found: Answer, results: Results | None = None) -> AuditResult:
+    return AuditResult(found.verdicts.copy(), found.tests.copy(), list(found.warnings), found, results)
 
 
 def audit(
@@ -283,4 +353,5 @@ def audit(
         )
     for message in found.warnings:
         warnings.warn(message, AuditWarning, stacklevel=2)
-    return public(found)
+    topics = {name: Wording(name, family=SCORERS[name].topic) for name in found.question.features if name in SCORERS}
+    return public(replace(found, names=Names(topics)))

@@ -23,9 +23,11 @@ from featureuse.api.saliency import SaliencyMaps
 from featureuse.api.sources import FilePath
 from featureuse.features.options import PATH_OPTIONS
 from featureuse.features.scorers import Role
+from featureuse.figures.blocks import as_lines
 from featureuse.figures.pictures import as_seen
 from featureuse.models.request import Channels, ModelRequest, Size
 from featureuse.models.spec import Activation, Aggregate, Precision
+from featureuse.report.answers import answers
 from featureuse.report.files import write_report
 from featureuse.study import changes, models, saliency
 from featureuse.study.folder import StudyFolder
@@ -121,6 +123,7 @@ class Study:
         stands_for: Mapping[str, Sequence[str]] | None = None,
         tested: Sequence[str] = (),
         tags: Mapping[str, str] | None = None,
+        conclusion: str | None = None,
         arch: str | None = None,
         size: Size = None,
         crop: Size = None,
@@ -147,6 +150,7 @@ class Study:
             stands_for: The labels that a class means, where its name does not tell.
             tested: The classes to test. By default, all.
             tags: Words that describe it, for the analysis "agreement".
+            conclusion: Your own, for the report.
             arch: A timm or torchvision name, or a Python file whose build() returns the model.
             size: Resize to this: a number, or (height, width).
             crop: Then cut this out of the centre.
@@ -172,7 +176,13 @@ class Study:
         request = ModelRequest(
             classes or (), arch, size, crop, mean, std, activation, copies, aggregate, precision, trust
         )
-        fields = {"name": name, "trained_on": sources.training(trained_on), "tested": tested, "tags": tags or {}}
+        fields = {
+            "name": name,
+            "trained_on": sources.training(trained_on),
+            "tested": tested,
+            "tags": tags or {},
+            "conclusion": conclusion,
+        }
         fields |= sources.model_source(self._state.dataset, model, name, request, columns, id)
         new = checked(Model, fields | {"stands_for": stands_for or {}}, "The model's settings")
         models.require_usable(self._state.dataset, new)
@@ -195,7 +205,7 @@ class Study:
                 `features` that an analysis found.
             scorer: A built-in scorer; a way to define a feature, such as "formula" or "color"; or a function as for
                 `score`, whose values the study keeps.
-            role: "wanted", "unwanted" or "control".
+            role: "wanted", "unwanted", "control" or "neutral". Without one, a role is proposed.
             kind: numeric, ordinal, category, angle or angle:PERIOD. By default, as its values suggest.
             **options: The scorer's; docs/features.md lists them.
 
@@ -246,7 +256,8 @@ class Study:
         Args:
             **settings: `name` and `seed`; `label`, `group`, `images` and `masks`, as for `add_data`; `adjust_for`,
                 `tests`, `rule`, `alpha` and `correction`, as for `audit`; `filters`, a list such as ["sex=female",
-                "age=40..70"]; the gate's `tolerance`; and any other key of [data] or [audit] in docs/study-format.md.
+                "age=40..70"]; the gate's `tolerance`; the `decision` that counts, as {"classes": ["mel", "bcc"],
+                "sensitivity": 0.9}; and any other key of [data] or [audit] in docs/study-format.md.
 
         Example:
             >>> new.configure(filters=["age=30.."], tolerance=0.2)
@@ -280,7 +291,13 @@ class Study:
     @property
     def result(self) -> AuditResult:
         """The verdicts. They need a `run()` after any change that takes more than a moment to compute."""
-        return public(current_results(self._state).audit)
+        results = current_results(self._state)
+        return public(results.audit, results)
+
+    @property
+    def summary(self) -> str:
+        """For each model, in words: what drives it, and what the features that it should not use cost patients."""
+        return "\n".join(as_lines(answers(current_results(self._state))))
 
     @property
     def samples(self) -> pd.DataFrame:

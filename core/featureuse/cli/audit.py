@@ -65,10 +65,12 @@ def audit(
     n_jobs: Jobs = None,
     out: Out = None,
     tests_out: Annotated[Path | None, typer.Option(metavar="CSV", help="Write each test's result here.")] = None,
+    drivers_out: Annotated[Path | None, typer.Option(metavar="CSV", help="Write what drives each score here.")] = None,
 ) -> None:
     """Test whether predictions depend on features, given the label. Writes a row per prediction and feature."""
     check_output(out, *tables)
     check_output(tests_out, *tables)
+    check_output(drivers_out, *tables)
     if not (features or gated):
         raise InputError("There is nothing to test. Name a column with --feature.")
     joined = joined_tables(tables, ids or [], no_header or [], say)
@@ -104,6 +106,10 @@ def audit(
     write(verdicts, out)
     if tests_out:
         write(result.tests, tests_out)
+    if drivers_out:
+        write(result.drivers(), drivers_out)
+        for row in result.drivers(unticked=True).drop_duplicates("column").itertuples():
+            say(f"'{row.column}' is not tested, and would explain {row.share:.0%} more of '{row.prediction}'.")
     if judged is not None:
         close_gate(judged)
 

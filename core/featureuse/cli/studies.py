@@ -5,12 +5,15 @@ from typing import Annotated
 
 import typer
 
+import featureuse
 from featureuse.api import (
     USED,
+    InputError,
     Machine,
     Snapshot,
     StudyFolder,
     compute,
+    counted,
     current_results,
     findings,
     limited_cores,
@@ -20,6 +23,7 @@ from featureuse.api import (
     require_whole,
     say,
 )
+from featureuse.cli.audit import close_gate
 from featureuse.cli.console import Device, Jobs, Scheduler, Trust
 
 StudyArgument = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.")]
@@ -31,13 +35,21 @@ def run(
     scheduler: Scheduler = None,
     trust: Trust = False,
     n_jobs: Jobs = None,
+    gated: Annotated[
+        bool, typer.Option("--gate", help="Exit 3 if an unwanted feature is used beyond the tolerance, 4 if undecided.")
+    ] = False,
 ) -> None:
     """Compute all that a study lacks, and write its tables into STUDY/results."""
     opened = StudyFolder.open(study)
+    unwanted = [feature.name for feature in opened.settings().features if feature.role == "unwanted"]
+    if gated and not unwanted:
+        raise InputError('The gate needs a feature with the role "unwanted". Confirm the roles on the Results page.')
     if trust:
         models.trust_all(opened)
     with limited_cores(n_jobs):
         print_findings(compute(opened, Machine(device, scheduler)))
+        if gated:
+            close_gate(featureuse.Study(study).result.gate(unwanted))
 
 
 def print_findings(state: Snapshot) -> None:
@@ -47,7 +59,7 @@ def print_findings(state: Snapshot) -> None:
         results = current_results(state)
         verdicts = results.audit.verdicts
         tally = f"{(verdicts['verdict'] == USED).sum()} of {len(verdicts)} cells are used. {findings.gaps(verdicts)}"
-        lines = [*findings.strongest(verdicts)["finding"], tally.strip(), *verdicts["trained_on"].unique()]
+        lines = [featureuse.Study(state.study.folder).summary, "", tally.strip(), *verdicts["trained_on"].unique()]
         if (check := results.table("random-check")) is not None:
             lines.append(random_check.summary(check, results.rules.alpha))
         lines.append(f"The tables are in {state.study.folder / 'results'}")
@@ -59,6 +71,9 @@ def print_findings(state: Snapshot) -> None:
         if record.result:
             lines += ["", record.title, repr(record.result), f"Its tables are in {record.folder}"]
     if len(state.problems):
-        say(f"{state.problems['id'].nunique():,} sample(s) lack a value. See results/problems.csv.")
+        say(
+            f"{counted(state.problems['id'].nunique(), 'sample lacks', 'samples lack')} a value. See "
+            "results/problems.csv."
+        )
     typer.echo("\n".join(lines))
     require_whole(state)

@@ -13,7 +13,7 @@ from featureuse._base.progress import Progress
 from featureuse.data.export import csv_bytes
 from featureuse.examples.lesion_images import invent, photograph, with_any_patch
 from featureuse.examples.networks import Lessons, train_models
-from featureuse.features.scorers import FAMILIES, SCORERS
+from featureuse.features.scorers import SCORERS
 from featureuse.study import settings
 from featureuse.study.folder import StudyFolder
 
@@ -37,7 +37,7 @@ def build(folder: Path, progress: Progress, seed: int = 0) -> StudyFolder:
         masks="files/masks",
     )
     features = [settings.Feature(name=name, role="unwanted") for name in ("patch_share", "age", "sex")] + [
-        settings.Feature(name=name, scorer=name, role=FAMILIES[SCORERS[name].family])
+        settings.Feature(name=name, scorer=name, role=SCORERS[name].role)
         for name in ("symmetry_axes", "border", "color_count", "orientation", "noise")
     ]
     return StudyFolder.create(

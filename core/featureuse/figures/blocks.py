@@ -28,6 +28,7 @@ class Grid:
     name: str
     frame: pd.DataFrame
     shown: bool = True
+    of_sentences: bool = False  # a terminal prints its rows as a list
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +103,8 @@ def as_lines(blocks: Iterable[Block]) -> list[str]:
     for block in blocks:
         if isinstance(block, Text) and block.kind != "note":
             lines.append(f"Warning: {block.text}" if block.kind == "warning" else block.text)
+        elif isinstance(block, Grid) and block.of_sentences:
+            lines += [f"- {name}: {' '.join(rest)}".strip() for name, *rest in block.frame.to_numpy()]
         elif isinstance(block, Grid) and block.shown:
             lines.append(block.frame.to_string(index=False, na_rep="", float_format="{:.3g}".format))
     return lines

@@ -1,7 +1,7 @@
 """The matrix of verdicts. Cells are bars: they can be clicked, unlike a heatmap's, and stay sharp in an SVG."""
 
 from collections.abc import Mapping
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Any
 
 import pandas as pd
@@ -15,9 +15,10 @@ from featureuse.usage.verdicts import NOT_TESTABLE, USED
 MARKS = {"positive": ("▲", ORANGE), "negative": ("▼", BLUE), "mixed": ("◆", PURPLE), "by level": ("◆", PURPLE)}
 LEGEND = (
     "▲ used: a higher score where the feature is higher. ▼ used: a lower score. ◆ used, by category or in no one "
-    "direction. – no evidence. n/a not testable. The number is the strength, from 0 to 1."
+    "direction. – no evidence. n/a not testable. The number is the strength, from 0 to 1. A framed cell is a driver: "
+    "it adds something that the other features do not. Lines set off each family of related features."
 )
-NARROWEST, WIDEST, ROW = 52, 120, 27  # pixels, of a cell
+NARROWEST, WIDEST, ROW = 41, 120, 27  # pixels, of a cell
 FEATURE_LETTERS, SLANTED_LETTERS = 30, 22
 SLANT = 0.72  # the height of slanted text, for each pixel of its length
 
@@ -29,7 +30,7 @@ def matrix(
     selected: tuple[str, str] | None = None,
     least_strength: float = 0.0,
     votes: Mapping[tuple[str, str], str] | None = None,
-    width: int = 960,
+    width: int = 890,
 ) -> go.Figure:
     """Features by predictions, in the order given. A point's number is its row's position in `verdicts`.
 
@@ -42,7 +43,7 @@ def matrix(
         [(cell["prediction"], cell["feature"]) for cell in cells],
         [_look(cell, least_strength) for cell in cells],
     )
-    drives = [bool(cell.get("driver")) for cell in cells]
+    drives = [bool(cell.get("driver")) and cell["verdict"] == USED for cell in cells]
     bars = go.Bar(
         orientation="h",
         base=[predictions.index(prediction) - 0.47 for prediction, _ in keys],
@@ -88,6 +89,18 @@ def matrix(
         if start:
             figure.add_vline(start - 0.5, line={"width": 1, "color": color(GREY, 0.6)})
         start += count
+    families = verdicts.drop_duplicates("feature").get("family", pd.Series()).to_list()
+    for row, (above, below) in enumerate(pairwise(families)):
+        if above != below:
+            figure.add_shape(
+                type="line",
+                xref="paper",
+                x0=0,
+                x1=1,
+                y0=row + 0.5,
+                y1=row + 0.5,
+                line={"width": 1, "color": color(GREY)},
+            )
     top = header + LINE * titles + 18
     row_height = max(ROW, LINE * max(len(lines_of(name, FEATURE_LETTERS)) for name in rows))
     across = _axis([plain(name, letters) for name in classes], [-0.5, len(scores) - 0.5])

@@ -12,9 +12,11 @@ from featureuse.figures.style import LETTER, LINE, lines_of, plain
 SIDE, GAP, NAME_LETTERS = 170, 6, 16
 
 
-def panel(pictures: Sequence[Sequence[Image.Image | None]], rows: Sequence[str], columns: Sequence[str]) -> go.Figure:
-    letters = int(SIDE / LETTER)
-    tall = round(SIDE * max(picture.height / picture.width for row in pictures for picture in row if picture))
+def panel(
+    pictures: Sequence[Sequence[Image.Image | None]], rows: Sequence[str], columns: Sequence[str], side: int = SIDE
+) -> go.Figure:
+    letters = int(side / LETTER)
+    tall = round(side * max(picture.height / picture.width for row in pictures for picture in row if picture))
     left = round(NAME_LETTERS * LETTER) + 12
     top = LINE * max(len(lines_of(name, letters)) for name in columns) + 14
     figure = go.Figure()
@@ -23,7 +25,7 @@ def panel(pictures: Sequence[Sequence[Image.Image | None]], rows: Sequence[str],
             if picture is None:
                 figure.add_annotation(x=across, y=down, text="No map", showarrow=False)
                 continue
-            place = {"x": across, "y": down, "sizex": SIDE / (SIDE + GAP), "sizey": tall / (tall + GAP)}
+            place = {"x": across, "y": down, "sizex": side / (side + GAP), "sizey": tall / (tall + GAP)}
             anchors = {"xref": "x", "yref": "y", "xanchor": "center", "yanchor": "middle"}
             figure.add_layout_image(source=data_url(jpeg(picture)), **place, **anchors)
 
@@ -32,7 +34,7 @@ def panel(pictures: Sequence[Sequence[Image.Image | None]], rows: Sequence[str],
         return ticks | {"tickfont": {"size": 13}, "tickangle": 0, "showgrid": False, "zeroline": False}
 
     return figure.update_layout(
-        width=left + (SIDE + GAP) * len(columns) + 6,
+        width=left + (side + GAP) * len(columns) + 6,
         height=top + (tall + GAP) * len(rows) + 6,
         margin={"l": left, "r": 6, "t": top, "b": 6},
         plot_bgcolor="rgba(0, 0, 0, 0)",

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, PositiveInt
 from scipy.special import expit, softmax
 
 from featureuse._base.arrays import Floats, Pixels
-from featureuse._base.errors import InputError, listing
+from featureuse._base.errors import InputError, counted, listing
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -132,7 +132,7 @@ def class_names(names: list[str], outputs: int) -> list[str]:
     names = [name.strip() for name in names] or [f"class_{index}" for index in range(outputs)]
     if len(names) != outputs:
         raise InputError(
-            f"The network has {outputs} output(s), but {len(names)} class names are given ({listing(names)}). "
+            f"The network has {counted(outputs, 'output')}, but {len(names)} class names are given ({listing(names)}). "
             "Give one name for each output, in the order of training."
         )
     if len(set(names)) < len(names) or not all(names):

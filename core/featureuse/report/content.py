@@ -6,32 +6,34 @@ from datetime import date
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from featureuse._base.errors import InputError
+from featureuse._base.errors import InputError, counted
 from featureuse._base.files import file_hash
 from featureuse.analyses.records import at_once, records
 from featureuse.analyses.result import drawn
-from featureuse.data.images import Unreadable, thumbnail
+from featureuse.data.images import Unreadable
 from featureuse.data.layouts import LAYOUTS
-from featureuse.data.proposals import propose_threshold
-from featureuse.data.scores import Score
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Chart, Grid
 from featureuse.figures.cell import score_against_feature
 from featureuse.figures.matrix import LEGEND, matrix, pages
 from featureuse.independence.methods import TESTS
-from featureuse.models.performance import Performance
+from featureuse.report.answers import answers
 from featureuse.study import findings, saliency
+from featureuse.study.cell import Cell
 from featureuse.study.columns import located
 from featureuse.study.results import Results, results_of
 from featureuse.study.snapshot import Snapshot
-from featureuse.usage import details, gate, random_check
+from featureuse.study.summary import Summary, summaries
+from featureuse.usage import gate, harm, random_check
+from featureuse.usage.names import uncapitalised
 from featureuse.usage.sentences import impact_in_words
 from featureuse.usage.verdicts import USED
 
 Sections = dict[str, list[Block]]
-DETAILED, IMAGES, WIDTH = 3, 6, 700
+DETAILED, MOST_SCORES, IMAGES, WIDTH, PICTURE = 2, 28, 6, 700, 88
 LIMITS = (
     "A feature that moves with a used one, within labels, is flagged too. Adjusting for the other, or an "
     "intervention, can tell them apart.",
@@ -62,14 +64,15 @@ def sections(state: Snapshot, images: bool) -> Sections:
     results, found = finished(state), {}
     if results:
         found = {
-            "Findings": _findings(results),
+            "The answer": [*_warnings(results), *answers(results), blocks.note(findings.circumstances(results))],
             "Verdicts": _matrix(results),
-            "The strongest cells": [
+            "The main concerns in detail": [
                 block
-                for _, cell in findings.strongest(results.audit.verdicts).head(DETAILED).iterrows()
-                for block in _cell(results, cell, images)
+                for summary in summaries(results)
+                for concern in [concern for concern in summary.concerns if concern.outcome == gate.BEYOND][:DETAILED]
+                for block in _cell(Cell(results, concern.prediction, concern.feature), summary, images)
             ],
-            "Models": [*_models(state), *drawn(at_once(state, "agreement"))],
+            "Models": [*_models(results), *drawn(at_once(state, "agreement"))],
             "Classes that use each feature": drawn(at_once(state, "classes")),
         }
     for record in records(state):
@@ -88,112 +91,88 @@ def sections(state: Snapshot, images: bool) -> Sections:
     return {title: own for title, own in found.items() if own}
 
 
-def _findings(results: Results) -> list[Block]:
-    used = findings.strongest(results.audit.verdicts)
-    result: list[Block] = [*map(blocks.warning, results.warnings)]
-    result += [blocks.warning(f"'{name}' is left out. {message}") for name, message in results.state.errors.items()]
-    for role, own in used.groupby("role", sort=False):
-        result += [blocks.heading(findings.HEADINGS[role]), *map(blocks.finding, own["finding"])]
-    if unseen := (findings.nothing_used if used.empty else findings.gaps)(results.audit.verdicts):
-        result.append(blocks.finding(unseen))
-    if (check := results.table("random-check")) is not None:
-        result.append(blocks.finding(random_check.summary(check, results.rules.alpha)))
-    return [*result, blocks.note(findings.circumstances(results))]
+def _warnings(results: Results) -> list[Block]:
+    errors = [
+        f"'{results.state.names.feature(name)}' is left out. {message}"
+        for name, message in results.state.errors.items()
+    ]
+    return [*map(blocks.warning, [*results.warnings, *errors])]
 
 
 def _matrix(results: Results) -> list[Block]:
-    verdicts, tolerance = results.against_tolerance(results.audit.verdicts), results.state.settings.audit.tolerance
-    result = [
-        Chart("Matrix", matrix(part, results.audit.names, width=WIDTH))
-        for part in pages(verdicts, results.audit.names, WIDTH)
-    ]
-    below = (verdicts["gate"] == gate.BELOW).groupby([verdicts["model"], verdicts["title"]], sort=False).all()
-    words = "; ".join(f"{title} in '{model}'" for model, title in below.index[below])
-    return [
-        *result,
-        blocks.note(LEGEND),
-        blocks.finding(f"Shown to be below the tolerance of {tolerance:g} in every score: {words or 'nothing'}."),
-        Grid("verdicts", verdicts, shown=False),
-    ]
-
-
-def _cell(results: Results, cell: pd.Series, images: bool) -> list[Block]:
-    question, key = results.question, (cell["prediction"], cell["feature"])
-    figure = score_against_feature(results.audit, *key)
-    interval = (
-        f"Correlation {cell['correlation']:+.2f} (95% interval {cell['correlation_low']:+.2f} to "
-        f"{cell['correlation_high']:+.2f}). "
-    )
-    result: list[Block] = [
-        blocks.heading(f"{cell['prediction']} and {cell['title']}"),
+    verdicts, names = results.audit.verdicts, results.audit.names
+    scores = results.main_scores(MOST_SCORES)
+    drawn_cells = results.with_drivers(verdicts[verdicts["prediction"].isin(scores)])
+    votes = findings.votes(results.audit) if results.rules.rule == "majority" else None
+    shown: list[Block] = [
         blocks.finding(
-            interval
-            * pd.notna(cell["correlation"])
-            + f"It explains {cell['explained']:.1%} of the variation within labels, in {cell['n']:,} samples (adjusted "
-            f"p = {cell['p_adjusted']:.2g}). {cell['note']}"
-        ),
-        Chart(f"{cell['prediction']} and {cell['title']}", figure),
-        Grid(
-            "by-label",
-            details.by_label(question, *key).set_axis(
-                ["Label", "Samples", "Correlation", "From", "To", "Explained"], axis=1
-            ),
-        ),
+            f"{(verdicts['verdict'] == USED).sum():,} of {len(verdicts):,} cells are used. {findings.gaps(verdicts)}"
+        )
     ]
-    with suppress(InputError):  # it needs a score that stands for a label
-        threshold = propose_threshold(question.predictions[key[0]])
-        positive = results.state.labels_meant(*Score.of(key[0]))
-        impact = details.impact(question, *key, threshold, positive)
-        result.append(blocks.note(f"By {cell['title']}, calling a score of {threshold:g} or more positive:"))
-        result.append(Grid("impact", impact_in_words(impact, cell["title"])))
-    return result + (_pictures(results, cell) if images else [])
+    if len(scores) < len(results.question.predictions):
+        shown.append(blocks.note(f"These are the {len(scores)} scores with the strongest links. The tables have all."))
+    shown += [
+        Chart("Matrix", matrix(part, names, votes=votes, width=WIDTH)) for part in pages(drawn_cells, names, WIDTH)
+    ]
+    shown.append(blocks.note(findings.about_votes(results.rules) if votes else LEGEND))
+    for name, title in findings.BESIDE.items():
+        if (table := results.table(name)) is not None:
+            aligned = drawn_cells[["prediction", "feature"]].merge(table)
+            shown += [
+                blocks.heading(title),
+                *(Chart(title, matrix(part, names, width=WIDTH)) for part in pages(aligned, names, WIDTH)),
+            ]
+    if (check := results.table("random-check")) is not None:
+        shown.append(blocks.finding(random_check.summary(check, results.rules.alpha)))
+    return shown
 
 
-def _pictures(results: Results, cell: pd.Series) -> list[Block]:
-    state, (_, column, chosen) = results.state, details.cell(results.question, cell["prediction"], cell["feature"])
-    values = pd.Series(column.values, results.question.table.index)[chosen]
-    values = (
-        values[state.dataset.files["image"][values.index].notna()]
-        .sample(frac=1, random_state=0)
-        .sort_values(kind="stable")
-    )
-    ends, model, result = (
-        pd.concat([values.head(IMAGES // 2), values.tail(IMAGES // 2)]),
-        state.model(cell["model"]),
-        list[Block](),
-    )
-    with suppress(Unreadable):
-        result.append(
-            blocks.pictures(
-                map(thumbnail, state.dataset.files["image"][ends.index]),
-                [f"{cell['title']}: {column.spell(one)}" for one in ends],
+def _cell(cell: Cell, summary: Summary, images: bool) -> list[Block]:
+    results, names = cell.results, summary.names
+    title = f"{names.score(cell.prediction)}, and {names.within(cell.feature)}"
+    shown: list[Block] = [
+        blocks.heading(title),
+        blocks.finding(f"{cell.verdict['finding']} {cell.as_driver}"),
+        blocks.note(f"{cell.gate_note} From {cell.verdict['n']:,} {names.samples}. {cell.verdict['note']}"),
+        Chart(title, score_against_feature(results.audit, *cell.key)),
+    ]
+    if summary.decided:
+        impact = harm.impact(results.question, summary.decided.point, cell.feature, names)[0]
+        shown.append(blocks.finding(f"{summary.decided} {summary.cost(cell.feature, whole=True)[0]}"))
+        shown.append(Grid("impact", impact_in_words(impact, cell.title)))
+    if images and len(cell.samples):
+        rows, state = np.concatenate(list(cell.ends(IMAGES // 2).values())), results.state
+        with suppress(Unreadable):
+            figure = saliency.saliency_panel(state, [cell.model], cell.target, rows.tolist(), ["gradcam"], side=PICTURE)
+            shown += [
+                Chart(f"Images for {title}", figure, private=True),
+                blocks.note("From left to right: " + ", then ".join(map(uncapitalised, cell.ends(1))) + "."),
+            ]
+    return shown
+
+
+def _models(results: Results) -> list[Block]:
+    """On the rows that were tested."""
+    state = results.state
+    table = state.performance_table(results.question.table.index)
+    shown: list[Block] = [
+        blocks.note(f"{name}: {reason}") for name, reason in state.performance.items() if isinstance(reason, str)
+    ]
+    if "Accuracy" in table:
+        overall = table.dropna(subset="Accuracy").groupby("Model", sort=False, as_index=False)
+        shown.append(
+            Grid(
+                "models",
+                overall[["Samples", "Accuracy", "Balanced accuracy", "AUC"]].mean().rename(columns={"AUC": "Mean AUC"}),
             )
         )
-    maps, target = {}, Score.of(cell["prediction"]).target
-    for place, row in enumerate(ends.index, 1):
-        with suppress(InputError):
-            maps[f"Grad-CAM of image {place}"] = saliency.overlay(state, model, target, row, "gradcam").picture
-    return [*result, blocks.pictures(maps.values(), maps)]
-
-
-def _models(state: Snapshot) -> list[Block]:
-    rows = [
-        (name, one.n, one.accuracy, one.balanced_accuracy, one.auc)
-        for name, one in state.performance.items()
-        if isinstance(one, Performance)
-    ]
-    result: list[Block] = [
-        Grid("models", pd.DataFrame(rows, columns=["Model", "Samples", "Accuracy", "Balanced accuracy", "Mean AUC"]))
-    ] * bool(rows)
-    for name, one in state.performance.items():
-        if isinstance(one, Performance):
-            result.append(blocks.note(f"{name}: {one.about_auc}"))
-        else:
-            result += [
-                blocks.heading(name),
-                blocks.note(one) if isinstance(one, str) else Grid("scores", one.table),
-            ]
-    return result
+    if len(table):
+        each = table.drop(columns=["Accuracy", "Balanced accuracy", "Samples"], errors="ignore").dropna(
+            axis=1, how="all"
+        )
+        each = each.groupby("Model", sort=False).head(MOST_SCORES)
+        shown.append(Grid("scores", each.assign(Score=each["Score"].map(state.names.label))))
+    return shown
 
 
 def _methods(results: Results) -> str:
@@ -213,9 +192,10 @@ def _methods(results: Results) -> str:
         f"The tests ({'; '.join(TESTS[name].title for name in rules.tests)}) {rule}.{grouped}{adjusted} A feature "
         f"counts as used at a level of {rules.alpha:g}, with "
         f"{CORRECTIONS[rules.correction]} over the {verdicts['p_value'].notna().sum():,} testable pairs; "
-        f"{(verdicts['verdict'] == USED).sum():,} were. Effect sizes are rank correlations "
-        "within labels, and the share of within-label variance that a curve explains. Missing values were dropped "
-        f"pair by pair. {findings.circumstances(results)}"
+        f"{(verdicts['verdict'] == USED).sum():,} were. Drivers were found by stepwise selection within labels, with "
+        "Bonferroni's correction over the features, and their shares are Shapley values. Effect sizes are rank "
+        "correlations within labels, and the share of within-label variance that a curve explains. Missing values "
+        f"were dropped pair by pair. {findings.circumstances(results)}"
     )
 
 
@@ -255,7 +235,8 @@ def _provenance(state: Snapshot, results: Results | None) -> list[Block]:
         result += [
             Grid("rows", pd.DataFrame(counts.items(), columns=["Rows", "Count"])),
             blocks.finding(
-                f"{results.variants_tried} variant(s) of label, group, filter and test settings have been tried."
+                "Label, group, filter and test settings have been tried in "
+                f"{counted(results.variants_tried, 'variant')}."
             ),
         ]
     table = pd.DataFrame(hashes.items(), columns=["File", "SHA-256, first half"])

@@ -17,7 +17,7 @@ from featureuse.data.kinds import read_column, split_kind
 from featureuse.data.layouts import recognise
 from featureuse.data.tables import TABLE_SUFFIXES, read_table
 from featureuse.features.ratings import read_ratings
-from featureuse.features.scorers import FAMILIES, SCORERS, Role
+from featureuse.features.scorers import SCORERS, Role
 from featureuse.study.dataset import Dataset, load_dataset, table_of
 from featureuse.study.folder import StudyFolder
 from featureuse.study.settings import Audit, Data, Feature, Settings, TableFile, free_name
@@ -36,13 +36,17 @@ def configure(study: StudyFolder, **values: Any) -> None:
     if masks := values.get("masks"):
         folders.find_images(study.path(masks), "masks")
     with study.editing() as settings:
-        sections: dict[str, Any] = dict.fromkeys(["name", "seed"], settings)
+        sections: dict[str, Any] = dict.fromkeys(["name", "seed", "decision"], settings)
         sections |= dict.fromkeys(Data.model_fields, settings.data) | dict.fromkeys(Audit.model_fields, settings.audit)
         for key, value in values.items():
             if key not in sections:
                 raise unknown("setting", key, sections)
             section = sections[key]
             setattr(section, key, getattr(checked(type(section), dict(section) | {key: value}, "The settings"), key))
+        classes = {name for model in settings.models for name in model.classes}
+        for name in settings.decision.classes if values.get("decision") and settings.decision else []:
+            if name not in classes:
+                raise unknown("class", name, sorted(classes))
         audit = settings.audit
         Rules.checked(audit.tests, audit.rule, audit.alpha, audit.correction, settings.seed)
         for name in [*values.get("label", []), *filter(None, [values.get("group")])]:
@@ -172,7 +176,7 @@ def edit_column(study: StudyFolder, name: str, edit: ColumnEdit) -> None:
 
 def scorer_feature(dataset: Dataset, scorer: str) -> Feature:
     name = f"{scorer}_measured" if scorer in dataset.frame else scorer
-    return Feature(name=name, scorer=scorer, role=FAMILIES[SCORERS[scorer].family])
+    return Feature(name=name, scorer=scorer, role="control" if SCORERS[scorer].role == "control" else None)
 
 
 def feature_named(
@@ -202,6 +206,12 @@ def add_features(study: StudyFolder, features: list[Feature]) -> None:
     with study.editing() as settings:
         present = {feature.name for feature in settings.features}
         settings.features = [*settings.features, *(feature for feature in features if feature.name not in present)]
+
+
+def set_roles(study: StudyFolder, roles: Mapping[str, Role]) -> None:
+    with study.editing() as settings:
+        for feature in settings.features:
+            feature.role = roles.get(feature.name, feature.role)
 
 
 def remove_features(study: StudyFolder, names: Collection[str]) -> None:

@@ -5,6 +5,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from featureuse._base.errors import counted
 from featureuse.usage.question import group_codes
 
 
@@ -33,8 +34,8 @@ def merged_groups(groups: pd.Series, duplicate_images: pd.DataFrame) -> pd.Serie
 def summary(duplicate_images: pd.DataFrame) -> str:
     example = duplicate_images.iloc[0]
     text = (
-        f"{len(duplicate_images):,} image(s) are identical to one with another id, such as '{example['id']}' and "
-        f"'{example['same_as_id']}'. The tests treat each such set as one lesion."
+        f"{counted(len(duplicate_images), 'image is', 'images are')} identical to one with another id, such as "
+        f"'{example['id']}' and '{example['same_as_id']}'. The tests treat each such set as one lesion."
     )
     differing = int((duplicate_images["label"] != duplicate_images["same_as_label"]).sum())
     return text + f" In {differing:,} of them the labels differ: check those." * bool(differing)

@@ -1,23 +1,14 @@
 """The audit's findings in the order in which they are told."""
 
-from collections.abc import Collection
-
 import pandas as pd
 
-from featureuse._base.errors import listing
-from featureuse.data.scores import Score
 from featureuse.independence.methods import TESTS
 from featureuse.study.results import Results
 from featureuse.usage.answer import Answer
 from featureuse.usage.question import Rules
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 
-HEADINGS = {
-    "unwanted": "Used, but should not be.",
-    "control": "A control is flagged. It may move with a feature that is used.",
-    "": "Used.",
-    "wanted": "Used, as expected.",
-}
+BESIDE = {"unfiltered": "Without the filter", "unconditional": "Without conditioning on the label"}
 BLIND_FROM = 0.5  # the detectable correlation from which "no evidence" says next to nothing
 
 
@@ -47,27 +38,13 @@ def by_prominence(verdicts: pd.DataFrame) -> pd.DataFrame:
     ]
 
 
-def strongest(verdicts: pd.DataFrame) -> pd.DataFrame:
-    """For each model and feature that it uses, the strongest score's cell. Unwanted use comes first."""
-    used = by_prominence(verdicts[verdicts["verdict"] == USED])
-    others = used.groupby(["model", "feature"])["prediction"].transform(lambda names: _also(names.iloc[1:]))
-    used = used.assign(finding=used["finding"] + others.astype("str")).drop_duplicates(["model", "feature"])
-    return used.sort_values("role", key=lambda roles: roles.map(list(HEADINGS).index), kind="stable")
-
-
-def _also(predictions: Collection[str]) -> str:
-    if not len(predictions):
-        return ""
-    return f" It is also used for {listing((Score.of(name).target for name in predictions), 4)}."
-
-
 def circumstances(results: Results) -> str:
     notes, filters = list(results.audit.verdicts["trained_on"].unique()), results.state.settings.audit.filters
     if filters:
         notes.append(f"Only rows with {' and '.join(map(str, filters))} are tested.")
     if results.variants_tried > 1:
         notes.append(f"{results.variants_tried} variants of the analysis have been tried in this study.")
-    return " ".join(notes)
+    return " ".join([*notes, results.about_copies]).strip()
 
 
 def first_cell(verdicts: pd.DataFrame) -> tuple[str, str]:

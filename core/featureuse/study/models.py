@@ -230,6 +230,12 @@ def propose_scores(dataset: Dataset, table: Table | None) -> tuple[str | None, l
     return name, proposals.score_columns(frame, dataset.labels.findings)
 
 
+def set_conclusion(study: StudyFolder, name: str, text: str) -> None:
+    with study.editing() as settings:
+        for model in (model for model in settings.models if model.name == name):
+            model.conclusion = text.strip() or None
+
+
 def set_tags(study: StudyFolder, tags: Mapping[str, Mapping[str, str]]) -> None:
     with study.editing() as settings:
         for model in (model for model in settings.models if model.name in tags):

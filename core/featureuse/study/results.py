@@ -13,18 +13,24 @@ from featureuse._base.errors import InputError
 from featureuse._base.files import replacing, value_hash, write_bytes
 from featureuse._base.progress import Progress, silent
 from featureuse.data.export import csv_bytes
+from featureuse.data.scores import Score
 from featureuse.independence.methods import TESTS
 from featureuse.study import duplicates
-from featureuse.study.columns import Computed
+from featureuse.study.columns import Computed, training_rows
 from featureuse.study.snapshot import Snapshot, frame_key
 from featureuse.usage import details, gate, random_check
-from featureuse.usage.answer import Answer, answer, unconditional
+from featureuse.usage.answer import Answer, Owed, answer, unconditional
 from featureuse.usage.cautions import cautions
-from featureuse.usage.levels import ordered_levels
+from featureuse.usage.drivers import Drivers, as_public, find_drivers
+from featureuse.usage.names import ESTIMATED
 from featureuse.usage.question import Question, Rules, group_codes
 from featureuse.usage.sentences import finding
+from featureuse.usage.shapes import shapes
+from featureuse.usage.verdicts import USED
 
-AUDIT_VERSION = 1  # raise it when verdicts change, so that cached ones are recomputed
+MOST_DRIVER_SCORES = 64  # in the exported table
+AUDIT_VERSION = 2  # raise it when verdicts change, so that cached ones are recomputed
+OTHER = "(other)"
 QUICK_VALUES = 2e7  # rows x cells: about a second
 KEPT_AUDITS = 20
 CIRCULAR = "This feature is computed from that model itself, so the two are linked by construction."
@@ -52,13 +58,17 @@ class Results:
                 raise InputError(f"No row is left after the filter {condition}. Widen or remove it.")
         return table
 
-    def of_scores(self, scores: pd.DataFrame, progress: Progress = silent) -> pd.DataFrame:
-        """The verdicts, under the study's settings, on other scores for some of its rows."""
-        names = {f"(other):{name}": name for name in scores}
-        table = self._filtered(self.state.table.loc[scores.index].join(scores.set_axis(list(names), axis=1)))
-        verdicts = answer(self._question(table, list(names)), self.rules, progress).verdicts.drop(columns="model")
-        titles = {one.name: self.state.title_of(one) for one in self.state.settings.features}
-        return verdicts.assign(prediction=verdicts["prediction"].map(names), title=verdicts["feature"].map(titles))
+    def answer_on(self, scores: pd.DataFrame) -> Answer:
+        """Under the study's settings, for other scores of some of its rows. They are named (other):NAME."""
+        names = [Score(OTHER, str(name)).column for name in scores]
+        table = self._filtered(self.state.table.loc[scores.index].join(scores.set_axis(names, axis=1)))
+        return replace(answer(self._question(table, names), self.rules, silent), names=self.state.names)
+
+    def of_scores(self, scores: pd.DataFrame) -> pd.DataFrame:
+        """The verdicts of `answer_on`, under the scores' own names."""
+        verdicts = self.answer_on(scores).verdicts.drop(columns="model")
+        predictions = [Score.of(column).target for column in verdicts["prediction"]]
+        return verdicts.assign(prediction=predictions, title=verdicts["feature"].map(self.state.names.feature))
 
     def _question(self, table: pd.DataFrame, predictions: list[str] | None = None) -> Question:
         settings, resolve = self.state.settings, self.state.dataset.joined.resolve
@@ -162,46 +172,44 @@ class Results:
         """The verdicts, with each feature's title and role, the model's training rows and the finding in words."""
         verdicts, tests, settings = self.table("verdicts"), self.table("tests"), self.state.settings
         assert verdicts is not None and tests is not None
-        features = {feature.name: feature for feature in settings.features}
-        parts = {name: part for name, part in self.state.features.items() if isinstance(part, Computed)}
-        titles = {
-            name: self.state.title_of(features[name]) + " (estimated)" * one.origin.estimated
-            for name, one in parts.items()
-        }
-        owners = {column: model for model in settings.models for column in model.columns}
-        models = {model.name: model for name, model in owners.items() if name in self.question.predictions}
-        training = {name: self.state.training_note(model) for name, model in models.items()}
-        adjusted = [titles.get(name, name) for name in settings.audit.adjust_for]
-        families = [{one.name for one in self.state.sources_of(model)} for model in settings.models]
+        state, features = self.state, {feature.name: feature for feature in settings.features}
+        parts = {name: part for name, part in state.features.items() if isinstance(part, Computed)}
+        wordings = {name: state.names.wording(name) for name in [*parts, *settings.audit.adjust_for]}
+        for name in (name for name, part in parts.items() if part.origin.estimated):
+            wordings[name] = replace(wordings[name], title=wordings[name].title + ESTIMATED)
+        names = replace(state.names, features=wordings)
+        models = {name: state.model(name) for name in verdicts["model"].unique()}
+        families = [{source.name for source in state.sources_of(model)} for model in settings.models]
         related = {name: set().union(*(family for family in families if name in family)) for name in models}
-        levels = {name: ordered_levels(column) for name, column in self.question.features.items()}
-        sentences, notes = [], []
+        told = shapes(Answer(verdicts, tests, [], self.question, self.rules, names))
+        findings, notes = [], []
         for cell in verdicts.to_dict("records"):
-            name, owner = cell["feature"], owners[cell["prediction"]]
-            indirect = features[name].scorer is None and owner.network is not None
-            circular = [CIRCULAR] * bool(related[owner.name] & parts[name].origin.models)
-            sentence = finding(cell, title=titles[name], levels=levels[name], adjusted=adjusted, indirect=indirect)
-            sentences.append(" ".join([sentence, *circular]))
-            concept = self.state.feature_columns.concepts.get(name)
+            name, model = cell["feature"], models[cell["model"]]
+            circular = [CIRCULAR] if related[model.name] & parts[name].origin.models else []
+            shape = told.get((cell["prediction"], name))
+            findings.append(
+                " ".join([finding(cell, shape, names, settings.audit.adjust_for, model.network is not None), *circular])
+            )
+            concept = state.feature_columns.concepts.get(name)
             poor = [concept.summary()] if concept and concept.poor else []
             notes.append(" ".join([*circular, *poor, cell["note"]]).strip())
-        model = verdicts["prediction"].map({column: model.name for column, model in owners.items()})
         verdicts = verdicts.assign(
-            model=model,
-            title=verdicts["feature"].map(titles),
-            role=verdicts["feature"].map({name: one.role or "" for name, one in features.items()}),
+            title=verdicts["feature"].map(names.feature),
+            role=verdicts["feature"].map({name: feature.role or "" for name, feature in features.items()}),
             origin=verdicts["feature"].map({name: str(part.origin) for name, part in parts.items()}),
-            finding=sentences,
+            finding=findings,
             note=notes,
-            trained_on=model.map(training),
+            trained_on=verdicts["model"].map({name: state.training_note(model) for name, model in models.items()}),
             filter="; ".join(map(str, settings.audit.filters)),
         )
         warnings = [one.message for one in cautions(self.question)]
-        if len(self.state.duplicate_images):
-            warnings.append(duplicates.summary(self.state.duplicate_images))
+        if self.about_copies:
+            warnings.append(self.about_copies)
         owed = {name: self._owed(name) for name in models}
-        names = replace(self.state.names, features=titles)
-        return Answer(verdicts, tests, warnings, self.question, self.rules, names, owed, settings.audit.tolerance)
+
+        return Answer(
+            verdicts, tests, warnings, self.question, self.rules, names, owed, tolerance=settings.audit.tolerance
+        )
 
     @property
     def warnings(self) -> list[str]:
@@ -211,18 +219,80 @@ class Results:
             if not isinstance(performance, str)
             for message in performance.warnings
         ]
-        return [*self.audit.warnings, *about_models]
+        return [*(message for message in self.audit.warnings if message != self.about_copies), *about_models]
+
+    @property
+    def about_copies(self) -> str:
+        """The tests allow for identical images, so this is no warning that must come first."""
+        return duplicates.summary(copies) if len(copies := self.state.duplicate_images) else ""
 
     def against_tolerance(self, verdicts: pd.DataFrame) -> pd.DataFrame:
         """Some of the verdicts, with the gate's judgement."""
         return verdicts.join(gate.judge(self.audit, verdicts))
 
-    def _owed(self, model: str) -> pd.Series:
-        """The rows of each label that the model should have scored, also those that no model did."""
-        state, frame = self.state, self.state.dataset.frame
-        filters = [one.rows(frame) for one in state.settings.audit.filters if one.column in frame]
-        wanted = frame.index.isin(self.question.table.index) | np.logical_and.reduce([~state.rows, *filters])
-        return state.dataset.label_text[wanted & state.held_out(state.model(model))].value_counts()
+    def _owed(self, model: str) -> Owed:
+        state, frame, labels = self.state, self.state.dataset.frame, self.state.dataset.labels
+        filters = [condition.rows(frame) for condition in state.settings.audit.filters if condition.column in frame]
+        positions = self.question.table.index.get_indexer(frame.index)
+        owed = ((positions >= 0) | np.logical_and.reduce([~state.rows, *filters])) & ~training_rows(
+            state.dataset, state.model(model)
+        )
+        columns = {
+            name: self.question.features[name] if name in self.question.unreadable else state.column(name)
+            for name in self.question.features
+        }
+        features = {
+            name: replace(column, values=np.resize(column.values, len(frame))[owed]) for name, column in columns.items()
+        }
+        return Owed(replace(labels, codes=labels.codes[owed]), features, positions[owed])
+
+    @property
+    def not_features(self) -> list[str]:
+        """Columns that are never proposed as a feature: scores, and what names a row or its image."""
+        settings = self.state.settings
+        sources = [name for model in settings.models if model.scores for name in model.scores.columns.values()]
+        scores = [column for model in settings.models for column in model.columns]
+        return [*sources, *scores, *filter(None, [settings.data.tables[0].id, settings.data.image_column])]
+
+    def drivers(self, predictions: tuple[str, ...] | None = None) -> Drivers:
+        """Of these scores, or of all."""
+        wanted = predictions or tuple(self.question.predictions)
+        if lacking := [name for name in wanted if name not in self._drivers]:
+            found = find_drivers(self.audit, lacking, self.not_features)
+            unticked = dict(list(found.unticked.groupby("prediction")))
+            for name, table in found.table.groupby("prediction", sort=False):
+                self._drivers[name] = Drivers(table, unticked.get(name, found.unticked.iloc[:0]))
+        parts = [self._drivers[name] for name in wanted]
+        return Drivers(
+            *(pd.concat([getattr(part, name) for part in parts], ignore_index=True) for name in ("table", "unticked"))
+        )
+
+    @cached_property
+    def _drivers(self) -> dict[str, Drivers]:
+        return {}
+
+    def with_drivers(self, verdicts: pd.DataFrame) -> pd.DataFrame:
+        """With the column `driver`, and each family's features together."""
+        table = self.drivers(tuple(verdicts["prediction"].unique())).table
+        family = table.drop_duplicates("feature").set_index("feature")["family"]
+        first = (
+            pd.Series(range(len(family)), family.index)
+            .groupby(family.where(family != "", family.index))
+            .transform("min")
+        )
+        merged = verdicts.merge(table[["prediction", "feature", "driver", "family"]], how="left")
+        return merged.sort_values("feature", key=lambda names: names.map(first), kind="stable", ignore_index=True)
+
+    def main_scores(self, most: int) -> list[str]:
+        verdicts = self.audit.verdicts
+        strongest = (
+            verdicts["strength"]
+            .where(verdicts["verdict"] == USED, 0)
+            .groupby(verdicts["prediction"], sort=False)
+            .max()
+            .nlargest(most)
+        )
+        return [name for name in self.question.predictions if name in strongest.index]
 
     @cached_property
     def related_features(self) -> pd.DataFrame:
@@ -240,6 +310,7 @@ class Results:
     def tables(self) -> dict[str, pd.DataFrame | None]:
         tables = {name: self.table(name) for name in ("tests", "unfiltered", "unconditional", "random-check")}
         tables |= {"verdicts": self.audit.verdicts, "samples": self.samples(), "problems": self.state.problems}
+        tables["drivers"] = as_public(self.drivers(tuple(self.main_scores(MOST_DRIVER_SCORES))).table)
         tables["identical-images"] = (
             self.state.duplicate_images.drop(columns="same_as_row") if len(self.state.duplicate_images) else None
         )

@@ -16,7 +16,7 @@ from featureuse._base.files import replacing, value_hash
 from featureuse.data.images import Unreadable, read_image, thumbnail
 from featureuse.data.scores import Score
 from featureuse.explain.methods import SALIENCY, flaw
-from featureuse.figures.panel import panel
+from featureuse.figures.panel import SIDE, panel
 from featureuse.figures.pictures import as_seen, mask_as_seen, outlined, with_heat
 from featureuse.study.columns import network_key
 from featureuse.study.models import loaded
@@ -56,6 +56,7 @@ def saliency_panel(
     methods: Sequence[str],
     opacity: float = 0.7,
     outline: bool = False,
+    side: int = SIDE,
 ) -> go.Figure:
     """A column per image, and a row per model and method."""
 
@@ -70,7 +71,12 @@ def saliency_panel(
         if any(maps := [picture(model, method, row) for row in rows]):
             pictures[f"{model.name}, {SALIENCY[method].title}"] = maps
     labels = state.dataset.label_text[files.index].fillna("").map(state.names.label)
-    return panel(list(pictures.values()), list(pictures), (files["id"] + ", " + labels).to_list())
+    return panel(
+        list(pictures.values()),
+        list(pictures),
+        (files["id"] + ", " + labels if side == SIDE else labels).to_list(),
+        side,
+    )
 
 
 def top_class(state: Snapshot, model: Model, row: int) -> str:

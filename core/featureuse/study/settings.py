@@ -41,6 +41,7 @@ class Data(Section):
     masks: str | None = None
     image_column: str | None = None  # names each row's image, where the id does not
     columns: dict[str, ColumnEdit] = {}
+    names: dict[str, str] = {}  # of classes, by their code
 
 
 class Training(Section):
@@ -104,6 +105,7 @@ class Model(Section):
     tested: list[str] = []  # classes; without any, all
     derived_from: str | None = None  # another model of the study
     tags: dict[str, str] = {}
+    conclusion: str | None = None  # the user's own, for the report
 
     @model_validator(mode="after")
     def _one_source(self) -> "Model":
@@ -167,6 +169,22 @@ class Audit(Section):
     random_check: bool = False
 
 
+class Decision(Section):
+    """Which decision counts: these classes against the rest, at a threshold or at a target."""
+
+    classes: list[str] = Field(min_length=1)
+    name: str | None = None
+    threshold: float | None = Field(None, allow_inf_nan=False)
+    sensitivity: float | None = Field(None, gt=0, le=1)
+    specificity: float | None = Field(None, gt=0, le=1)
+
+    @model_validator(mode="after")
+    def _one_operating_point(self) -> "Decision":
+        if sum(value is not None for value in (self.threshold, self.sensitivity, self.specificity)) > 1:
+            raise ValueError("give only one of threshold, sensitivity and specificity")
+        return self
+
+
 class Analysis(Section):
     kind: str
     model: str | None = None
@@ -181,6 +199,7 @@ class Settings(Section):
     models: list[Model] = []
     features: list[Feature] = []
     audit: Audit = Audit()
+    decision: Decision | None = None
     analyses: list[Analysis] = []
 
     @model_validator(mode="after")

@@ -1,7 +1,9 @@
 """A study as it stands: one table with a row per sample, and what is still missing from it."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -14,11 +16,12 @@ from featureuse.data.join import unmatched
 from featureuse.data.kinds import Column, read_column
 from featureuse.data.proposals import labels_meant
 from featureuse.features.options import PATH_OPTIONS
+from featureuse.features.scorers import SCORERS
 from featureuse.models.performance import Performance, ScoreByScore, assess
-from featureuse.study import cache, columns, duplicates, hashes
+from featureuse.study import cache, columns, duplicates, hashes, vocabulary
 from featureuse.study.columns import Computed
 from featureuse.study.dataset import Dataset, load_dataset
-from featureuse.study.features import FeatureColumns, recipe_of, title_of
+from featureuse.study.features import FeatureColumns, recipe_of
 from featureuse.study.folder import StudyFolder
 from featureuse.study.settings import Feature, Model, Settings
 from featureuse.usage.names import Names
@@ -88,7 +91,24 @@ class Snapshot:
 
     @cached_property
     def names(self) -> Names:
-        return Names({feature.name: self.title_of(feature) for feature in self.settings.features})
+        data = self.settings.data
+        wordings = {feature.name: vocabulary.wording_of(feature, data) for feature in self.settings.features}
+        taken = Counter(wording.title.casefold() for wording in wordings.values())
+        for feature in self.settings.features:
+            if taken[(wording := wordings[feature.name]).title.casefold()] > 1 and feature.scorer not in SCORERS:
+                title = (
+                    f"{wording.title} (yours)" if wording.title.casefold() == feature.name.casefold() else feature.name
+                )
+                wordings[feature.name] = replace(wording, title=title)
+        codes = [name for model in self.settings.models for name in model.classes]
+        with suppress(InputError):
+            codes += self.dataset.labels.findings
+        return Names(wordings, vocabulary.label_names(set(codes)) | data.names, "images" if data.images else "samples")
+
+    def edits_of(self, name: str) -> list[str]:
+        """Those that change this feature in an image."""
+        edits = {"patch": "paste_patch", "symmetr": "symmetry", "hue": "hue", "colo": "hue", "bright": "brightness"}
+        return [edit for word, edit in edits.items() if word in name.lower()]
 
     def runs(self, model: Model) -> bool:
         """Whether it can score new images here."""
@@ -150,8 +170,7 @@ class Snapshot:
         )
 
     def title_of(self, feature: Feature) -> str:
-        edit = None if feature.scorer else self.settings.data.columns.get(feature.name)
-        return (edit and edit.title) or title_of(feature)
+        return self.names.feature(feature.name)
 
     @property
     def errors(self) -> dict[str, str]:
@@ -226,15 +245,24 @@ class Snapshot:
     @cached_property
     def performance(self) -> dict[str, Performance | ScoreByScore | str]:
         """Of each model whose scores are complete."""
+        return self.performance_on(slice(None))
+
+    def performance_on(self, rows: pd.Index | slice) -> dict[str, Performance | ScoreByScore | str]:
+        kept = pd.Series(False, self.dataset.frame.index)
+        kept[rows] = True
         return {
-            model.name: assess(computed.values.set_axis(model.classes, axis=1), self.dataset.labels, model.stands_for)
+            model.name: assess(
+                computed.values.where(kept, axis=0).set_axis(model.classes, axis=1),
+                self.dataset.labels,
+                model.stands_for,
+            )
             for model in self.settings.models
             if isinstance(computed := self.models[model.name], Computed) and not computed.pending.any()
         }
 
-    def performance_table(self) -> pd.DataFrame:
+    def performance_table(self, rows: pd.Index | slice = slice(None)) -> pd.DataFrame:
         parts = []
-        for name, found in self.performance.items():
+        for name, found in self.performance_on(rows).items():
             if isinstance(found, Performance):
                 whole = {"Samples": found.n, "Accuracy": found.accuracy, "Balanced accuracy": found.balanced_accuracy}
                 parts.append(

@@ -9,7 +9,9 @@ from featureuse.analyses.robustness import RobustnessResult
 from featureuse.data.scores import Score
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Grid
-from featureuse.usage.names import Names
+from featureuse.usage.names import Names, joined, uncapitalised
+
+MOST_NAMED, MOST_DRAWN = 3, 10
 
 
 @draw.register
@@ -23,17 +25,22 @@ def _differences(result: DifferencesResult, names: Names) -> list[Block]:
     ):
         stronger = table[table["relies_more"] == column].sort_values("difference", key=abs, ascending=False)
         parts = [f"{row['Feature']} ({row[more]:.2f} against {row[less]:.2f})" for row in stronger.to_dict("records")]
+        if len(parts) > MOST_NAMED + 1:
+            parts[MOST_NAMED:] = [f"{len(parts) - MOST_NAMED} more features"]
         if parts:
-            shown.append(blocks.finding(f"'{model}' relies more on: {', '.join(parts)}."))
+            shown.append(blocks.finding(f"“{model}” relies more on {joined([*map(uncapitalised, parts)])}."))
     if not shown:
         shown.append(
             blocks.finding(f"Neither '{first}' nor '{second}' clearly relies more on any feature that it uses.")
         )
-    figure = charts.intervals(table, "Feature", "difference", f"← more in {first}      more in {second} →")
+    largest = table.loc[table["difference"].abs().nlargest(MOST_DRAWN).index].sort_values("difference")
+    figure = charts.intervals(largest, "Feature", "difference", f"← more in {first}      more in {second} →")
     return [
         *shown,
         blocks.chart(f"Difference in strength, for {names.label(result.options.target)}", figure),
-        blocks.note("On the rows that both have. The 95% intervals hold for all features at once."),
+        blocks.note(
+            "The largest differences, on the rows that both have. The 95% intervals hold for all features at once."
+        ),
     ]
 
 

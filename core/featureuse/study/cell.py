@@ -12,9 +12,8 @@ from featureuse._base.arrays import Ints
 from featureuse.data.scores import Score
 from featureuse.study.results import Results
 from featureuse.study.settings import Feature, Model
-from featureuse.usage import details
-
-LIKELY_EDITS = {"patch": "paste_patch", "symmetr": "symmetry", "hue": "hue", "colo": "hue", "bright": "brightness"}
+from featureuse.usage import details, sentences
+from featureuse.usage.levels import named_levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +51,18 @@ class Cell:
 
     @property
     def likely_edit(self) -> str | None:
-        return next((edit for word, edit in LIKELY_EDITS.items() if word in self.feature.lower()), None)
+        return next(iter(self.results.state.edits_of(self.feature)), None)
+
+    @property
+    def as_driver(self) -> str:
+        row = self.rows_of(self.results.drivers((self.prediction,)).table).iloc[0]
+        return sentences.as_driver(row, self.results.audit.names)
+
+    @property
+    def gate_note(self) -> str:
+        judged = self.results.against_tolerance(self.rows_of(self.results.audit.verdicts)).iloc[0]
+        more = f" About {judged['rows_needed']:,.0f} more rows would settle it." if judged["rows_needed"] > 0 else ""
+        return judged["gate_note"] + more
 
     @cached_property
     def samples(self) -> pd.DataFrame:
@@ -66,17 +76,30 @@ class Cell:
     def ends(self, count: int, label: str | None = None) -> dict[str, Ints]:
         """Under a heading each, the rows at the feature's two ends. The end with the higher scores comes last."""
         column, title = self.results.question.features[self.feature], self.title
+        wording = (names := self.results.audit.names).wording(self.feature)
         samples = self.samples if label is None else self.samples[self.samples["label"] == label]
         values = samples["value"].sample(frac=1, random_state=0)
         if column.kind == "category":
-            levels = [self.verdict[end] for end in ("lowest", "highest") if self.verdict[end] in column.levels]
-            ends = {f"{title}: {level}": values.index[values == column.levels.index(level)] for level in levels}
+            named = named_levels(column, values.to_numpy(), wording) if len(values) else None
+            ranks = samples.groupby("label")["score"].rank(pct=True)[values.index] - 0.5
+            # The levels that differ most surely, and not a handful of rows that happens to lie far out.
+            sure = (
+                ranks.groupby(named.codes).agg(lambda own: own.sum() / len(own) ** 0.5)[named.meaningful]
+                if named
+                else ranks
+            )
+            chosen = [sure.idxmin(), sure.idxmax()] if len(sure) else []
+            ends = {f"{title}: {named.names[code]}": values.index[named.codes == code] for code in chosen if named}
         elif column.kind == "angle":  # an angle has no ends, but it has opposites
             rows = np.cos(2 * np.pi * values / column.period).sort_values(kind="stable").index
             ends = {f"{title} near 0°": rows[::-1], f"{title} near {column.period / 2:g}°": rows}
         else:
             rows = values.sort_values(kind="stable").index
-            ends = {f"Lowest {title}": rows, f"Highest {title}": rows[::-1]}
+            low, high = wording.ends or (
+                f"with the lowest {names.within(self.feature)}",
+                f"with the highest {names.within(self.feature)}",
+            )
+            ends = {f"Images {low}": rows, f"Images {high}": rows[::-1]}
             ends = dict(reversed(ends.items())) if self.verdict["direction"] == "negative" else ends
         return {heading: rows[:count].to_numpy() for heading, rows in ends.items()}
 

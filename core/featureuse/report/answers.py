@@ -1,0 +1,53 @@
+"""The report's first page, which the command line prints too."""
+
+import pandas as pd
+
+from featureuse.figures import blocks
+from featureuse.figures.blocks import Block, Chart, Grid
+from featureuse.figures.drivers import driver_bars
+from featureuse.study.results import Results
+from featureuse.study.summary import Summary, summaries
+
+STEPS = {
+    "confirm": "Confirm it by editing the images.",
+    "fix": "Retrain against it.",
+    "images": "Look at its images.",
+    "evidence": "Read the evidence.",
+    "": "",
+}
+
+
+def answers(results: Results) -> list[Block]:
+    return [block for summary in summaries(results) for block in _answer(summary)]
+
+
+def _answer(summary: Summary) -> list[Block]:
+    names, concerns = summary.names, summary.concerns
+    shown: list[Block] = [blocks.heading(f"The model “{summary.model.name}”"), *map(blocks.finding, summary.lines())]
+    if summary.decided and summary.decided.proposed:
+        shown.append(blocks.note("That decision is a proposal: nobody has said which one counts."))
+    if summary.model.conclusion:
+        shown.append(blocks.finding(f"The auditor's conclusion: {summary.model.conclusion}"))
+    if summary.drivers["driver"].any():
+        figure = driver_bars(summary.drivers, names, summary.score, {concern.feature for concern in concerns})
+        shown.append(Chart(f"Drivers of {summary.model.name}", figure))
+    rows = [
+        (
+            names.feature(concern.feature) + (" *" if concern.proposed else ""),
+            f"{concern.outcome.capitalize()}. {concern.link}".strip(),
+            concern.cost,
+            concern.settling or STEPS[summary.next_step(concern)],
+        )
+        for concern in concerns
+    ]
+    if rows:
+        shown.append(
+            Grid(
+                "concerns",
+                pd.DataFrame(rows, columns=["Should not be used", "Gate", "Cost to patients", "Next step"]),
+                of_sentences=True,
+            )
+        )
+    if any(concern.proposed for concern in concerns):
+        shown.append(blocks.note("* Proposed as unwanted. Nobody has confirmed that yet."))
+    return shown
