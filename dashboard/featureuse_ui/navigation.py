@@ -7,6 +7,7 @@ from featureuse_ui import session
 from featureuse_ui.panels import job
 from featureuse_ui.views import (
     adversarial,
+    cell,
     data,
     discover,
     experiments,
@@ -30,6 +31,7 @@ def main() -> None:
         "data": st.Page(data.show, title="Data and models", icon=":material/table:", url_path="data"),
         "features": st.Page(features.show, title="Features", icon=":material/checklist:", url_path="features"),
         "results": st.Page(results.show, title="Results", icon=":material/grid_view:", url_path="results"),
+        "cell": st.Page(cell.show, title="One cell in detail", url_path="cell", visibility="hidden"),
         "report": st.Page(report.show, title="Report", icon=":material/description:", url_path="report"),
     }
     more = {

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import streamlit as st
 
-from featureuse.api import StudyFolder
+from featureuse.api import StudyFolder, counted
 from featureuse_ui import session
 from featureuse_ui.widgets import explained_errors, plain
 
@@ -114,7 +114,7 @@ def _browse(key: str, suffixes: Sequence[str]) -> None:
             if st.button(plain(entry.name), f"take {entry}", type="tertiary", icon=":material/description:"):
                 chosen = entry
         if others := len(entries) - len(folders) - len(files):
-            st.caption(f"{others:,} {'other ' if suffixes else ''}file(s)")
+            st.caption(counted(others, "other file" if suffixes else "file"))
     if chosen:
         st.session_state[f"{key} browsed"] = str(chosen)
         st.rerun()

@@ -1,12 +1,14 @@
 """Which study this tab has open, and moving between pages."""
 
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
 import streamlit as st
 
-from featureuse.api import InputError, Job, Snapshot, StudyFolder, changes, library, results_of, snapshot
+from featureuse.api import InputError, Job, Score, Snapshot, StudyFolder, changes, library, results_of, snapshot
+from featureuse_ui.widgets import explained_errors, plain
 
 
 def current() -> StudyFolder | None:
@@ -51,6 +53,43 @@ def link(page: str, label: str, icon: str = ":material/arrow_forward:") -> None:
 
 def go(page: str) -> NoReturn:
     st.switch_page(st.session_state["pages"][page])
+
+
+def remembered(
+    key: str, options: Sequence[str], label: str, default: str | None = None, *, pills: bool = False, **kwargs: Any
+) -> str:
+    """A choice that other pages share, and that the address keeps across a reload."""
+    wanted = [st.session_state.get(key), st.query_params.get(key), default, options[0]]
+    current: Any = next(value for value in wanted if value in options)
+    widget = f"{key} choice"
+    st.session_state[widget] = st.session_state[key] = current
+    kwargs |= {"key": widget, "on_change": lambda: st.session_state.update({key: st.session_state[widget]})}
+    if pills:
+        st.segmented_control(label, options, format_func=plain, required=True, label_visibility="collapsed", **kwargs)
+    else:
+        st.selectbox(label, options, width=280, **kwargs)
+    st.query_params[key] = current
+    return current
+
+
+def tabs(key: str, views: Mapping[str, Callable[..., None]], *arguments: Any) -> None:
+    """Only the open one is drawn. It stays open across a visit to another page, and across a reload."""
+    current: Any = next(
+        name for name in (st.session_state.get(key), st.query_params.get("tab"), next(iter(views))) if name in views
+    )
+    widget = f"{key} choice"
+    st.session_state[widget] = st.session_state[key] = st.query_params["tab"] = current
+    drawn = st.tabs(list(views), key=widget, on_change=lambda: st.session_state.update({key: st.session_state[widget]}))
+    with drawn[list(views).index(current)], explained_errors():
+        views[current](*arguments)
+
+
+def open_cell(prediction: str, feature: str, tab: str | None = None) -> NoReturn:
+    model, target = Score.of(prediction)
+    st.session_state.update({"score": prediction, "feature": feature, "model": model, "class": target})
+    if tab:
+        st.session_state["cell tab"] = tab
+    go("cell")
 
 
 def compute(study: StudyFolder) -> None:

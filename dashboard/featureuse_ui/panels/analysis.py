@@ -13,7 +13,6 @@ from featureuse.api import (
     Analysis,
     Model,
     Record,
-    Score,
     Snapshot,
     StudyFolder,
     charts,
@@ -145,18 +144,9 @@ def _field(study: StudyFolder, name: str, field: FieldInfo, start: Any, choices:
     return st.number_input(label, low, high, None if start is None else number(start), **shared)
 
 
-def pick_model(state: Snapshot, key: str) -> tuple[Model, str]:
-    """A model and one of its classes: at first, those of the cell that was last opened."""
-    models = {one.name: one for one in state.settings.models}
-    owner, target = Score.of(st.session_state.get("cell", ("", ""))[0])
-    first = owner if owner in models else max(models, key=lambda name: len(models[name].abilities))
+def pick_model(state: Snapshot) -> tuple[Model, str]:
+    """A model and one of its classes. Every page starts from those that were chosen last."""
+    models = {model.name: model for model in state.settings.models if model.network}
     with st.container(horizontal=True):
-        model = models[choose("Model", list(models), first, key=f"{key} model", width=300)]
-        target = choose(
-            "Class",
-            model.classes,
-            target if target in model.classes else model.classes[0],
-            key=f"{key} class {model.classes[:9]}",
-            width=240,
-        )
-    return model, target
+        model = models[session.remembered("model", list(models), "Model")]
+        return model, session.remembered("class", model.classes, "Class", format_func=state.names.label)

@@ -3,7 +3,8 @@
 import pandas as pd
 import streamlit as st
 
-from featureuse.api import ColumnEdit, Dataset, as_text, changes, checked, infer_kind, read_column, spell
+from featureuse.api import ColumnEdit, Dataset, Snapshot, as_text, changes, checked, infer_kind, read_column, spell
+from featureuse_ui import session
 from featureuse_ui.widgets import choose, choose_many, explained_errors, plain
 
 KINDS = {
@@ -29,6 +30,20 @@ def show(dataset: Dataset) -> None:
         )
         if name:
             _form(dataset, dataset.unedited.frame[name], edits.get(name, ColumnEdit()))
+
+
+def class_names(state: Snapshot) -> None:
+    codes = state.dataset.labels.findings
+    if not state.dataset.labels.discrete or len(codes) > MOST_LEVELS:
+        return
+    with st.expander("Name the classes", icon=":material/label:"), st.form("class names", border=False):
+        table = pd.DataFrame({"Code": codes, "Name": list(map(state.names.label, codes))})
+        edited = st.data_editor(table, hide_index=True, disabled=["Code"], alt="The names of the classes")
+        if st.form_submit_button("Save the names"):
+            names = {code: (name or "").strip() for code, name in edited.to_numpy() if name != state.names.label(code)}
+            session.configure(
+                state.study, names={code: name for code, name in (state.settings.data.names | names).items() if name}
+            )
 
 
 def _form(dataset: Dataset, values: pd.Series, saved: ColumnEdit) -> None:

@@ -2,11 +2,11 @@
 
 import streamlit as st
 
-from featureuse.api import SCORERS, Feature, Scorer, Snapshot, changes, infer_kind
+from featureuse.api import SCORERS, Feature, Scorer, Snapshot, changes, infer_kind, proposed_role
 from featureuse_ui.picker import path_field
 from featureuse_ui.widgets import choose, plain
 
-ROLES = {None: "No view on it", "wanted": "Should be used", "unwanted": "Should not be used", "control": "Control"}
+ROLES = {"neutral": "No view on it", "wanted": "Should be used", "unwanted": "Should not be used", "control": "Control"}
 KINDS = {
     "numeric": "A number",
     "ordinal": "Ordered levels",
@@ -114,7 +114,15 @@ def _change(state: Snapshot, feature: Feature, **fields: object) -> None:
 
 
 def roles(state: Snapshot) -> None:
-    st.caption("Results list unwanted use first. Numbers that only name something, such as a clinic, are categories.")
+    st.caption("The gate and the cost to patients are shown for features that should not be used.")
+    if proposed := {
+        feature.name: proposed_role(feature) for feature in state.settings.features if feature.role is None
+    }:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            st.markdown("Roles marked \\* are proposals. They are your judgement to make.", width="content")
+            if st.button("Confirm the proposed roles", icon=":material/check:"):
+                changes.set_roles(state.study, proposed)
+                st.rerun()
     for feature in state.settings.features:
         if feature.name not in state.errors:
             _role_and_kind(state, feature)
@@ -122,13 +130,13 @@ def roles(state: Snapshot) -> None:
 
 def _role_and_kind(state: Snapshot, feature: Feature) -> None:
     name, role_column, kind_column = st.columns(3, vertical_alignment="center")
-    name.markdown(plain(state.title_of(feature)))
+    name.markdown(plain(state.title_of(feature) + ("" if feature.role else " *")))
     kind = state.kind_of(feature) or infer_kind(state.table[feature.name])
     with role_column:
         role = choose(
             f"Role of {plain(feature.name)}",
             list(ROLES),
-            feature.role,
+            proposed_role(feature),
             format_func=ROLES.get,
             label_visibility="collapsed",
         )
@@ -141,5 +149,7 @@ def _role_and_kind(state: Snapshot, feature: Feature) -> None:
             label_visibility="collapsed",
             disabled=feature.scorer not in (None, "formula"),
         )
-    if (role, new_kind) != (feature.role, kind):
-        _change(state, feature, role=role, kind=feature.kind if new_kind == kind else new_kind)
+    if role != proposed_role(feature):
+        _change(state, feature, role=role)
+    if new_kind != kind:
+        _change(state, feature, kind=new_kind)

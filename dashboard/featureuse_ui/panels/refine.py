@@ -43,7 +43,7 @@ def _adjust(results: Results, ready: bool) -> None:
     state = results.state
     current = state.settings.audit.adjust_for
     st.markdown("A feature that moves with a used one is flagged too. Adjusting for the other shows what remains.")
-    chosen = choose_many("Adjust for", _columns(state), current)
+    chosen = choose_many("Adjust for", _columns(state), current, format_func=state.names.feature)
     if chosen != current:
         _change(state, adjust_for=chosen)
     if not ready:
@@ -85,7 +85,11 @@ def _filter(results: Results, ready: bool) -> None:
         if st.button(f"Remove the filter {plain(condition)}", icon=":material/close:"):
             _change(state, filters=[one for one in filters if one != condition])
     column = st.selectbox(
-        "Filter on", [*state.settings.data.label, *_columns(state)], None, key=f"filter on {len(filters)}"
+        "Filter on",
+        [*state.settings.data.label, *_columns(state)],
+        None,
+        state.names.feature,
+        key=f"filter on {len(filters)}",
     )
     if column is None:
         return

@@ -13,6 +13,7 @@ from featureuse.api import (
     StudyFolder,
     TableFile,
     changes,
+    counted,
     id_columns,
     names_of,
     table_of,
@@ -139,7 +140,7 @@ def matches(dataset: Dataset) -> None:
     counts = dataset.unmatched()
     labelled = counts[counts["label"] != NO_LABEL].set_index("label")
     lacking = labelled.iloc[:, 1:].sum()
-    summary = f"{labelled['rows'].sum():,} rows with {len(labelled):,} label(s)."
+    summary = f"{labelled['rows'].sum():,} rows with {counted(len(labelled), 'label')}."
     if unlabelled := len(dataset.frame) - labelled["rows"].sum():
         summary += f" {unlabelled:,} more have no label, and are left out."
     if lacking.any():

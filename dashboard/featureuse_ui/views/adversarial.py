@@ -5,7 +5,6 @@ import streamlit as st
 from featureuse.api import ATTACKS, Model, Snapshot, at_once, library
 from featureuse_ui import session
 from featureuse_ui.panels import analysis, blocks
-from featureuse_ui.widgets import choose, explained_errors
 
 SWEEPS = {"seeds": "Seeds", "regularisation": "Regularisation", "size": "Attack size", "modality": "Modality"}
 STARTS = {"scratch": "Scratch", "pretrained": "A pretrained ResNet-18"}
@@ -19,16 +18,11 @@ def show() -> None:
         session.dead_end("This page needs images and a model's own file, not only its scores.", "data", "Add them")
     st.markdown("How small a change turns the model's decision, and does that change look like the other class?")
     with st.container(horizontal=True):
-        model = models[choose("Model", list(models), next(iter(models)), width=300)]
+        model = models[session.remembered("model", list(models), "Model")]
 
-        fixed = {
-            "finding": choose("Finding", model.classes, model.classes[0], width=240) if model.has_findings else None
-        }
+        fixed = {"finding": session.remembered("class", model.classes, "Finding") if model.has_findings else None}
     views = {"Attack": _attack, "τ⁰": _tau, "Compare": _compare, "Resemblance ℜ": _resemblance}
-    for tab, view in zip(st.tabs(list(views), key="adversarial tab", on_change="rerun"), views.values(), strict=True):
-        if tab.open:
-            with tab, explained_errors():
-                view(state, model, fixed)
+    session.tabs("adversarial tab", views, state, model, fixed)
 
 
 def _attack(state: Snapshot, model: Model, fixed: dict[str, str | None]) -> None:

@@ -30,6 +30,10 @@ def show() -> None:
     with explained_errors():
         tables.label_and_group(dataset)
     columns.show(dataset)
+    if dataset.data.label:
+        with explained_errors():
+            columns.class_names(state)
+
     st.header("2. Images", anchor=False)
     st.caption("Optional if you have a table of scores. Masks let FeatureUse measure each lesion's shape and colours.")
     images.folders(dataset)

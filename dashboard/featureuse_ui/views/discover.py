@@ -3,10 +3,10 @@
 import numpy as np
 import streamlit as st
 
-from featureuse.api import Model, Snapshot, browsing_order, results_of
+from featureuse.api import Model, Score, Snapshot, browsing_order, results_of
 from featureuse_ui import session
 from featureuse_ui.panels import analysis, saliency
-from featureuse_ui.widgets import choose_many, explained_errors, plain
+from featureuse_ui.widgets import choose_many, plain
 
 
 def show() -> None:
@@ -15,7 +15,7 @@ def show() -> None:
     if not (state.settings.data.images and any(one.network for one in state.settings.models)):
         session.dead_end("This page needs images and a model's own file, not only its scores.", "data", "Add them")
     st.markdown("A test needs a guess. See where the model looks, and turn what you find into a feature.")
-    model, target = analysis.pick_model(state, "discover")
+    model, target = analysis.pick_model(state)
     views = {
         "Saliency": _saliency,
         "Concepts": _concepts,
@@ -23,10 +23,7 @@ def show() -> None:
         "Nearest examples": _nearest,
         "Ideal image": _ideal,
     }
-    for tab, view in zip(st.tabs(list(views), key="discover tab", on_change="rerun"), views.values(), strict=True):
-        if tab.open:
-            with tab, explained_errors():
-                view(state, model, target)
+    session.tabs("discover tab", views, state, model, target)
 
 
 def _saliency(state: Snapshot, model: Model, target: str) -> None:
@@ -64,13 +61,15 @@ def _saliency(state: Snapshot, model: Model, target: str) -> None:
 def _uses(state: Snapshot, model: Model, target: str) -> str:
     if state.pending or not state.testable or "verdicts" in results_of(state).missing:
         return "It has no verdicts yet."
-    verdicts = results_of(state).audit.verdicts
-    own = verdicts[verdicts["prediction"] == f"{model.name}:{target}"]
-    used = own[own["verdict"] == "used"].sort_values("strength", ascending=False)
-    names = ", ".join(
-        f"{title} ({strength:.2f})" for title, strength in zip(used["title"], used["strength"], strict=True)
+    if (column := Score(model.name, target).column) not in state.predictions:
+        return ""
+    drivers = results_of(state).drivers((column,)).table.query("driver").nlargest(4, "share")
+    names = ", ".join(f"{state.names.within(row.feature)} ({row.share:.0%})" for row in drivers.itertuples())
+    return (
+        f"Its score for {state.names.label(target)} follows mostly {names}."
+        if names
+        else "No tested feature drives this score."
     )
-    return f"Its “{target}” score uses: {names}." if names else f"No evidence of use among {len(own)} tested features."
 
 
 def _concepts(state: Snapshot, model: Model, target: str) -> None:

@@ -2,9 +2,10 @@
 
 import streamlit as st
 
+from featureuse.api import counted
 from featureuse_ui import session
 from featureuse_ui.panels import feature_choice, measured, own_features
-from featureuse_ui.widgets import error, explained_errors
+from featureuse_ui.widgets import error
 
 TABS = {
     "Choose": feature_choice.show,
@@ -24,15 +25,12 @@ def show() -> None:
     with st.container():
         for feature in features:
             if (message := state.errors.get(feature.name)) and feature.name != st.session_state.get("defining"):
-                error(f"{feature.name}: {message}")
-    for tab, view in zip(st.tabs(list(TABS), key="features tab", on_change="rerun"), TABS.values(), strict=True):
-        if tab.open:
-            with tab, explained_errors():
-                view(state)
+                error(f"{state.title_of(feature)}: {message}")
+    session.tabs("features tab", TABS, state)
     with st.bottom, st.container(horizontal=True, vertical_alignment="center"):
         if not state.settings.models:
             session.link("data", "Add a model to test them on")
         elif st.button("Run the tests", type="primary", icon=":material/play_arrow:", disabled=not features):
             session.compute_if_slow(state.study)
             session.go("results")
-        st.caption(f"{len(features)} feature(s) chosen")
+        st.caption(f"{counted(len(features), 'feature')} chosen")

@@ -1,36 +1,42 @@
-"""The findings in sentences, the matrix, and one cell in detail."""
+"""The answer for each model, and the matrix as its evidence."""
 
 import streamlit as st
 
-from featureuse.api import Results, listing, results_of, silent
+from featureuse.api import Results, counted, current_results, findings, listing, results_of
 from featureuse_ui import session
-from featureuse_ui.panels import cell, findings, job, matrix, refine
-from featureuse_ui.widgets import download, explained_errors, show_table, warning
+from featureuse_ui.panels import answer, job, matrix, refine
+from featureuse_ui.widgets import download, explained_errors, plain, show_table, warning
 
 
 def show() -> None:
-    st.title("Results")
+    top = st.empty()
+    top.title("Results", anchor=False)
     state = session.required()
     if not (state.settings.models and state.settings.data.tables and state.settings.data.label):
         session.dead_end("There is nothing to test yet.", "data", "Choose data and models")
     if not state.settings.features:
         session.dead_end("No feature is chosen yet.", "features", "Choose features")
     for message in dict.fromkeys(state.errors.values()):
-        warning(f"Left out: {listing(name for name, own in state.errors.items() if own == message)}. {message}")
+        left_out = [state.names.feature(name) for name, error in state.errors.items() if error == message]
+        warning(f"Left out: {listing(left_out)}. {message}")
     if not state.testable:
         session.dead_end("Nothing can be tested until that is put right.", "data", "Check data and models")
-    results = results_of(state)
-    ready = False
+    results, ready = results_of(state), False
     with st.container(), explained_errors():
         if ready := _ready(results):
-            _results(results)
+            with top:
+                summary = answer.heading(results)
+            for message in results.warnings:
+                warning(message)
+            answer.show(summary)
+            _evidence(results, summary.model.name)
     refine.show(results, ready)
 
 
 def _ready(results: Results) -> bool:
     state = results.state
     if not state.pending and results.missing and results.quick:
-        results.compute(silent)
+        current_results(state)
     if state.pending or results.missing:
         if job.active(state.study):
             st.info("The results will appear here. You can leave this page or close the tab meanwhile.")
@@ -40,19 +46,16 @@ def _ready(results: Results) -> bool:
     return not state.pending and "verdicts" not in results.missing
 
 
-def _results(results: Results) -> None:
-    findings.show(results)
-    selected = matrix.show(results)
+def _evidence(results: Results, model: str) -> None:
+    matrix.show(results, model)
+    st.caption(plain(f"{findings.gaps(results.audit.verdicts)} {findings.circumstances(results)}"))
     with st.container(horizontal=True, vertical_alignment="center"):
         download("Download the results", results.audit.verdicts, "verdicts", type="primary")
+        download("Download the drivers", lambda: results.tables()["drivers"], "drivers")
         download("Download each sample's values", results.samples, "samples")
         download("Download each test", results.audit.tests, "tests")
         session.link("report", "Make a report")
-    problems = results.state.problems
-    if len(problems):
-        with st.expander(
-            f"{problems['id'].nunique():,} sample(s) lack a value, and are left out of those cells",
-            icon=":material/warning:",
-        ):
+    if len(problems := results.state.problems):
+        title = f"Left out of some cells, for lack of a value: {counted(problems['id'].nunique(), 'sample')}"
+        with st.expander(title, icon=":material/warning:"):
             show_table(problems, "problems")
-    cell.show(results, selected)

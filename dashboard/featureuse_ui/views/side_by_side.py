@@ -37,7 +37,15 @@ def show() -> None:
     verdicts = verdicts[verdicts["prediction"].isin(findings.strongest_scores(verdicts, matrix.MOST_SCORES))]
 
     above = st.container()
-    cell = Cell(results, *matrix.clickable(results, verdicts))
+    selected = st.session_state.get("score"), st.session_state.get("feature")
+    if selected not in set(zip(verdicts["prediction"], verdicts["feature"], strict=True)):
+        selected = findings.first_cell(verdicts)
+    if (
+        clicked := matrix.clickable(results, results.with_drivers(verdicts), selected=selected)
+    ) and clicked != selected:
+        st.session_state.update(score=clicked[0], feature=clicked[1])
+        st.rerun()
+    cell = Cell(results, *map(str, selected))
     st.caption(f"{LEGEND} **Click a cell** to choose the class and the images.")
     st.markdown(f"**{cell.verdict['verdict'].capitalize()}.** {plain(cell.verdict['finding'])}")
     with above, explained_errors():
@@ -48,10 +56,7 @@ def show() -> None:
         "Tags and agreement": _tags,
         "Classes that use each feature": _classes,
     }
-    for tab, view in zip(st.tabs(list(views), key="side by side tab", on_change="rerun"), views.values(), strict=True):
-        if tab.open:
-            with tab, explained_errors():
-                view(cell, chosen)
+    session.tabs("side by side tab", views, cell, chosen)
 
 
 def _differences(cell: Cell, chosen: list[str]) -> None:

@@ -14,6 +14,7 @@ from featureuse.api import (
     Model,
     NetworkSpec,
     checked,
+    counted,
     located,
     models,
     trust,
@@ -102,7 +103,7 @@ def _proposal(source: str, key: str, own: NetworkSpec | None) -> "Proposal | Non
     found = (
         f"The weights fit {spec.architecture}" if spec.architecture and not spec.factory else FORMATS[spec.format].title
     )
-    st.caption(plain(found + (f", with {proposal.outputs:,} output(s)." if proposal.outputs else ".")))
+    st.caption(plain(found + (f", with {counted(proposal.outputs, 'output')}." if proposal.outputs else ".")))
     return proposal
 
 

@@ -9,32 +9,50 @@ from featureuse.api import (
     TESTS,
     USED,
     Cell,
-    Results,
+    InputError,
+    current_results,
     details,
     error_rates,
+    findings,
+    harm,
     impact_in_words,
     previews,
-    propose_threshold,
     score_against_feature,
+    summary_of,
     with_interval,
 )
 from featureuse_ui import session
-from featureuse_ui.panels import confirm, fix, saliency
-from featureuse_ui.panels.matrix import selectors
+from featureuse_ui.panels import confirm, decision, fix, job, saliency
 from featureuse_ui.panels.measured import overlays
-from featureuse_ui.widgets import chart, choose, choose_many, explained_errors, gallery, plain, show_table, warning
+from featureuse_ui.widgets import chart, choose, gallery, plain, show_table, warning
 
 IMAGES_AN_END = 6
 
 
-def show(results: Results, selected: tuple[str, str]) -> None:
-    st.header("One cell in detail", anchor=False)
-    selectors(results, selected)
-    opened = Cell(results, *selected)
-    cell = opened.verdict
-    with st.container(border=True):
-        st.markdown(f"**{cell['verdict'].capitalize()}.** {plain(cell['finding'])}")
+def show() -> None:
+    try:
+        results = current_results(session.required())
+    except InputError:
+        if job.active(
+            session.required().study
+        ):  # after a fix, this cell's result comes back once the new model has run
+            st.info("The study is being brought up to date. This cell will be back in a moment.")
+            st.stop()
+        session.dead_end("This page needs verdicts.", "results", "Go to the results")
+    question, names = results.question, results.audit.names
+    first = findings.first_cell(results.audit.verdicts)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        session.link("results", "All results", ":material/arrow_back:")
+        prediction = session.remembered("score", list(question.predictions), "Score", first[0], format_func=names.score)
+        feature = session.remembered("feature", list(question.features), "Feature", first[1], format_func=names.feature)
+        st.space("stretch")
         session.link("guide", "What a verdict does and does not say", ":material/help:")
+    opened = Cell(results, prediction, feature)
+    cell = opened.verdict
+    with st.container(border=True, gap="xsmall"):
+        st.markdown(f"**{cell['verdict'].capitalize()}.** {plain(cell['finding'])}")
+        if opened.as_driver and cell["verdict"] != NOT_TESTABLE:
+            st.markdown(plain(opened.as_driver))
     if cell["verdict"] == NOT_TESTABLE:
         return
     if cell["note"]:
@@ -46,10 +64,7 @@ def show(results: Results, selected: tuple[str, str]) -> None:
         "Confirm": confirm.show,
         "Fix": fix.show,
     }
-    for tab, view in zip(st.tabs(list(views), key="cell tab", on_change="rerun"), views.values(), strict=True):
-        if tab.open:
-            with tab, explained_errors():
-                view(opened)
+    session.tabs("cell tab", views, opened)
 
 
 def _p(value: float) -> str:
@@ -60,20 +75,24 @@ def _evidence(opened: Cell) -> None:
     results, cell, key = opened.results, opened.verdict, opened.key
     audit = results.audit
     with st.container(horizontal=True):
+        interval = f"95% interval {cell['strength_low']:.2f} to {cell['strength_high']:.2f}"
+        st.metric(
+            "Strength",
+            f"{cell['strength']:.2f}",
+            delta_description=interval,
+            help="From 0 to 1, for a link of any shape.",
+        )
         if not np.isnan(cell["correlation"]):
             interval = f"95% interval {cell['correlation_low']:+.2f} to {cell['correlation_high']:+.2f}"
             st.metric("Correlation within labels", f"{cell['correlation']:+.2f}", delta_description=interval)
-        st.metric(
-            "Variation explained", f"{cell['explained']:.1%}", help="Of the score's ranks within labels, by any curve."
-        )
+
         if cell["verdict"] != USED and not np.isnan(cell["detectable"]):
             st.metric(
                 "Smallest detectable", f"{cell['detectable']:.2f}", help="A correlation that would show 4 times in 5."
             )
         counts = f"in {cell['groups']:,} groups; " * (cell["groups"] < cell["n"]) + f"{cell['missing']:,} left out"
         st.metric("Samples", f"{cell['n']:,}", delta_description=counts)
-    judged = results.against_tolerance(opened.rows_of(audit.verdicts)).iloc[0]
-    st.markdown(plain(judged["gate_note"]), help="Set the tolerance under Advanced.")
+    st.markdown(plain(opened.gate_note), help="Set the tolerance under Results, Advanced.")
     if (unfiltered := results.table("unfiltered")) is not None and (other := opened.rows_of(unfiltered).iloc[0])[
         "verdict"
     ] != NOT_TESTABLE:
@@ -88,7 +107,7 @@ def _evidence(opened: Cell) -> None:
         correlations = [with_interval(*row) for row in labels[details.SIZES[:3]].to_numpy()]
         explained = ["" if np.isnan(share) else f"{share:.0%}" for share in labels["explained"]]
         shown = {
-            "Label": labels["label"],
+            "Label": labels["label"].map(audit.names.label),
             "Samples": labels["n"],
             "Correlation (95% interval)": correlations,
             "Explained": explained,
@@ -98,9 +117,10 @@ def _evidence(opened: Cell) -> None:
         st.markdown("**Mean score by level**, for the same mix of labels")
         levels = details.by_level(audit.question, *key)
         show_table(levels, "by-level", levels.round(3).set_axis([cell["title"], "Samples", "Mean score "], axis=1))
+    together = "A majority of them reaches" if results.rules.rule == "majority" else "Together they give"
+    corrected = f", or {_p(cell['p_adjusted'])} after correcting for the size of the matrix"
     st.markdown(
-        f"**Each test.** Together they give {_p(cell['p_value'])}, or {_p(cell['p_adjusted'])} "
-        "after correcting for the size of the matrix."
+        f"**Each test.** {together} {_p(cell['p_value'])}{'' if results.rules.correction == 'none' else corrected}."
     )
     tests = opened.rows_of(audit.tests)
     shown = {
@@ -132,22 +152,14 @@ def _scatter(cell: Cell) -> None:
 
 
 def _impact(cell: Cell) -> None:
-    results, question, key = cell.results, cell.results.question, cell.key
-    st.markdown("Who pays for it: how often the model is right, at each level of the feature.")
-    with st.container(horizontal=True):
-        default = results.state.labels_meant(cell.model.name, cell.target)
-        positive = choose_many(
-            "This score stands for", question.labels.names, default, key=f"positive {key[0]}", width=320
-        )
-        threshold = st.number_input(
-            "Call it positive from a score of",
-            value=propose_threshold(question.predictions[key[0]]),
-            step=0.05,
-            format="%.3f",
-            key=f"threshold {key[0]}",
-            width=240,
-        )
-    impact = details.impact(question, *key, threshold, positive)
+    summary = summary_of(cell.results, cell.model.name)
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.markdown(f"**Who pays for it?** {plain(summary.operating_point())}", width="stretch")
+        decision.popover(summary)
+    if summary.decided is None:
+        return
+    st.markdown(plain(summary.cost(cell.feature, whole=True)[0]))
+    impact = harm.impact(cell.results.question, summary.decided.point, cell.feature, summary.names)[0]
     chart(error_rates(impact, cell.title), alt="Sensitivity and specificity by level")
     show_table(impact, "impact", impact_in_words(impact, cell.title))
     st.caption("Levels can differ in their mix of diagnoses, which also moves these rates.")
