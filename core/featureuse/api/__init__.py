@@ -73,6 +73,7 @@ from featureuse.study.jobs import Job
 from featureuse.study.listings import LISTINGS
 from featureuse.study.models import ProposedModel, put_model, remove_model, set_tags
 from featureuse.study.previews import Preview, browsing_order, previews, spread_rows
+from featureuse.study.questions import open_questions
 from featureuse.study.results import Results, current_results, results_of
 from featureuse.study.saliency import conservation, overlay, saliency_panel
 from featureuse.study.settings import Analysis, Audit, Feature, Model, Settings, TableFile, Training
@@ -216,6 +217,7 @@ __all__ = [
     "matrix",
     "models",
     "names_of",
+    "open_questions",
     "overlay",
     "pages",
     "previews",

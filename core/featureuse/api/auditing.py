@@ -314,6 +314,7 @@ def audit(
     alpha: float = 0.01,
     correction: str = "fdr",
     seed: int = 0,
+    inputs_cause_label: bool = False,
     n_jobs: int | None = None,
 ) -> AuditResult:
     """Test whether each prediction depends on each feature, given the true label.
@@ -331,6 +332,8 @@ def audit(
         alpha: The error rate.
         correction: "fdr" (Benjamini-Hochberg), "holm" or "none", over all testable cells.
         seed: Seeds the tests that draw random numbers.
+        inputs_cause_label: The model's inputs are causes of the label, as risk factors are, and not signs of it.
+            The result then says what that does to its verdicts.
         n_jobs: How many cores to use. By default all; -2 leaves one free.
 
     Returns:
@@ -348,9 +351,8 @@ def audit(
     """
     rules = Rules.checked(tests, rule, alpha, correction, seed)
     with limited_cores(n_jobs):
-        found = answer(
-            Question.checked(table, label, predictions, features, group, kinds, adjust_for), rules, to_listener
-        )
+        question = Question.checked(table, label, predictions, features, group, kinds, adjust_for)
+        found = answer(replace(question, inputs_cause_label=inputs_cause_label), rules, to_listener)
     for message in found.warnings:
         warnings.warn(message, AuditWarning, stacklevel=2)
     topics = {name: Wording(name, family=SCORERS[name].topic) for name in found.question.features if name in SCORERS}

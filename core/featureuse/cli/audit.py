@@ -52,6 +52,9 @@ def audit(
     seed: int = 0,
     unconditional: Annotated[bool, typer.Option("--unconditional", help="Add the verdicts without the label.")] = False,
     random_check: Annotated[bool, typer.Option("--random-check", help="Also test random features.")] = False,
+    inputs_cause_label: Annotated[
+        bool, typer.Option("--inputs-cause-label", help="The model's inputs are risk factors or the like, not signs.")
+    ] = False,
     gated: Annotated[
         list[str] | None,
         _columns("--fail-if-used", "Exit 3 if it is used beyond the tolerance, 4 if the data cannot tell."),
@@ -93,6 +96,7 @@ def audit(
             alpha=alpha,
             correction=correction,
             seed=seed,
+            inputs_cause_label=inputs_cause_label,
         )
         verdicts = result.verdicts
         if unconditional:

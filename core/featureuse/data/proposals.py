@@ -11,6 +11,14 @@ from featureuse.data.ids import loosest
 
 ID_WORDS = ("id", "image", "img", "file", "filename", "path", "name", "sample")
 GROUP_WORDS = ("patient", "subject", "participant", "person", "case", "lesion", "group", "pid", "id")
+_DAY, _MONTH, _YEAR = r"[0-3]?\d", r"([0-3]?\d|[^\W\d_]{3,9}\.?)", r"((19|20)\d\d|\d\d)"
+_DATES = (
+    rf"{_DAY}[-./ ]+{_MONTH}[-./ ]+{_YEAR}",
+    rf"{_MONTH}[-./ ]+{_DAY}[-./, ]+{_YEAR}",
+    r"(19|20)\d\d[01]\d[0-3]\d",
+    rf"(19|20)\d\d[-./][01]?\d([-./]{_DAY})?",
+)
+DATE = rf"({'|'.join(_DATES)})([ T,]+\d\d?:\d\d.*)?"
 LABEL_WORDS = ("dx", "diagnosis", "label", "class", "target", "truth", "y", "species", "category", "outcome")
 
 
@@ -96,14 +104,18 @@ def group_columns(frame: pd.DataFrame, labels: Ints, skip: Collection[str] = ())
         codes, levels = pd.factorize(frame[name])
         known = codes >= 0
         rows, count = int(known.sum()), len(levels)
-        if count < 10 or count == rows:
+        if count < 10 or count == rows or all(re.fullmatch(DATE, str(level).strip()) for level in levels[:50]):
             continue
         many = count >= max(30, rows / 50)
         if pd.api.types.is_numeric_dtype(frame[name]):
             many = many and _pure(codes[known], labels[known])
-        if many or (_hint(name, GROUP_WORDS) and _words(name)[-1] in (*GROUP_WORDS, "no", "nr", "number")):
+        if many or named_like_a_group(name):
             found[name] = count
     return sorted(found, key=found.__getitem__)
+
+
+def named_like_a_group(name: object) -> bool:
+    return bool(_hint(name, GROUP_WORDS)) and _words(name)[-1] in (*GROUP_WORDS, "no", "nr", "number")
 
 
 def _pure(codes: Ints, labels: Ints) -> bool:

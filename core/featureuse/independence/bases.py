@@ -18,7 +18,10 @@ FEATURE_WAVES = 5
 SCORE_WAVES = 2
 ANGLE_WAVES = 4
 FIRST_WAVE = 2  # an ordered basis is: line, parabola, then cosine and sine of each frequency, then two tail steps
+ORDERED_FUNCTIONS = FIRST_WAVE + 2 * FEATURE_WAVES + 2
 LEAST_ICC = 0.03  # keeps one huge group from outweighing all the others
+MOST_GRAM_VALUES = 2**21  # labels x functions x functions
+MOST_CHANGING = 60  # functions for an effect that changes along the covariates
 TAIL = 1.645  # the normal score that cuts off 5%
 
 
@@ -97,6 +100,27 @@ class Basis:
             return self.grams
         clusters = self.design.label_clusters
         return grams(clusters.sums(self.functions), clusters.spans)
+
+    @property
+    def wide(self) -> bool:
+        """Whether a Gram matrix for each label would take too much memory."""
+        return len(self.design.spans) * len(self.flat) ** 2 > MOST_GRAM_VALUES
+
+    def summed_grams(self, weights: Floats, functions: slice, *, by_group: bool = False) -> Floats:
+        """(S, J, J): one feature's `grams` or `cluster_grams`, summed over labels with `weights` (L, S)."""
+        if not self.wide:
+            return np.tensordot(
+                weights, (self.cluster_grams if by_group else self.grams)[:, 0, functions, functions], (0, 0)
+            )
+        values, spans = self.flat[functions], self.design.spans
+        if by_group and self.design.groups is not None:
+            values, spans = self.design.label_clusters.sums(values), self.design.label_clusters.spans
+        total = np.zeros((weights.shape[1], len(values), len(values)))
+        for weight, span in zip(weights, spans, strict=True):
+            present = np.flatnonzero(values[:, span].any(axis=1))
+            part = values[present, span]
+            total[:, present[:, None], present] += weight[:, None, None] * (part @ part.T)
+        return total
 
     @cached_property
     def watched(self) -> Floats:
@@ -265,35 +289,58 @@ class FeatureBasis:
 
     @cached_property
     def basis(self) -> Basis:
-        values = self.variable.values
+        """Its own functions and then, with covariates, its simplest ones times their `modifiers`."""
+        values, design = self.variable.values, self.design
         if self.ordered:
-            return Basis(self.design, self.ordered.functions(FEATURE_WAVES, tails=True))
-        if self.variable.scale == "angle":
+            functions = self.ordered.functions(FEATURE_WAVES, tails=True)
+        elif self.variable.scale == "angle":
             functions = np.empty((1, 2 * ANGLE_WAVES, len(values)))
             _fill_waves(functions, self.angle[None])
-            functions = functions.round(12)
+            functions = design.centre(functions.round(12))
         else:
-            functions = (np.unique(values)[:, None] == values).astype(float)[None]
-        return Basis(self.design, self.design.centre(functions))
+            functions = design.centre((np.unique(values)[:, None] == values).astype(float)[None])
+        if not len(design.modifiers):
+            return Basis(design, functions)
+        simplest = functions[0, self.linear]
+        most = min(max(1, MOST_CHANGING // len(design.modifiers)), len(simplest) - (self.variable.scale == "category"))
+        simplest = simplest[np.argsort(-np.vecdot(simplest, simplest).round(6), kind="stable")[:most]]
+        changing = design.centre((simplest[:, None] * design.modifiers).reshape(1, -1, design.n))
+        return Basis(design, np.concatenate([functions, changing], axis=1))
+
+    @cached_property
+    def by_label(self) -> Basis:
+        """For work within single labels. Of very many labels and categories, each label keeps its own commonest."""
+        if self.variable.scale != "category" or not self.basis.wide:
+            return self.basis
+        squares = self.basis.power_sums[0]
+        width = min(max(2, int(np.sqrt(MOST_GRAM_VALUES / len(squares)))), np.count_nonzero(squares, axis=1).max())
+        own = np.argsort(-squares.round(6), axis=1, kind="stable")[:, : max(width, 1)]
+        return Basis(self.design, np.take_along_axis(self.basis.flat, own.T[:, self.design.labels], axis=0)[None])
 
     @cached_property
     def linear(self) -> slice:
         """The functions that a linear test looks at: the line, one cosine and sine, or every category."""
-        return {"ordered": slice(0, 1), "angle": slice(0, 2), "category": slice(None)}[self.variable.scale]
+        scale = self.variable.scale
+        return slice(0, self.variable.levels if scale == "category" else 1 if scale == "ordered" else 2)
 
     @cached_property
     def curve_inverse(self) -> tuple[Floats, Floats]:
         """(L, J, J): the inverse Gram matrix of the functions that each label can carry. (L,): their number."""
-        grams = self.basis.grams[:, 0]
+        grams = self.by_label.grams[:, 0]
         if self.variable.scale != "category":
-            kept = np.arange(grams.shape[1]) < np.maximum(self.design.dof // ROWS_PER_FUNCTION, 2)[:, None]
-            grams = grams * kept[:, :, None] * kept[:, None, :]
-        inverse = np.linalg.pinv(grams, rtol=1e-9, hermitian=True)
-        return inverse, np.einsum("ljk,ljk->l", inverse, grams).round()
+            # After the two simplest functions come those that change along the covariates, and then the finer ones.
+            own, place = ORDERED_FUNCTIONS if self.ordered else 2 * ANGLE_WAVES, np.arange(grams.shape[1])
+            turn = np.where(place < 2, place, np.where(place < own, place + len(place) - own, place - own + 2))
+            kept = turn < np.maximum(self.design.dof // ROWS_PER_FUNCTION, 2)[:, None]
+            width = np.flatnonzero(kept.any(axis=0))[-1] + 1
+            grams = (grams * kept[:, :, None] * kept[:, None, :])[:, :width, :width]
+        inverse = np.zeros(self.by_label.grams[:, 0].shape)
+        used = inverse[:, : grams.shape[1], : grams.shape[1]] = np.linalg.pinv(grams, rtol=1e-9, hermitian=True)
+        return inverse, np.einsum("ljk,ljk->l", used, grams).round()
 
     def prepare(self) -> None:
         """Do now the work on whole columns that the tests would do on first use."""
-        _ = self.basis.grams, self.basis.cluster_grams
+        _ = self.by_label.grams, self.by_label.cluster_grams
         if self.design.groups is not None:
             _ = self.basis.in_label_clusters, self.basis.watched_squares, self.design.within and self.contrasts
 

@@ -45,6 +45,12 @@ class Cells:
         return Products(self.feature.basis, self.scores.basis)
 
     @cached_property
+    def label_products(self) -> Products:
+        """For tests that look at each label on its own."""
+        basis = self.feature.by_label
+        return self.products if basis is self.feature.basis else Products(basis, self.scores.basis)
+
+    @cached_property
     def views(self) -> list[View]:
         """All rows; and with groups, the contrasts within them and the best blend of the two.
 

@@ -9,15 +9,20 @@ from featureuse._base.arrays import Floats, Ints
 from featureuse._base.lazy import cached_property
 from featureuse.independence.clusters import GroupBlocks, block_order
 from featureuse.independence.covariates import indicators, regressors
+from featureuse.independence.interactions import Pair, simple_functions
 from featureuse.independence.variable import Variable
 
+MODIFIER_CURVES, MODIFIER_LEVELS = 8, 40  # of all covariates together; each costs as much as a feature's function
 MOST_WITHIN_REGRESSORS = 2000  # past this, inverting their Gram matrix would dominate the audit
 
 
 class Design:
     """Rows sorted by label. `groups` is None where no group has two rows."""
 
-    def __init__(self, labels: Ints, groups: Ints | None = None, covariates: Sequence[Variable] = ()) -> None:
+    def __init__(
+        self, labels: Ints, groups: Ints | None = None, covariates: Sequence[Variable] = (), pairs: Sequence[Pair] = ()
+    ) -> None:
+        """`pairs` of covariates are adjusted for together, also where there are too many to do that for all."""
         self.n = len(labels)
         self.starts = np.flatnonzero(np.r_[True, labels[1:] != labels[:-1]])
         self.sizes = np.diff(np.r_[self.starts, self.n])
@@ -32,10 +37,12 @@ class Design:
         self.covariates = covariates
         self.dof = self.sizes - 1
         self._fits: list[tuple[sparse.csr_array, Floats]] = []
+        self.lacks_pairs = 0.0  # the share of rows whose labels are too small for them
         if covariates:
             for label, span in enumerate(self.spans):
                 own = [Variable(covariate.values[span], covariate.scale) for covariate in covariates]
-                matrix = regressors(own, self.sizes[label])
+                matrix, complete = regressors(own, self.sizes[label], pairs)
+                self.lacks_pairs += 0 if complete else self.sizes[label] / self.n
                 whitener = _whitener((matrix.T @ matrix).toarray())
                 self._fits.append((matrix, whitener))
                 self.dof[label] = self.sizes[label] - whitener.shape[1]
@@ -44,6 +51,16 @@ class Design:
     def exchangeable(self) -> bool:
         """Whether shuffling single rows within labels gives the null distribution."""
         return self.groups is None and not self.covariates
+
+    @cached_property
+    def modifiers(self) -> Floats:
+        """(M, n): simple functions of the covariates, along which a feature's effect may change."""
+        curves = int(np.clip(MODIFIER_CURVES // max(len(self.covariates), 1), 1, 4))
+        levels = max(MODIFIER_LEVELS // max(sum(covariate.scale == "category" for covariate in self.covariates), 1), 1)
+        parts = [simple_functions(covariate, self.spans, curves, levels) for covariate in self.covariates]
+        functions = np.concatenate([np.empty((0, self.n)), *parts])
+        self.demean(functions)
+        return functions[functions.any(axis=1)]
 
     def totals(self, values: Floats) -> Floats:
         """(..., n) to (L, ...): the sum in each label."""
@@ -90,11 +107,11 @@ class Design:
         return self.groups is not None and len(self.label_clusters.sizes) > self.group_count
 
     @cached_property
-    def label_overlap(self) -> Floats:
+    def label_overlap(self) -> sparse.csr_array:
         """(L, L): the number of pairs of rows that share a group, by their two labels."""
         parts = self.label_clusters
         counts = sparse.csr_array((parts.sizes.astype(float), (parts.group, parts.label)))
-        return (counts.T @ counts).toarray()
+        return sparse.csr_array(counts.T @ counts)
 
     @cached_property
     def within(self) -> "WithinGroups | None":

@@ -86,7 +86,7 @@ class CurveFit:
     """
 
     def __init__(self, feature: FeatureBasis, scores: Scores) -> None:
-        self.design, basis = feature.design, feature.basis
+        self.design, basis = feature.design, feature.by_label
         design, (inverse, functions) = self.design, feature.curve_inverse
         sums = basis.times(scores.line)
         fitted = np.einsum("ljs,ljs->ls", inverse @ sums, sums)

@@ -18,7 +18,7 @@ WAVES = 4
 
 def test(cells: Cells) -> Outcome:
     """The statistic is the labels' weighted mean of trace(KHLH) / n²."""
-    products, design = cells.products, cells.design
+    products, design = cells.label_products, cells.design
     functions, kernel = _feature_kernel(cells.feature)
     score_functions, score_kernel = slice(FIRST_WAVE, None), _gaussian(SCORE_WIDTH, SCORE_WAVES)
     label = quadratic.label_weights(design.dof)
@@ -48,7 +48,7 @@ def test(cells: Cells) -> Outcome:
 
 def _feature_kernel(feature: FeatureBasis) -> tuple[slice, Floats]:
     if feature.variable.scale == "category":
-        return slice(None), np.ones(len(feature.basis.flat))
+        return feature.linear, np.ones(len(feature.by_label.flat[feature.linear]))
     first = FIRST_WAVE if feature.ordered else 0
     return slice(first, first + 2 * WAVES), _gaussian(FEATURE_WIDTH, WAVES)
 

@@ -14,6 +14,7 @@ ORDERED = np.array([2, 4, 1.5, 0.5, 1, 1, 0.8, 0.8, 0.6, 0.6, 0.4, 0.4, 1, 1])
 ANGLE = np.array([1, 1, 1, 1, 0.5, 0.5, 0.3, 0.3])
 SCORE = np.array([1, 0.1, 0.03, 0.03, 0.015, 0.015])
 CHANGING_SPREAD = 3  # the feature's line against the score's parabola
+CHANGING_EFFECT = 0.25  # of an effect that changes along a covariate, relative to the feature's other functions
 WAVES = slice(FIRST_WAVE, FIRST_WAVE + 2 * FEATURE_WAVES)
 SMOOTHNESS = np.exp(-((0.45 * np.repeat(np.arange(1, FEATURE_WAVES + 1), 2)) ** 2) / 2)  # a Gaussian kernel's spectrum
 SMOOTH_CURVE = 1.2  # its share, relative to all single functions together
@@ -56,10 +57,14 @@ def _shares(cells: Cells) -> Floats:
     feature = cells.feature
     score = SCORE * (np.arange(len(SCORE)) < cells.scores.levels[:, None] - 1)
     if feature.ordered:
-        shares = np.outer(ORDERED * (np.arange(len(ORDERED)) < 2 * (feature.ordered.levels[0] - 2) + 1), np.ones(1))
-        shares = shares * score[:, None]
+        own = ORDERED * (np.arange(len(ORDERED)) < 2 * (feature.ordered.levels[0] - 2) + 1)
+    else:
+        own = ANGLE if feature.variable.scale == "angle" else np.ones(feature.variable.levels)
+    if changing := len(feature.basis.flat) - len(own):
+        own = np.r_[own, np.full(changing, CHANGING_EFFECT * own.sum() / changing)]
+    if feature.ordered:
+        shares = own[:, None] * score[:, None]
         shares[:, 0, 1] = CHANGING_SPREAD * (score[:, 1] > 0)
         return shares
-    own = ANGLE if feature.variable.scale == "angle" else np.ones(len(feature.basis.flat))
     score[:, 1] *= 4
     return own[:, None] * score[:, None]

@@ -14,7 +14,7 @@ def pooled(cells: Cells) -> Outcome:
     feature, scores = cells.feature, cells.scores
     sums = feature.basis.times(scores.line)[:, feature.linear].sum(axis=0).T
     score_squares = scores.label_squares.sum(axis=0)
-    gram = feature.basis.grams[:, 0, feature.linear, feature.linear].sum(axis=0)
+    gram = feature.basis.summed_grams(np.ones((len(cells.design.spans), 1)), feature.linear)[0]
     response = cells.views[-1].response[:, feature.linear]
     # The deviate that a correlation of 1 would give, per function.
     full = response * np.sqrt(ratio(score_squares[:, None], np.diag(gram)))
@@ -51,7 +51,7 @@ def pooled(cells: Cells) -> Outcome:
 
 def by_label(cells: Cells) -> Outcome:
     """The statistic is the weighted mean of the labels' squared deviates: about 1 without an effect."""
-    products, functions = cells.products, cells.feature.linear
+    products, functions = cells.label_products, cells.feature.linear
     counts = quadratic.variances(products.feature, functions) * cells.design.dof[:, None, None]
     score_weights = (quadratic.variances(products.scores, LINE) > 0).astype(float)
     statistic, powers = quadratic.summed_over_labels(

@@ -7,6 +7,7 @@ from featureuse.independence.bases import Basis
 from featureuse.independence.products import Products
 from featureuse.independence.tails import ratio, traces
 
+MOST_OVERLAPPING = 128  # labels; the memory and the time grow with their square and their cube
 HALF_WEIGHT_ROWS = 50  # a label of this size counts half as much as a huge one
 
 
@@ -53,11 +54,19 @@ def summed_over_labels(
 def _inflation(products: Products, effect: Floats, label_weight: Floats) -> Floats:
     """(4, S): a patient in two labels makes their deviates correlate, which widens the null of their sum."""
     design = products.design
-    overlap = design.label_overlap
-    icc = np.clip((effect - 1) / (_mean_group_size(products) - 1), 0, 1)[:, None, None]
-    covariance = icc * overlap + (1 - icc) * np.diag(design.sizes)
-    apart = np.stack([(label_weight**power).sum(axis=1) for power in range(1, 5)])
-    return ratio(spectrum(covariance, label_weight), apart)
+    overlap, largest = design.label_overlap, np.argsort(-design.sizes, kind="stable")[:MOST_OVERLAPPING]
+    icc = np.clip((effect - 1) / (_mean_group_size(products) - 1), 0, 1)[:, None]
+    covariance = icc[..., None] * overlap[largest][:, largest].toarray() + (1 - icc[..., None]) * np.diag(
+        design.sizes[largest]
+    )
+    weights = label_weight[:, largest]
+    found = ratio(spectrum(covariance, weights), np.stack([(weights**power).sum(axis=1) for power in range(1, 5)]))
+    if len(largest) < len(design.sizes):
+        # The second power needs no product of matrices, so it is taken over all labels. No higher one is below it.
+        scaled = label_weight * icc / (icc * overlap.diagonal() + (1 - icc) * design.sizes)
+        between = np.vecdot(scaled @ overlap.power(2), scaled) - np.square(scaled * overlap.diagonal()).sum(axis=1)
+        found[1:] = np.maximum(found[1:], 1 + ratio(between, np.square(label_weight).sum(axis=1)))
+    return found
 
 
 def _mean_group_size(products: Products) -> float:
@@ -73,4 +82,4 @@ def pooled(z: Floats, weights: Floats, grams: Floats) -> tuple[Floats, Floats]:
 def pooled_grams(products: Products, functions: slice) -> Floats:
     """(S, J, J): how the feature's pooled deviates covary. Labels count as far as the score varies in them."""
     spread = variances(products.scores, slice(0, 1))[..., 0]
-    return np.tensordot(spread, products.feature.cluster_grams[:, 0, functions, functions], (0, 0))
+    return products.feature.summed_grams(spread, functions, by_group=True)

@@ -1,7 +1,10 @@
 """A column as the tests see it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
+
+import numpy as np
 
 from featureuse._base.arrays import Floats, Ints
 
@@ -12,6 +15,10 @@ class Variable:
 
     values: Floats
     scale: Literal["ordered", "category", "angle"] = "ordered"
+
+    @cached_property
+    def levels(self) -> int:
+        return len(np.unique(self.values))
 
     def take(self, rows: Ints) -> "Variable":
         return Variable(self.values[rows], self.scale)

@@ -2,10 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from featureuse._base.errors import counted
+from featureuse.usage.copies import united
 from featureuse.usage.question import group_codes
 
 
@@ -23,12 +22,9 @@ def duplicate_images(ids: pd.Series, labels: pd.Series, hashes: pd.Series) -> pd
 
 def merged_groups(groups: pd.Series, duplicate_images: pd.DataFrame) -> pd.Series:
     """A number for each row. Groups that share an image become one."""
-    codes = group_codes(groups)
-    links = coo_array(
-        (np.ones(len(duplicate_images)), (codes[duplicate_images.index], codes[duplicate_images["same_as_row"]])),
-        shape=(len(codes),) * 2,
-    )
-    return pd.Series(connected_components(links, directed=False)[1][codes], groups.index)
+    same = np.arange(len(groups))
+    same[duplicate_images.index] = duplicate_images["same_as_row"]
+    return pd.Series(united(group_codes(groups), same), groups.index)
 
 
 def summary(duplicate_images: pd.DataFrame) -> str:

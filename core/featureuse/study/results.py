@@ -19,8 +19,7 @@ from featureuse.study import duplicates
 from featureuse.study.columns import Computed, training_rows
 from featureuse.study.snapshot import Snapshot, frame_key
 from featureuse.usage import details, gate, random_check
-from featureuse.usage.answer import Answer, Owed, answer, unconditional
-from featureuse.usage.cautions import cautions
+from featureuse.usage.answer import Answer, Owed, answer, unconditional, warnings_of
 from featureuse.usage.drivers import Drivers, as_public, find_drivers
 from featureuse.usage.names import ESTIMATED
 from featureuse.usage.question import Question, Rules, group_codes
@@ -29,7 +28,7 @@ from featureuse.usage.shapes import shapes
 from featureuse.usage.verdicts import USED
 
 MOST_DRIVER_SCORES = 64  # in the exported table
-AUDIT_VERSION = 2  # raise it when verdicts change, so that cached ones are recomputed
+AUDIT_VERSION = 3  # raise it when verdicts change, so that cached ones are recomputed
 OTHER = "(other)"
 QUICK_VALUES = 2e7  # rows x cells: about a second
 KEPT_AUDITS = 20
@@ -79,13 +78,19 @@ class Results:
         }
         label, group = [resolve(name) for name in settings.data.label], settings.data.group
         features, adjusted = self.state.feature_names, settings.audit.adjust_for
+        merged = self.state.groups[table.index]
+        groups = group_codes(merged) if len(self.state.duplicate_images) and merged.duplicated().any() else None
         question = Question.checked(
-            table, label, predictions or self.state.predictions, features, group and resolve(group), kinds, adjusted
+            table,
+            label,
+            predictions or self.state.predictions,
+            features,
+            group and resolve(group),
+            kinds,
+            adjusted,
+            groups,
         )
-        groups = self.state.groups[table.index]
-        if len(self.state.duplicate_images) and groups.duplicated().any():
-            return replace(question, groups=group_codes(groups))
-        return question
+        return replace(question, inputs_cause_label=bool(settings.data.inputs_cause_label))
 
     @cached_property
     def _variant(self) -> dict[str, object]:
@@ -106,9 +111,10 @@ class Results:
     @cached_property
     def _folder(self) -> Path:
         table, question = self.state.table, self.question
-        kinds = [(name, column.kind, column.period) for name, column in question.features.items()]
+        kinds = [(name, column.kind, column.period, column.may_be_codes) for name, column in question.features.items()]
         identical = self.state.duplicate_images["same_as_row"].to_dict()
-        key = value_hash(AUDIT_VERSION, frame_key(table), list(question.predictions), kinds, identical, self._variant)
+        asked = list(question.predictions), kinds, question.inputs_cause_label
+        key = value_hash(AUDIT_VERSION, frame_key(table), asked, identical, self._variant)
         return self.state.study.folder / "cache" / "audits" / key
 
     @property
@@ -202,7 +208,7 @@ class Results:
             trained_on=verdicts["model"].map({name: state.training_note(model) for name, model in models.items()}),
             filter="; ".join(map(str, settings.audit.filters)),
         )
-        warnings = [one.message for one in cautions(self.question)]
+        warnings = warnings_of(self.question, verdicts)
         if self.about_copies:
             warnings.append(self.about_copies)
         owed = {name: self._owed(name) for name in models}

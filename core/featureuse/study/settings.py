@@ -42,6 +42,7 @@ class Data(Section):
     image_column: str | None = None  # names each row's image, where the id does not
     columns: dict[str, ColumnEdit] = {}
     names: dict[str, str] = {}  # of classes, by their code
+    inputs_cause_label: bool | None = None
 
 
 class Training(Section):

@@ -7,16 +7,19 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.arrays import Ints
+from featureuse._base.errors import counted, listing
 from featureuse._base.progress import Progress
 from featureuse.data.kinds import Column
 from featureuse.data.labels import Labels
 from featureuse.usage.cautions import cautions
+from featureuse.usage.copies import united
 from featureuse.usage.matrix import measure
 from featureuse.usage.names import Names
-from featureuse.usage.question import Question, Rules
-from featureuse.usage.verdicts import tabulate
+from featureuse.usage.question import Question, Rules, group_codes
+from featureuse.usage.verdicts import NOT_TESTABLE, tabulate
 
 TOLERANCE = 0.1
+CHANGES = "With it as the group, the verdict is"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,14 +44,40 @@ class Answer:
     rules: Rules
     names: Names = field(default_factory=Names)
     owed: Mapping[str, Owed] | None = None  # by model. By default, the question's own rows
-    regrouped: "Answer | None" = None  # with the column that looks like an id as the group, where none is set
     tolerance: float = TOLERANCE
 
 
 def answer(question: Question, rules: Rules, progress: Progress) -> Answer:
-    found = cautions(question)
-    verdicts, tests = tabulate(question, rules, measure(question, rules, progress), [caution.note for caution in found])
-    return Answer(verdicts, tests, [caution.message for caution in found], question, rules)
+    notes = [caution.note for caution in cautions(question)]
+    verdicts, tests = tabulate(question, rules, measure(question, rules, progress), notes)
+    if other := regrouped(question):
+        grouped = tabulate(other, rules, measure(other, rules, progress, sizes=False), [])[0]["verdict"]
+        changed = (grouped != verdicts["verdict"]) & (verdicts["verdict"] != NOT_TESTABLE)
+        verdicts.loc[changed, "note"] += f" {CHANGES} '" + grouped[changed] + "'."
+    return Answer(verdicts, tests, warnings_of(question, verdicts), question, rules)
+
+
+def regrouped(question: Question) -> Question | None:
+    """With the column that looks like an id as the group, where none is set."""
+    if question.group is not None or not question.id_like:
+        return None
+    groups = group_codes(question.table[question.id_like[0]])
+    return replace(
+        question,
+        group=question.id_like[0],
+        groups=groups if question.groups is None else united(groups, question.groups),
+    )
+
+
+def warnings_of(question: Question, verdicts: pd.DataFrame) -> list[str]:
+    found = [caution.message for caution in cautions(question)]
+    if len(changed := verdicts[verdicts["note"].str.contains(CHANGES, regex=False)]):
+        cells = listing((f"{cell.feature}' in '{cell.prediction}" for cell in changed.itertuples()), 3)
+        found.append(
+            f"With '{question.id_like[0]}' as the group, "
+            f"{counted(len(changed), 'verdict changes', 'verdicts change')}: {cells}."
+        )
+    return found
 
 
 def unconditional(question: Question, rules: Rules, progress: Progress) -> Answer:

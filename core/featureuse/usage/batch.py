@@ -105,7 +105,10 @@ class ScoreBatch:
         caution = obstacles.feature_caution(ready.feature)
         fit = effects.CurveFit(ready.feature, self.scores)
         cells: dict[str, object] = {
-            "caution": [" ".join(filter(None, [caution, ready.note, own])) for own in self.cautions],
+            "caution": [
+                " ".join(filter(None, [caution, ready.note, obstacles.design_caution(self.design), own]))
+                for own in self.cautions
+            ],
             "explained": fit.share,
             **dict(zip(("explained_low", "explained_high"), fit.interval(), strict=True)),
         }

@@ -7,8 +7,8 @@ import pandas as pd
 
 from featureuse._base.errors import counted, listing
 from featureuse.data.cells import NO_NUMBER
-from featureuse.data.proposals import group_columns, is_discrete
-from featureuse.usage.question import Question
+from featureuse.data.proposals import is_discrete
+from featureuse.usage.question import MOST_COVARIATE_LEVELS, Question
 
 MOST_LABEL_LEVELS = 300
 
@@ -29,7 +29,33 @@ def cautions(question: Question) -> list[Caution]:
                 f"{listing(finer, 2)} may be a finer label.",
             )
         )
-    if question.group is None and (ids := id_like(question)):
+    if question.inputs_cause_label:
+        found.append(
+            Caution(
+                "The model's inputs cause the label. Among rows with one label, its causes are then linked to each "
+                "other, so a column that the model never received can be called used. Adjust for the model's inputs, "
+                "or change the column and score again.",
+                "The inputs cause the label, so a column that the model never received can look used.",
+            )
+        )
+    if question.copies:
+        found.append(
+            Caution(
+                f"{question.copies:,} rows repeat another row in label, scores and features, as if the table had been "
+                "pasted twice. Each is tested as one with its original. Remove them, or set the group.",
+                f"{question.copies:,} repeated rows are grouped with their originals.",
+            )
+        )
+    for column in question.adjusted:
+        if column.may_be_codes and len(column.as_categories().levels) > MOST_COVARIATE_LEVELS:
+            found.append(
+                Caution(
+                    f"'{column.name}' is adjusted for as a quantity. If its whole numbers are codes, they are too many "
+                    "to adjust for, and verdicts can be wrong: make it the group. Otherwise give its kind.",
+                    f"'{column.name}' is adjusted for as a quantity, but may hold codes.",
+                )
+            )
+    if question.group is None and (ids := question.id_like):
         found.append(
             Caution(
                 f"'{ids[0]}' looks like the id of a lesion or patient with several rows, but no group is set. "
@@ -80,20 +106,6 @@ def _lonely_labels(question: Question) -> list[str]:
     return [] if expected and len(lonely) < counts.sum() / 2 else [labels.names[code] for code in lonely]
 
 
-def id_like(question: Question) -> list[str]:
-    return group_columns(other_columns(question), question.labels.codes)
-
-
-def other_columns(question: Question) -> pd.DataFrame:
-    table = question.table
-    taken = table.columns.isin([*question.label_columns, *question.predictions])
-    scalar = [
-        not pd.api.types.is_object_dtype(dtype) or not table.iloc[:50, index].map(np.ndim).any()
-        for index, dtype in enumerate(table.dtypes)
-    ]
-    return table.loc[:, ~taken & ~table.columns.duplicated(keep=False) & np.array(scalar)]
-
-
 def _finer_labels(question: Question) -> list[str]:
     """Columns whose classes each lie within one label, and 0/1 columns that exclude a 0/1 label."""
     labels = question.labels
@@ -102,7 +114,7 @@ def _finer_labels(question: Question) -> list[str]:
     flags = [column.values for column in labels.discrete if np.isin(column.values[labels.codes >= 0], [0, 1]).all()]
     positive = np.any(np.array(flags) == 1, axis=0) if len(flags) == len(labels.discrete) else None
     handled = {question.group, *(column.name for column in question.adjusted)}
-    others = other_columns(question)
+    others = question.other_columns
     found = []
     for name in others.columns:
         if name in handled or not is_discrete(others[name]):

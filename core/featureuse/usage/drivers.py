@@ -19,7 +19,6 @@ from featureuse.independence.selection import Regression, Regressors
 from featureuse.independence.terms import Term, normalised, term_of
 from featureuse.usage import obstacles
 from featureuse.usage.answer import Answer
-from featureuse.usage.cautions import other_columns
 from featureuse.usage.matrix import by_pattern
 from featureuse.usage.names import Wording
 from featureuse.usage.question import Question, as_variable
@@ -61,13 +60,18 @@ def find_drivers(found: Answer, predictions: Sequence[str] | None = None, skippe
     question, verdicts = found.question, found.verdicts.set_index(["prediction", "feature"])["verdict"].to_dict()
     scores = {name: question.predictions[name] for name in predictions or question.predictions}
     names, features, unticked = list(scores), list(question.features), _unticked(question, skipped)
+    coded = set(found.verdicts["feature"][(found.verdicts["kind"] == "category") & (found.verdicts["verdict"] == USED)])
+    columns = {
+        name: column.as_categories() if column.may_be_codes and name in coded else column
+        for name, column in question.features.items()
+    }
     rows, extras = {}, []
     for chosen, indices in by_pattern(scores, _sampled(question, len(features) + len(unticked))):
         prepared = question.design(chosen) if chosen.any() else None
         if prepared is None or obstacles.of_design(prepared[0], int(chosen.sum()), question.group):
             continue
         design, order = prepared
-        search = _DriverSearch(design, order, question.features, unticked, found.rules.alpha, found.rules.seed)
+        search = _DriverSearch(design, order, columns, unticked, found.rules.alpha, found.rules.seed)
         responses = Scores(design, np.stack([scores[names[index]][order] for index in indices])).line
         families = search.families([found.names.wording(feature) for feature in features], features)
         for name, response in zip((names[index] for index in indices), responses, strict=True):
@@ -109,7 +113,7 @@ def _sampled(question: Question, columns: int) -> np.ndarray:
 
 def _unticked(question: Question, skipped: Sequence[str]) -> dict[str, Column]:
     taken = {*question.features, *(column.name for column in question.adjusted), question.group, *skipped}
-    table = other_columns(question)
+    table = question.other_columns
     found: dict[str, Column] = {}
     for name in table:
         if len(found) < MOST_UNTICKED and name not in taken and could_be_feature(table[name], question.labels.findings):

@@ -14,6 +14,7 @@ from scipy.special import ndtri
 from featureuse._base.arrays import Bools, Floats, Ints
 from featureuse._base.errors import InputError, listing
 from featureuse._base.parallel import single_threaded_blas
+from featureuse._base.progress import silent
 from featureuse.data.kinds import MOST_ORDINAL_LEVELS, Column
 from featureuse.independence import effects, subsets
 from featureuse.independence.bases import FeatureBasis, Scores
@@ -21,9 +22,9 @@ from featureuse.independence.design import Design
 from featureuse.independence.subsets import FEWEST_IN_LABEL
 from featureuse.independence.tails import ratio
 from featureuse.usage import unseen
-from featureuse.usage.answer import Answer
+from featureuse.usage.answer import Answer, answer, regrouped
 from featureuse.usage.batch import with_rare_levels_pooled
-from featureuse.usage.matrix import VALUES_AT_ONCE, blocks
+from featureuse.usage.matrix import blocks, scores_at_once
 from featureuse.usage.names import Names
 from featureuse.usage.question import Question, as_variable
 from featureuse.usage.sentences import Row
@@ -60,12 +61,15 @@ def judge(found: Answer, verdicts: pd.DataFrame, tolerance: float | None = None)
         )
     keys = list(zip(verdicts["prediction"], verdicts["feature"], strict=True))
     judged = _judged_cells(found, set(keys), tolerance)
-    if (grouped := found.regrouped) is not None:
-        for key, other in _judged_cells(replace(grouped, names=found.names), set(keys), tolerance).items():
-            if other.outcome != judged[key].outcome != UNDECIDED:
-                reason = (
-                    f"it depends on whether '{grouped.question.group}' is the id of a lesion or patient. Set the group"
-                )
+    if (grouped := regrouped(found.question)) is not None:
+        reason = f"it depends on whether '{grouped.group}' is the id of a lesion or patient. Set the group"
+        again = answer(grouped, found.rules, silent)
+        changed = found.verdicts[again.verdicts["verdict"] != found.verdicts["verdict"]]
+        changed_keys = set(zip(changed["prediction"], changed["feature"], strict=True))
+        for key, other in _judged_cells(
+            replace(found, verdicts=again.verdicts, question=grouped), set(keys), tolerance
+        ).items():
+            if judged[key].outcome != UNDECIDED and (key in changed_keys or other.outcome != judged[key].outcome):
                 judged[key] = _Judged(np.nan, UNDECIDED, reason)
     openings = {
         BELOW: f"Below the tolerance of {tolerance:g}",
@@ -94,7 +98,7 @@ def _judged_cells(found: Answer, keys: set[tuple[str, str]], tolerance: float) -
     for chosen, score_indices, feature_indices in blocks(question):
         if not chosen.any() or (prepared := question.design(chosen)) is None:
             continue
-        step = max(1, VALUES_AT_ONCE // max(prepared[0].n, 2000))
+        step = scores_at_once(prepared[0], [question.features[features[index]] for index in feature_indices])
         for start in range(0, len(score_indices), step):
             names = [scores[index] for index in score_indices[start : start + step]]
             responses = _Responses(question, names, *prepared)

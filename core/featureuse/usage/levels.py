@@ -7,6 +7,7 @@ import numpy as np
 from featureuse._base.arrays import Bools, Floats, Ints
 from featureuse.data.cells import NO_NUMBER
 from featureuse.data.kinds import MOST_ORDINAL_LEVELS, Column
+from featureuse.independence.covariates import indicators
 from featureuse.independence.design import Design
 from featureuse.usage.names import ESTIMATED, Wording, uncapitalised
 
@@ -66,11 +67,15 @@ def level_effects(design: Design, codes: Ints, scores: Floats) -> Floats:
 
     NaN for a level that is never seen beside another in one label.
     """
-    members = design.centre((np.arange(codes.max() + 1)[:, None] == codes).astype(float))
-    gram = members @ members.T
-    effects = scores @ members.T @ np.linalg.pinv(gram, rtol=1e-10, hermitian=True)
+    members = indicators(codes)
+    if design.covariates:
+        gram = design.centre(members.T.toarray()) @ members
+    else:
+        counts = (members.T @ indicators(design.labels)).toarray()
+        gram = np.diag(counts.sum(axis=1)) - counts / design.sizes @ counts.T
+    effects = design.centre(scores.copy()) @ members @ np.linalg.pinv(gram, rtol=1e-10, hermitian=True)
     effects += (scores.mean(axis=1) - effects @ np.bincount(codes) / len(codes))[:, None]
-    return np.where(np.diag(gram) > 0, effects, np.nan)
+    return np.where(np.diag(gram) > 1e-9, effects, np.nan)
 
 
 def extremes(design: Design, codes: Ints, names: list[str], scores: Floats) -> dict[str, object]:

@@ -1,20 +1,25 @@
 """Running the tests on every cell. Columns that lack the same rows are prepared together, once."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from featureuse._base.arrays import Bools, Floats
 from featureuse._base.parallel import single_threaded_blas
 from featureuse._base.progress import Progress
+from featureuse.data.kinds import Column
+from featureuse.independence.design import Design
 from featureuse.independence.methods import TESTS
+from featureuse.independence.tails import simes
 from featureuse.usage import obstacles
-from featureuse.usage.batch import PER_TEST, ScoreBatch
+from featureuse.usage.batch import MOST_LEVELS, PER_TEST, ScoreBatch
 from featureuse.usage.question import Question, Rules
 
 VALUES_AT_ONCE = 2**20  # scores x rows; bounds the memory
+READINGS = np.array([0.7, 0.3])  # shares of the error rate: as quantities, and as codes
+BOTH_READINGS = "Its whole numbers may be codes or quantities, so both readings were tested. Give its kind."
 NUMBERS = (
     "p_value",
     "correlation",
@@ -41,13 +46,44 @@ class Matrix:
         cells: dict[str, np.ndarray] = {name: np.full(shape, np.nan) for name in NUMBERS}
         cells |= {name: np.full(shape, "", object) for name in WORDS}
         cells |= {name: np.zeros(shape, np.intp) for name in ("n", "groups")}
-        cells["reversed"] = np.zeros(shape, bool)
+        cells |= {name: np.zeros(shape, bool) for name in ("reversed", "as_codes")}
         return cls(cells, {name: np.full((*shape, tests), np.nan) for name in PER_TEST})
 
 
 @single_threaded_blas()
 def measure(question: Question, rules: Rules, progress: Progress, *, sizes: bool = True) -> Matrix:
     """`sizes=False` skips the effect sizes."""
+    matrix = _measure(question, rules, progress, sizes)
+    coded = {name: column.as_categories() for name, column in question.features.items() if column.may_be_codes}
+    if coded:
+        other = _measure(replace(question, features=coded), rules, progress, sizes)
+        for index, name in enumerate(coded):
+            _unite_readings(matrix, list(question.features).index(name), other, index)
+    return matrix
+
+
+def _unite_readings(matrix: Matrix, place: int, coded: Matrix, index: int) -> None:
+    """Whole numbers that repeat are tested as quantities and as codes. The cell shows the reading that tells more."""
+    p = np.stack([matrix.cells["p_value"][:, place], coded.cells["p_value"][:, index]], axis=1)
+    both = ~np.isnan(p).any(axis=1)
+    surer = p[:, 1] / READINGS[1] <= p[:, 0] / READINGS[0]
+    taken = both & surer & ~(coded.cells["explained"][:, index] <= 1.25 * matrix.cells["explained"][:, place])
+    for ours, theirs in ((matrix.cells, coded.cells), (matrix.tests, coded.tests)):
+        for name, values in ours.items():
+            values[taken, place] = theirs[name][taken, index]
+    matrix.cells["as_codes"][:, place] = taken
+    matrix.cells["p_value"][both, place] = simes(p[both], READINGS)
+    cautions = matrix.cells["caution"]
+    cautions[both, place] = [f"{caution} {BOTH_READINGS}".strip() for caution in cautions[both, place]]
+
+
+def scores_at_once(design: Design, features: Sequence[Column]) -> int:
+    """What bounds the memory is scores x rows, or scores x labels x the functions of both sides."""
+    functions = max(14, *(min(len(column.levels), MOST_LEVELS) for column in features)) + len(design.modifiers)
+    return max(1, VALUES_AT_ONCE // max(design.n, 2000, len(design.spans) * functions))
+
+
+def _measure(question: Question, rules: Rules, progress: Progress, sizes: bool) -> Matrix:
     scores, features = list(question.predictions.values()), list(question.features.items())
     matrix = Matrix.empty(len(scores), len(features), len(rules.tests))
     total, done = matrix.cells["n"].size, 0
@@ -64,7 +100,7 @@ def measure(question: Question, rules: Rules, progress: Progress, *, sizes: bool
             continue
         design, rows = prepared
         # Slow tests take one score at a time, so that progress shows and a cancel is heard.
-        step = max(1, VALUES_AT_ONCE // max(design.n, 2000)) if quick else 1
+        step = scores_at_once(design, [features[position][1] for position in feature_indices]) if quick else 1
         for start in range(0, len(score_indices), step):
             indices = score_indices[start : start + step]
             batch = ScoreBatch(design, np.stack([scores[index][rows] for index in indices]), rules, sizes)

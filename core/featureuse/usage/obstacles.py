@@ -39,6 +39,15 @@ ONLY_TICKS = "The feature is constant wherever it is filled in. If an empty cell
 NO_OVERLAP = "The feature and the score never vary in the same label. Use data in which they do."
 
 
+def design_caution(design: Design) -> str:
+    if design.lacks_pairs < 0.2:
+        return ""
+    return (
+        "Some of the columns adjusted for act together, and there are too few rows to allow for all of that. It can "
+        "cause false alarms. Adjust for fewer."
+    )
+
+
 def feature_caution(feature: FeatureBasis) -> str:
     design, values = feature.design, feature.variable.values
     unusual = 0

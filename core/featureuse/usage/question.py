@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Integral, Real
 
 import numpy as np
@@ -12,15 +13,19 @@ from featureuse._base.errors import InputError, listing, unknown
 from featureuse.data.cells import without_placeholders
 from featureuse.data.kinds import Column, numbers_of, read_column, split_kind
 from featureuse.data.labels import Labels, read_labels
+from featureuse.data.proposals import group_columns, named_like_a_group
 from featureuse.independence.clusters import block_order
 from featureuse.independence.design import Design
+from featureuse.independence.interactions import Pair, needed_pairs
 from featureuse.independence.methods import TESTS
 from featureuse.independence.variable import Variable
+from featureuse.usage.copies import copied_rows, united
 
 DEFAULT_TESTS = {"combined": ("pc", "pc_by_label", "mpcc", "hsic"), "majority": ("pc", "fcit", "hsic")}
 CORRECTIONS = ("fdr", "holm", "none")
 MOST_COVARIATE_LEVELS = 500
 RARE_PATTERN_ROWS = 3
+MOST_SCREENED = 32  # scores, and as many features, in the search for pairs of covariates
 
 OneOrMore = str | Sequence[str]
 
@@ -62,6 +67,8 @@ class Question:
     groups: Ints | None
     adjusted: tuple[Column, ...]
     unreadable: dict[str, str] = field(default_factory=dict)  # features that cannot be tested, and why
+    copies: int = 0  # rows that repeat another, and are grouped with it
+    inputs_cause_label: bool = False
 
     @classmethod
     def checked(
@@ -73,7 +80,9 @@ class Question:
         group: str | None,
         kinds: Mapping[str, str] | None,
         adjust_for: OneOrMore,
+        groups: Ints | None = None,
     ) -> "Question":
+        """`groups` replaces those of the column `group`."""
         if not isinstance(table, pd.DataFrame):
             raise InputError(f"The table must be a pandas DataFrame, not {type(table).__name__}.")
         kinds = dict(kinds or {})
@@ -119,8 +128,51 @@ class Question:
                     "If it names patients or lesions, make it the group."
                 )
         scores = {name: _scores(table[name]) for name in roles["prediction"]}
-        groups = None if group is None else group_codes(table[group])
-        return cls(table, roles["label"], labels, scores, columns, group, groups, adjusted, unreadable)
+        if groups is None and group is not None:
+            groups = group_codes(table[group])
+        copies, measured = 0, [*scores.values(), *(column.values for column in [*labels.continuous, *columns.values()])]
+        if (copied := copied_rows(labels.codes, measured)) is not None:
+            before = np.arange(len(table)) if groups is None else groups
+            groups = united(before, copied)
+            copies = len(np.unique(before)) - groups.max() - 1
+        return cls(table, roles["label"], labels, scores, columns, group, groups, adjusted, unreadable, copies)
+
+    @cached_property
+    def covariates(self) -> list[Variable]:
+        """Whole numbers that may be codes are adjusted for under both readings."""
+        coded = [column.as_categories() for column in self.adjusted if column.may_be_codes]
+        coded = [column for column in coded if len(column.levels) <= MOST_COVARIATE_LEVELS]
+        return [as_variable(column) for column in [*self.labels.continuous, *self.adjusted, *coded]]
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """Of covariates that act together on a score or a feature."""
+        rows = np.flatnonzero(self.usable)
+        if len(self.covariates) < 2 or not len(rows):
+            return []
+        rows = rows[self.labels.codes[rows].argsort(kind="stable")]
+        sides = [list(self.predictions.values()), [column.values for column in self.features.values()]]
+        columns = np.stack([values[rows] for side in sides for values in side[:: len(side) // MOST_SCREENED + 1]])
+        return needed_pairs(self.labels.codes[rows], [covariate.take(rows) for covariate in self.covariates], columns)
+
+    @cached_property
+    def other_columns(self) -> pd.DataFrame:
+        """All but the label, the scores, and what cannot be read as one value a row."""
+        table = self.table
+        taken = table.columns.isin([*self.label_columns, *self.predictions])
+        scalar = [
+            not pd.api.types.is_object_dtype(dtype) or not table.iloc[:50, index].map(np.ndim).any()
+            for index, dtype in enumerate(table.dtypes)
+        ]
+        return table.loc[:, ~taken & ~table.columns.duplicated(keep=False) & np.array(scalar)]
+
+    @cached_property
+    def id_like(self) -> list[str]:
+        """A column that is tested or adjusted for counts only if it is also named like an id."""
+        chosen = [*self.features, *(column.name for column in self.adjusted)]
+        return group_columns(
+            self.other_columns, self.labels.codes, [name for name in chosen if not named_like_a_group(name)]
+        )
 
     @property
     def usable(self) -> Bools:
@@ -134,7 +186,6 @@ class Question:
         """The design for these rows and its order of them. Rows alone in their label say nothing, and drop out."""
         rows = np.flatnonzero(chosen)
         codes = self.labels.codes[rows]
-        covariates = [*self.labels.continuous, *self.adjusted]
         rare = np.bincount(codes)[codes] < RARE_PATTERN_ROWS
         flags: list[Variable] = []
         if len(self.labels.discrete) > 1 and rare.sum() > 0.2 * len(rows):
@@ -152,8 +203,8 @@ class Question:
             else block_order(codes[kept], self.groups[rows[kept]])
         )
         rows, codes = rows[kept][order], codes[kept][order]
-        variables = [variable.take(rows) for variable in [*map(as_variable, covariates), *flags]]
-        return Design(codes, None if self.groups is None else self.groups[rows], variables), rows
+        variables = [variable.take(rows) for variable in [*self.covariates, *flags]]
+        return Design(codes, None if self.groups is None else self.groups[rows], variables, self.pairs), rows
 
 
 def as_variable(column: Column) -> Variable:

@@ -9,7 +9,6 @@ from scipy.special import bdtr
 from featureuse._base.errors import InputError
 from featureuse._base.progress import Progress, silent
 from featureuse.data.kinds import Column
-from featureuse.usage.cautions import id_like
 from featureuse.usage.matrix import measure
 from featureuse.usage.question import Question, Rules, group_codes
 
@@ -21,7 +20,7 @@ FALSE_FAILURES = 0.005  # how often a sound set-up may fail this check
 def run(question: Question, rules: Rules, draws: int, progress: Progress) -> pd.DataFrame:
     if draws < 1:
         raise InputError(f"The check needs at least one draw, not {draws}.")
-    columns = dict.fromkeys([*id_like(question), *([] if question.group is None else [question.group])])
+    columns = dict.fromkeys([*question.id_like, *([] if question.group is None else [question.group])])
     units = [("row", _row_ranks(question)), *((name, group_codes(question.table[name])) for name in columns)]
     predictions = list(question.predictions)
     rows = []

@@ -37,6 +37,7 @@ def tabulate(
         "feature": pd.Index(features * len(predictions)),
     }
     kinds = np.tile([column.kind for column in question.features.values()], len(predictions))
+    kinds = np.where(cells["as_codes"], "category", kinds)
     strength = np.fmax(np.abs(cells["correlation"]), np.sqrt(cells["explained"]))
     least = np.fmax(cells["correlation_low"], -cells["correlation_high"])
     most = np.fmax(cells["correlation_high"], -cells["correlation_low"])

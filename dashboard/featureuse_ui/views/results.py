@@ -4,7 +4,7 @@ import streamlit as st
 
 from featureuse.api import Results, counted, current_results, findings, listing, results_of
 from featureuse_ui import session
-from featureuse_ui.panels import answer, job, matrix, refine
+from featureuse_ui.panels import answer, job, matrix, questions, refine
 from featureuse_ui.widgets import download, explained_errors, plain, show_table, warning
 
 
@@ -29,6 +29,7 @@ def show() -> None:
             for message in results.warnings:
                 warning(message)
             answer.show(summary)
+            questions.show(state)
             _evidence(results, summary.model.name)
     refine.show(results, ready)
 
