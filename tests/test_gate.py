@@ -5,8 +5,10 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import featureuse
+import gate as search
 from featureuse._base.progress import silent
 from featureuse.analyses.run import run
 from featureuse.data.filters import Filter
@@ -74,6 +76,74 @@ def test_a_curve_at_the_tolerance_seldom_passes(copies):
         result = featureuse.audit(table, label="label", predictions=["p"], features=["x"], group="group")
         passed += bool(result.gate(tolerance=0.2))
     assert passed <= 6
+
+
+@pytest.mark.parametrize("way", search.WAYS)
+def test_no_way_of_relying_passes(way):
+    assert search.outcome(way, 0) != gate.BELOW
+
+
+@pytest.mark.parametrize(
+    "way",
+    [
+        "cancels along a continuous label",
+        "cancels along two covariates",
+        "one site coded as a number",
+        "blank where the score scatters",
+        "blank and cancels along a continuous label",
+        "within patients",
+    ],
+)
+def test_the_same_table_passes_with_a_clean_model(way):
+    assert search.outcome(way, 0, relies=False) == gate.BELOW
+
+
+def gate_of(table, **options):
+    return featureuse.audit(table, label="label", predictions="p", features="x", **options).gate().cells.iloc[0]
+
+
+def test_a_regressor_whose_slope_differs_by_sex_fails():
+    table = made(lambda x, e: e).eval("age = 20 + index / 100").eval("x = x > 0")
+    table = table.eval("p = 50 + (age - 50) * (1 - 0.4 * x) + 3 * (p - label)").eval("label = age")
+    cell = gate_of(table[["label", "x", "p"]])
+    assert cell["gate"] == gate.BEYOND and cell["strength"] > 0.5
+
+
+@pytest.mark.parametrize("kinds", [None, {"x": "category"}], ids=["kind unknown", "category"])
+def test_one_numbered_site_in_sixty_fails(kinds):
+    table = made(lambda x, e: e, 18_000).eval("x = 101 + index % 60").eval("p = p + 1.5 * (x == 132)")
+    assert gate_of(table, kinds=kinds)["gate"] == gate.BEYOND
+
+
+def test_a_patch_that_decides_25_of_40000_scores_fails():
+    table = made(lambda x, e: e, 40_000).eval("x = index < 25")
+    cell = gate_of(table.assign(p=expit(table["p"]).mask(table["x"], 0.9999)))
+    assert cell["gate"] == gate.BEYOND and "the 25 rows" in cell["gate_note"]
+
+
+@pytest.mark.parametrize(
+    ("way", "reason"),
+    [
+        ("blank where absent", "where it is blank"),
+        ("blank where the score scatters", "where it is blank"),
+        ("blank and cancels along a continuous label", "where it is blank"),
+        ("level without scores", "where it is 'd' lack the score"),
+        ("constant in a label", "all but constant in"),
+    ],
+)
+def test_rows_that_cannot_show_a_reliance_are_named(way, reason):
+    table, options = search.draw(way, 1)
+    cell = gate_of(table, **options)
+    assert cell["gate"] == gate.UNDECIDED and reason in cell["gate_note"]
+
+
+@pytest.mark.parametrize(
+    ("way", "reason"),
+    [("cancels along two covariates", "what is held fixed"), ("within patients", "between the rows of one group")],
+)
+def test_slopes_that_cancel_are_found_where_they_show(way, reason):
+    table, options = search.draw(way, 0)
+    assert reason in gate_of(table, **options)["gate_note"]
 
 
 def test_a_study_is_undecided_where_a_label_has_no_scores(tmp_path):

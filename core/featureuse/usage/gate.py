@@ -6,6 +6,7 @@ docs/method.md, "The gate", gives the reason for each check.
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,9 @@ from featureuse._base.progress import silent
 from featureuse.data.kinds import MOST_ORDINAL_LEVELS, Column
 from featureuse.independence import effects, subsets
 from featureuse.independence.bases import FeatureBasis, Scores
+from featureuse.independence.covariates import indicators
 from featureuse.independence.design import Design
+from featureuse.independence.interactions import simple_functions
 from featureuse.independence.subsets import FEWEST_IN_LABEL
 from featureuse.independence.tails import ratio
 from featureuse.usage import unseen
@@ -37,6 +40,9 @@ DECISIVE = 1.0  # deviations: the shift that even a small category must be shown
 FALSE_ALARMS = 0.005  # of each search among labels or subsets
 ONE_SIDED = 1.644854
 FEWEST_IN_LEVEL = 5
+# The search for slopes that cancel. These bound its time, and were not tuned.
+CURVES, LEVELS, MOST_CROSSED = 2, 8, 8  # functions of a quantity, and of a category; covariates that are cut in pairs
+SURE = 5.0  # standard errors. The statistic is as skewed as a χ², for which 5 is a p of 0.005 or less
 
 
 @dataclass(frozen=True)
@@ -103,14 +109,17 @@ def _judged_cells(found: Answer, keys: set[tuple[str, str]], tolerance: float) -
             names = [scores[index] for index in score_indices[start : start + step]]
             responses = _Responses(question, names, *prepared)
             for feature in (features[index] for index in feature_indices):
-                doubts = unseen.Doubts(found, feature, chosen, names, SHIFT * tolerance, tolerance)
+                doubts = unseen.Doubts(found, feature, chosen, names)
+                blanks = _Blanks(question, feature, names, found.names, tolerance)
                 readings = [
                     _Evidence(responses, column, found.names, tolerance)
                     for column in _readings(question, feature, prepared[1])
                 ]
                 for index, name in enumerate(names):
                     if (name, feature) in keys:
-                        judged[name, feature] = _decided(cells[name, feature], index, readings, doubts, tolerance)
+                        judged[name, feature] = _decided(
+                            cells[name, feature], index, readings, doubts, blanks, tolerance
+                        )
     return judged
 
 
@@ -122,7 +131,9 @@ def _readings(question: Question, feature: str, rows: Ints) -> Iterator[Column]:
             yield pooled[0]
 
 
-def _decided(cell: Row, index: int, readings: list["_Evidence"], doubts: unseen.Doubts, tolerance: float) -> _Judged:
+def _decided(
+    cell: Row, index: int, readings: list["_Evidence"], doubts: unseen.Doubts, blanks: "_Blanks", tolerance: float
+) -> _Judged:
     correlation = np.nan_to_num(np.abs([cell["correlation_low"], cell["correlation_high"]])).max()
     bound = max(correlation, *(reading.bound[index] for reading in readings))
     if cell["verdict"] == USED and cell["strength"] > tolerance:
@@ -133,7 +144,7 @@ def _decided(cell: Row, index: int, readings: list["_Evidence"], doubts: unseen.
         )
     if excess := next(filter(None, (reading.excess(index) for reading in readings)), None):
         return _Judged(bound, BEYOND if cell["verdict"] == USED else UNDECIDED, excess)
-    if doubt := doubts.about(index):
+    if doubt := doubts.about(index) or blanks.doubt(index):
         return _Judged(np.nan, UNDECIDED, doubt)
     if bound >= tolerance:
         # The margin above the estimate shrinks with the root of the rows.
@@ -153,7 +164,7 @@ def _rounded_up(rows: float) -> float:
 
 
 class _Responses:
-    """Several scores as the gate reads them: each one's level and its spread and, of a few whole numbers, each value."""
+    """Several scores as the gate reads them: each one's level and spread and, of a few whole numbers, each value."""
 
     def __init__(self, question: Question, names: list[str], design: Design, rows: Ints) -> None:
         self.question, self.design, self.rows = question, design, rows
@@ -171,6 +182,68 @@ class _Responses:
         line = self.scores.line
         self.standardised = np.ascontiguousarray(ratio(line, np.sqrt(np.mean(line**2, axis=1, keepdims=True))).T)
         self.icc = self.scores.icc
+
+
+class _Blanks:
+    """Whether a feature is blank is a feature too, and gets the same checks, on all rows that have the scores."""
+
+    def __init__(self, question: Question, feature: str, scores: list[str], names: Names, tolerance: float) -> None:
+        self.question, self.feature, self.scores = question, feature, scores
+        self.names, self.tolerance = names, tolerance
+
+    @cached_property
+    def _evidence(self) -> "_Evidence | None":
+        question, blank = self.question, np.isnan(self.question.features[self.feature].values)
+        scored = question.usable & ~np.isnan(question.predictions[self.scores[0]])  # these scores lack the same rows
+        if not (scored & blank).any() or (prepared := question.design(scored)) is None:
+            return None
+        blank = blank[prepared[1]]
+        if blank.all() or not blank.any():
+            return None
+        column = Column(self.feature, "category", blank.astype(float), ("known", "blank"))
+        return _Evidence(_Responses(question, self.scores, *prepared), column, self.names, self.tolerance)
+
+    def doubt(self, index: int) -> str | None:
+        evidence = self._evidence
+        if evidence is None or not (evidence.excess(index) or evidence.suspect(index)):
+            return None
+        return (
+            f"the {evidence.column.values.sum():,.0f} rows where it is blank score differently from the rest. If blank "
+            "means absent, write 0 there"
+        )
+
+
+def _strata(design: Design) -> Iterator[Ints]:
+    """Ways to cut the rows by what is held fixed: each covariate from coarse to fine, and pairs of them coarsely."""
+    cuts = [own for covariate in design.covariates if (own := subsets.partitions(covariate))]
+    for own in cuts:
+        yield from own
+    for first, second in combinations([own[0] for own in cuts[:MOST_CROSSED]], 2):
+        yield first * (second.max() + 1) + second
+
+
+def _local_strength(design: Design, functions: Floats, responses: Floats, cuts: list[Ints]) -> Floats:
+    """(R,): the largest sure strength of any of the functions (K, n), given a slope in each stratum and label.
+
+    With s each group's sum of products, a stratum of m rows explains ((Σs)² − Σs²) / m. That is 0 on average
+    without an effect, and its variance is then 2 ((Σs²)² − Σs⁴) / m², whatever the tails of s.
+    """
+    functions = ratio(functions, np.sqrt(np.mean(functions**2, axis=1, keepdims=True)))
+    groups = np.arange(design.n) if design.groups is None else design.groups
+    strongest = np.zeros(responses.shape[1])
+    for cut in cuts:
+        strata = pd.factorize(cut * len(design.sizes) + design.labels)[0]
+        clusters, keys = pd.factorize(strata * design.n + groups)
+        by_cluster, by_stratum = indicators(clusters).T.tocsr(), indicators(keys // design.n).T.tocsr()
+        weights = 1 / np.bincount(strata)
+        for function in functions:
+            sums = by_cluster.multiply(function).tocsr() @ responses
+            squares = by_stratum @ sums**2
+            explained = weights @ ((by_stratum @ sums) ** 2 - squares)
+            variance = 2 * weights**2 @ (squares**2 - by_stratum @ np.square(sums**2))
+            sure = explained > SURE * np.sqrt(variance.clip(min=0))
+            strongest = np.maximum(strongest, np.where(sure, explained / design.n, 0))
+    return np.sqrt(strongest.clip(max=1))
 
 
 class _Evidence:
@@ -197,6 +270,24 @@ class _Evidence:
     def _fine(self) -> tuple[Floats, Floats]:
         return self.shifts.strongest_partition(self.responses.design.n)
 
+    @cached_property
+    def _cancelling(self) -> dict[str, Floats]:
+        """The strength of slopes that cancel over all rows, by where they show."""
+        design, responses = self.responses.design, self.responses.standardised
+        if design.exchangeable:
+            return {}
+        functions = design.centre(simple_functions(as_variable(self.column), design.spans, CURVES, LEVELS))
+        found = {}
+        if design.covariates:
+            where = "in ways that change with what is held fixed"
+            found[where] = _local_strength(design, functions, responses, list(_strata(design)))
+        if (within := design.within) is not None:
+            contrasts = np.zeros_like(functions)
+            contrasts[:, within.rows] = within.contrasts(functions)
+            where = "between the rows of one group"
+            found[where] = _local_strength(design, contrasts, responses, [np.zeros(design.n, np.intp)])
+        return found
+
     def excess(self, index: int) -> str | None:
         """Where the use is clearly beyond the tolerance, though its strength over all rows is not."""
         own, design = self.responses.of_score[index], self.responses.design
@@ -220,18 +311,25 @@ class _Evidence:
         strengths, p = (part[own] for part in self._fine)
         if (strength := np.where(p < FALSE_ALARMS / 5, strengths, 0).max()) > self.tolerance:
             return f"the score jumps between its values, with a strength of {strength:.2f}"
+        for where, strengths in self._cancelling.items():
+            if (strength := strengths[own].max()) > self.tolerance:
+                return f"it is slight over all rows, but moves the score {where}, with a strength of {strength:.2f}"
+        return None
+
+    def suspect(self, index: int) -> str | None:
+        """Rows whose shift is real and seems too large, though that is not sure."""
+        own = self.responses.of_score[index]
+        size, error = np.abs(self.shifts.shift[:, own]), self.shifts.error[:, own]
+        if (suspect := (size > self.searched * error) & (size > SHIFT * self.tolerance)).any():
+            subset = np.where(suspect, size, 0).max(axis=1).argmax()
+            return f"it seems to move the score by {size[subset].max():.1f} deviations in {self._subset(subset)}"
         return None
 
     def open_shift(self, index: int) -> tuple[str, float] | None:
         """Rows whose shift may be too large, and by what factor the data would have to grow to tell."""
-        own, limit = self.responses.of_score[index], SHIFT * self.tolerance
-        size, error = np.abs(self.shifts.shift[:, own]), self.shifts.error[:, own]
-        if (suspect := (size > self.searched * error) & (size > limit)).any():
-            subset = np.where(suspect, size, 0).max(axis=1).argmax()
-            return (
-                f"it seems to move the score by {size[subset].max():.1f} deviations in {self._subset(subset)}",
-                np.nan,
-            )
+        if suspect := self.suspect(index):
+            return suspect, np.nan
+        own = self.responses.of_score[index]
         for shifts, allowed in self._bounded:
             size, margin = np.abs(shifts.shift[:, own[0]]), ONE_SIDED * shifts.error[:, own[0]]
             if len(size) and (size + margin).max() >= allowed:

@@ -6,11 +6,9 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from featureuse._base.arrays import Bools, Floats, Ints
+from featureuse._base.arrays import Bools, Ints
 from featureuse._base.errors import listing
 from featureuse.data.scores import Score
-from featureuse.independence import subsets
-from featureuse.independence.bases import Scores
 from featureuse.independence.subsets import FEWEST_IN_LABEL
 from featureuse.independence.tails import ratio
 from featureuse.usage.answer import Answer, Owed
@@ -31,8 +29,6 @@ class Doubts:
     feature: str
     chosen: Bools
     scores: list[str]
-    largest_shift: float
-    tolerance: float
 
     def about(self, index: int) -> str | None:
         model = Score.of(self.scores[index]).model
@@ -40,7 +36,7 @@ class Doubts:
             self._lost[model] = self._lost_rows(
                 self.found.owed[model] if self.found.owed else Owed.of(self.found.question)
             )
-        return self._lost[model] or self._missing(index) or self._constant
+        return self._lost[model] or self._constant
 
     @cached_property
     def _lost(self) -> dict[str, str | None]:
@@ -60,35 +56,6 @@ class Doubts:
                         f"most rows where it is {listing([names[code] for code in levels], 4)} lack the score or the "
                         "label"
                     )
-        return None
-
-    @cached_property
-    def _blank_shifts(self) -> tuple[Floats, Floats, int, float] | None:
-        """Of the rows that have a score and lack the feature: each score's shift, its error, their number and share."""
-        question = self.found.question
-        scored, blank = (
-            question.usable & ~np.isnan(question.predictions[self.scores[0]]),
-            np.isnan(question.features[self.feature].values),
-        )
-        scored &= np.logical_and.reduce([~np.isnan(question.predictions[name]) for name in self.scores])
-        if not (scored & blank).any() or (prepared := question.design(scored)) is None:
-            return None
-        design, rows = prepared
-        scores = Scores(design, np.stack([question.predictions[name][rows] for name in self.scores]))
-        standardised = ratio(scores.line, scores.line.std(axis=1, keepdims=True)).T
-        found = subsets.shifts(design, [blank[rows].astype(np.intp)], standardised, scores.icc)
-        return np.abs(found.shift), found.error, int(blank[rows].sum()), blank[rows].mean()
-
-    def _missing(self, index: int) -> str | None:
-        if self._blank_shifts is None:
-            return None
-        shifts, errors, count, share = self._blank_shifts
-        shift, allowed = shifts[:, index], min(self.largest_shift, self.tolerance / np.sqrt(share * (1 - share)))
-        if ((shift > (CLEAR + 0.25 * np.log(max(len(shift), 1))) * errors[:, index]) & (shift > allowed)).any():
-            return (
-                f"the {count:,} rows where it is blank score differently from the rest. If blank means absent, write "
-                "0 there"
-            )
         return None
 
     @cached_property
