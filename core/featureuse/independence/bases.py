@@ -1,4 +1,7 @@
-"""Columns as a few basis functions each, which turns a whole matrix of tests into matrix products."""
+"""Columns as a few basis functions each, which turns a whole matrix of tests into matrix products.
+
+docs/method.md, "Bases".
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -1,4 +1,7 @@
-"""One feature against several scores: what every test is given, and what it returns."""
+"""One feature against several scores: what every test is given, and what it returns.
+
+docs/method.md, "The tests" and "Groups".
+"""
 
 from dataclasses import dataclass
 

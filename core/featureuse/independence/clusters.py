@@ -1,4 +1,4 @@
-"""Sums over rows that belong together, for variances that respect groups."""
+"""Sums over rows that belong together, for variances that respect groups. docs/method.md, "Groups"."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

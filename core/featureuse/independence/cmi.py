@@ -1,4 +1,4 @@
-"""Conditional mutual information of the binned feature and score."""
+"""Conditional mutual information of the binned feature and score. docs/method.md, "The tests"."""
 
 import numpy as np
 from scipy.special import xlogy

@@ -1,4 +1,4 @@
-"""The regressors that remove covariates within one label."""
+"""The regressors that remove covariates within one label. docs/method.md, "Adjusting"."""
 
 from collections.abc import Mapping, Sequence
 from itertools import combinations

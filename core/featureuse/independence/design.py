@@ -1,4 +1,7 @@
-"""What a test conditions on: labels, covariates, and which rows belong together."""
+"""What a test conditions on: labels, covariates, and which rows belong together.
+
+docs/method.md, "Adjusting" and "Groups".
+"""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,7 @@
-"""How strong a dependence is: the rank correlation with its interval, and the variance explained."""
+"""How strong a dependence is: the rank correlation with its interval, and the variance explained.
+
+docs/method.md, "Strength".
+"""
 
 import numpy as np
 from scipy.special import chdtrc, chndtr, chndtrinc, ndtri, stdtrit

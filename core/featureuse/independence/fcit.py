@@ -1,4 +1,7 @@
-"""The fast conditional independence test: does a tree predict the score better when it also sees the feature?"""
+"""The fast conditional independence test: does a tree predict the score better when it also sees the feature?
+
+docs/method.md, "The tests".
+"""
 
 import numpy as np
 from scipy.special import stdtr

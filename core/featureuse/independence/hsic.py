@@ -1,6 +1,8 @@
 """Conditional HSIC: Gaussian kernels on normal scores, centred within labels.
 
 A Gaussian kernel is a weighted sum of cosines, and a few of them replace the n x n kernel matrix.
+
+docs/method.md, "The tests".
 """
 
 import numpy as np

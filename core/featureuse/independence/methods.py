@@ -1,4 +1,4 @@
-"""The table of tests, and how their results combine into one p-value."""
+"""The table of tests, and how their results combine into one p-value. docs/method.md, "The tests"."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

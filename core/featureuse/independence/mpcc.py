@@ -1,4 +1,7 @@
-"""Maximum partial correlation, over a dictionary of functions of the feature and of the score."""
+"""Maximum partial correlation, over a dictionary of functions of the feature and of the score.
+
+docs/method.md, "The tests".
+"""
 
 import numpy as np
 

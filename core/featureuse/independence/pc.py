@@ -1,4 +1,4 @@
-"""Partial correlation of normal scores: pooled over labels, and label by label."""
+"""Partial correlation of normal scores: pooled over labels, and label by label. docs/method.md, "The tests"."""
 
 import numpy as np
 

@@ -1,4 +1,7 @@
-"""Sums of products of a feature's and the scores' basis functions, as calibrated normal deviates."""
+"""Sums of products of a feature's and the scores' basis functions, as calibrated normal deviates.
+
+docs/method.md, "Null distributions" and "Groups".
+"""
 
 import numpy as np
 
@@ -112,7 +115,10 @@ class Products:
 
 
 def _design_effects(observed: Floats, own: Floats, predicted: Floats, variance: Floats) -> tuple[Floats, Floats]:
-    """As tested and as predicted. The score's unwatched functions exceed the prediction as far as its line does."""
+    """As tested and as predicted. The effect is observed only for the score's first functions (`Basis.watched`).
+
+    The others exceed their prediction by the same factor as its line does.
+    """
     expected = 1 + np.maximum(ratio(predicted, variance), 0)
     watched = observed.shape[-1]
     seen = np.maximum(1 + ratio(observed, own), expected[..., :watched])

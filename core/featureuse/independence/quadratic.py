@@ -1,4 +1,4 @@
-"""Weighted sums of squared deviates, and their null distributions."""
+"""Weighted sums of squared deviates, and their null distributions. docs/method.md, "Quadratic forms"."""
 
 import numpy as np
 

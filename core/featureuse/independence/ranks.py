@@ -1,4 +1,4 @@
-"""Midranks within labels. Ties share a rank, so the order of the rows never matters."""
+"""Midranks within labels. Ties share a rank, so the order of the rows never matters. docs/method.md, "Bases"."""
 
 from collections.abc import Sequence
 

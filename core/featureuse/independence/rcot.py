@@ -1,4 +1,7 @@
-"""The randomised conditional correlation test: covariances of random Fourier features, given the label."""
+"""The randomised conditional correlation test: covariances of random Fourier features, given the label.
+
+docs/method.md, "The tests".
+"""
 
 import numpy as np
 

@@ -1,4 +1,7 @@
-"""Null distributions by shuffling within labels: the reference for every formula here."""
+"""Null distributions by shuffling within labels: the reference for every formula here.
+
+docs/method.md, "Real permutations".
+"""
 
 import itertools
 import math

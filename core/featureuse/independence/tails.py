@@ -1,4 +1,4 @@
-"""Tail probabilities without shuffling."""
+"""Tail probabilities without shuffling. docs/method.md, "Null distributions"."""
 
 import numpy as np
 from scipy.special import chdtrc, ndtr
@@ -21,6 +21,7 @@ def calibrated(z: Floats, skew: Floats, kurtosis: Floats, step: Floats) -> Float
     A sum over sparse data moves in a few large jumps, and a normal tail is then far too thin. It is modelled as the
     difference of two Poisson counts with the given skew and excess kurtosis, whose saddlepoint has a closed form.
     `step` is the spacing of the sum's possible values, where that is known. No tail is taken to be thinner than normal.
+    The deviate is Barndorff-Nielsen's (1991) r*.
     """
     lean = np.maximum(skew * np.sign(z), 0)
     jump = np.maximum(np.sqrt(np.maximum(kurtosis, 0)), lean)
@@ -65,7 +66,10 @@ def quadratic_tail(statistic: Floats, powers: Floats) -> Floats:
 
 
 def simes(p: Floats, weights: Floats) -> Floats:
-    """Combine p-values along the last axis. Unlike Bonferroni's rule, it charges little for tests that agree."""
+    """Combine p-values along the last axis. Unlike Bonferroni's rule, it charges little for tests that agree.
+
+    The weighted Simes test of Benjamini and Hochberg (1997).
+    """
     shares = np.broadcast_to(ratio(weights, weights.sum(axis=-1, keepdims=True)), p.shape)
     order = p.argsort(axis=-1)
     spent = np.take_along_axis(shares, order, -1).cumsum(axis=-1)

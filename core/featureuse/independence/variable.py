@@ -1,4 +1,4 @@
-"""A column as the tests see it."""
+"""A column as the tests see it. docs/method.md, "Bases"."""
 
 from dataclasses import dataclass
 from functools import cached_property
