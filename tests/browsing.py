@@ -102,8 +102,12 @@ class Dashboard:
         self.page.get_by_test_id("stSidebarNav").get_by_role("link", name=page).click()
         self.settle()
 
+    @property
+    def matrix(self):
+        return self.page.locator('[class*="st-key-matrix-"] .js-plotly-plot').first
+
     def click_cell(self, index):
-        point = self.page.locator(".js-plotly-plot").first.locator(".point").nth(index)
+        point = self.matrix.locator(".point").nth(index)
         point.scroll_into_view_if_needed()
         box = point.bounding_box()
         self.page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)

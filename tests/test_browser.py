@@ -1,5 +1,6 @@
 """The dashboard, as a person uses it."""
 
+import re
 import shutil
 
 import pandas as pd
@@ -11,7 +12,22 @@ from featureuse.study import library
 from featureuse.study.jobs import Job
 from featureuse.study.snapshot import snapshot
 
-pytestmark = needs_chromium
+pytestmark = [needs_chromium, pytest.mark.slow]
+
+
+def test_the_example_opens_on_its_answer(tmp_path):
+    with server(tmp_path / "home") as (address, _), dashboard(address, 1280, 800) as user:
+        user.click("Run the example")
+        user.sees("What does it rely on?")
+        user.click("shortcut", "radio")
+        user.sees("follows mostly patch share")
+        for answer in ("Does it hurt patients?", "Fails the gate", "Confirm it"):
+            expect(user.page.get_by_text(answer).first).to_be_in_viewport()
+        user.click("Your conclusion")
+        user.page.get_by_role("textbox", name="What do you conclude").fill("Not for the clinic.")
+        user.click("Save it")
+        user.page.reload()
+        user.sees("Not for the clinic.")
 
 
 def test_from_files_to_a_downloaded_matrix(example, tmp_path):
@@ -64,22 +80,19 @@ def test_from_files_to_a_downloaded_matrix(example, tmp_path):
         for feature in ("patch_share", "Border regularity", "Random number"):
             user.tick(feature)
         user.click("Run the tests")
-        user.sees("One cell in detail")
+        user.sees("The evidence")
         user.sees("It is unknown which rows 'closed' was trained on")
 
-        # 5. A cell: the fourth score against the second feature
-        user.click_cell(3 * 3 + 1)
-        user.sees(
-            "Used. Among samples with the same true label, the “nevus” score of model “closed” is higher where “B"
-        )
-        user.sees("Each test.")
-        user.click("Images", "tab")
-        user.sees("Highest Border regularity")
-        expect(user.page.get_by_role("tabpanel").get_by_role("img")).to_have_count(12)
-
-        # 6. Downloads
+        # 5. Downloads
         verdicts = user.download("Download the results").set_index(["prediction", "feature"])
         samples = user.download("Download each sample's values")
+
+        # 6. A cell: the fourth score against the second feature
+        user.click_cell(3 * 3 + 1)
+        user.sees(re.compile("Used.*closed.*border", re.IGNORECASE))
+        user.sees("Each test.")
+        user.click("Images", "tab")
+        expect(user.page.get_by_role("tabpanel").locator("img")).to_have_count(12)
         assert all(url.startswith((address, "data:", "blob:")) for url in user.requests)
 
     patch = verdicts.loc["shortcut:nevus", "patch_share"]
@@ -94,18 +107,19 @@ def test_looking_closer_at_a_reopened_study(study, tmp_path):
     library.remember(study)
     with server(library.home()) as (address, _), dashboard(address) as user:
         user.click("Example: skin lesions")
-        user.sees("Used, but should not be")
+        user.sees("What does it rely on?")
+        user.click("Open a cell by name", "link")
         user.click("Impact", "tab")
         user.sees("Who pays for it")
+        user.click("All results", "link")
         user.tick("Compare with a plain test")
         user.sees("Without conditioning on the label")
 
         user.tick("Is it this feature, or one that moves with it?")
         user.click("Adjust for Border regularity")
-        user.sees("remains after adjusting for measured Border regularity")
 
         user.tick("Test only some rows")
-        user.select("Filter on", "sex")
+        user.select("Filter on", "Sex")
         user.select("Keep the rows with", "female")
         user.click("Apply the filter")
         user.sees("3 variants of the analysis")
@@ -114,15 +128,17 @@ def test_looking_closer_at_a_reopened_study(study, tmp_path):
         user.tick("Advanced")
         user.click("Use the dissertation's protocol")
         user.sees("A mark per test")
-        assert "✓" in user.page.locator(".js-plotly-plot").first.text_content()
+        assert "✓" in user.matrix.text_content()
         user.click("Use the default")
 
         user.tick("Check the false-alarm rate")
         user.tick("Check with random features")
         user.sees("The check passed")
+        user.click("Open a cell by name", "link")
         user.click("What a verdict does and does not say", "link")
         user.sees("The three verdicts")
     assert study.settings().audit.filters[0].values == ["female"]
+    assert study.settings().audit.adjust_for == ["border"]
 
 
 def test_a_job_can_be_cancelled_and_text_stays_text(study, tmp_path):
@@ -133,10 +149,8 @@ def test_a_job_can_be_cancelled_and_text_stays_text(study, tmp_path):
         settings.features[0].name = name
     library.remember(study)
     with server(library.home()) as (address, _), dashboard(f"{address}/results") as user:
-        user.sees("Used, but should not be")
-        assert name in user.page.get_by_role("listitem").filter(has_text="shortcut").first.inner_text().replace(
-            "\u2060", ""
-        )
+        user.sees("What does it rely on?")
+        assert name in user.page.get_by_test_id("stMain").inner_text().replace("\u2060", "")
         assert all(url.startswith((address, "data:", "blob:")) for url in user.requests)
         shutil.rmtree(study.folder / "cache")
         user.page.reload()
@@ -230,7 +244,7 @@ def test_two_tabs_and_a_killed_server_lose_nothing(study):
     # Leaving the block killed the server and its worker.
     with server(library.home()) as (address, _), dashboard(f"{address}/results") as user:
         user.click("Resume")
-        user.sees("Used, but should not be")
+        user.sees("What does it rely on?")
     assert study.settings().data.columns["age"].bins == [40, 60]
     assert study.settings().features[-1].scorer == "brightness"
 
@@ -240,14 +254,14 @@ def test_from_a_cluster_to_a_verdict(study, backbone):
     with server(library.home()) as (address, _), dashboard(f"{address}/discover") as user:
         user.select("Model", "shortcut")
         user.select("Class", "nevus")
-        user.sees("Its “nevus” score uses: patch_share")
+        user.sees("follows mostly patch share")
         user.click("Clusters", "tab")
         user.click("Find clusters")
         user.sees("Cluster 2: ")
         user.click("Test it as a feature")
         user.sees("Learned from")
         user.click("Run the tests")
-        user.sees("One cell in detail")
+        user.sees("The evidence")
         verdicts = user.download("Download the results")
     feature = study.settings().features[-1]
     cell = verdicts.set_index(["prediction", "feature"]).loc["shortcut:nevus", feature.name]

@@ -5,8 +5,11 @@ import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
+from websockets.exceptions import InvalidStatus
+from websockets.sync.client import connect
 
 from browsing import server
 
@@ -30,6 +33,25 @@ def test_the_server_listens_on_this_computer_only(tmp_path, command):
         listening = {one.laddr.ip for one in process.net_connections() if one.status == "LISTEN"}
     assert listening
     assert listening <= {"127.0.0.1", "::1"}
+
+
+def test_a_users_own_settings_cannot_let_another_site_in(tmp_path):
+    (tmp_path / ".streamlit").mkdir()
+    lax = '[server]\nenableCORS = false\nenableXsrfProtection = false\ncorsAllowedOrigins = ["http://other.example"]\n'
+    (tmp_path / ".streamlit" / "config.toml").write_text(lax, encoding="utf-8")
+    with mock.patch.dict(os.environ, STREAMLIT_SERVER_ENABLE_CORS="false"), server(tmp_path) as (address, _):
+        stream = f"{address.replace('http', 'ws')}/_stcore/stream"
+        connect(stream, origin=address, proxy=None).close()
+        with pytest.raises(InvalidStatus, match="403"):
+            connect(stream, origin="http://other.example", proxy=None)
+
+
+def test_redirected_output_takes_any_letter():
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = subprocess.run([sys.executable, "-m", "featureuse", "example", "ℜ"], env=environment, capture_output=True)
+    assert "'ℜ'" in done.stderr.decode()
+    done = subprocess.run([sys.executable, "-m", "featureuse", "example"], env=environment, capture_output=True)
+    assert (done.returncode, "ℜ" in done.stdout.decode()) == (0, True)
 
 
 def test_the_wheel_holds_every_file_and_runs_outside_the_checkout(tmp_path):

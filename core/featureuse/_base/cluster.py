@@ -4,6 +4,7 @@ import logging
 import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -32,6 +33,7 @@ def on_cluster(
     try:
         import cloudpickle
         from distributed import Client, KilledWorker
+        from distributed.comm import CommClosedError
     except ImportError:
         raise needs_extra("A scheduler", "cluster") from None
     logging.getLogger("distributed").setLevel(logging.ERROR)
@@ -55,6 +57,10 @@ def on_cluster(
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
+        except (CancelledError, CommClosedError) as error:
+            raise InputError(
+                f"The scheduler at '{address}' was lost. What was finished is kept: start it, and run again."
+            ) from error
         except KilledWorker as error:
             raise InputError("One task ended several workers in turn. Give them more memory, and run again.") from error
 

@@ -21,7 +21,7 @@ from featureuse.analyses.kinds import KINDS
 from featureuse.analyses.options import FEATURES, PATHS, Options
 from featureuse.analyses.result import Context, Result
 from featureuse.analyses.task import Task
-from featureuse.data.export import csv_bytes
+from featureuse.data.export import write_copy
 from featureuse.models.spec import WEIGHT_SUFFIXES
 from featureuse.study import hashes
 from featureuse.study.cache import Store
@@ -155,10 +155,8 @@ class Record:
             result = self.kind.run(task, self.options)
         except InputError as error:
             return self._store.fail(str(error))
-        for old in self.folder.glob("*.csv"):
-            old.unlink()
-        for name, frame in result.tables.items():
-            write_bytes(self.folder / f"{name}.csv", csv_bytes(frame))
+        for name in {file.stem for file in self.folder.glob("*.csv")} | result.tables.keys():
+            write_copy(self.folder / f"{name}.csv", result.tables.get(name))
         write_bytes(self.folder / RESULT, f'{{"key": "{self.key}", "result": {result.model_dump_json()}}}'.encode())
         shutil.rmtree(task.work, ignore_errors=True)
 

@@ -16,13 +16,16 @@ from featureuse.analyses.records import Record, at_once, put_analysis, records, 
 from featureuse.analyses.result import Result, drawn
 from featureuse.analyses.run import run
 from featureuse.api.auditing import GateResult
-from featureuse.api.commands import attack_images, joined_tables, remark_on_unmatched
+from featureuse.api.commands import attack_images, joined_tables, remark_on_images, remark_on_unmatched
 from featureuse.api.running import compute, require_whole
 from featureuse.data.cells import as_text, spell
 from featureuse.data.coco import read_coco
 from featureuse.data.edits import ColumnEdit
 from featureuse.data.export import csv_bytes
 from featureuse.data.filters import Filter
+from featureuse.data.findings import Blank, Uncertain
+from featureuse.data.grey import in_grey_range
+from featureuse.data.grey_sets import about_range
 from featureuse.data.images import Unreadable, thumbnail
 from featureuse.data.join import NO_LABEL
 from featureuse.data.keypoints import keypoint_names
@@ -122,6 +125,7 @@ __all__ = [
     "Aggregate",
     "Analysis",
     "Audit",
+    "Blank",
     "Block",
     "Cancelled",
     "Cell",
@@ -169,7 +173,9 @@ __all__ = [
     "TableFile",
     "Text",
     "Training",
+    "Uncertain",
     "Unreadable",
+    "about_range",
     "as_text",
     "at_once",
     "attack_images",
@@ -204,6 +210,7 @@ __all__ = [
     "hopeless",
     "id_columns",
     "impact_in_words",
+    "in_grey_range",
     "infer_kind",
     "is_discrete",
     "joined_tables",
@@ -233,6 +240,7 @@ __all__ = [
     "read_ratings",
     "recipe_of",
     "records",
+    "remark_on_images",
     "remark_on_unmatched",
     "remove_model",
     "replacing",

@@ -11,12 +11,14 @@ import plotly.graph_objects as go
 from featureuse._base.errors import AuditWarning, InputError, listing, unknown
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import to_listener
+from featureuse.data.findings import Blank, Uncertain
 from featureuse.features.scorers import SCORERS
 from featureuse.figures import blocks
 from featureuse.figures.cell import score_against_feature
 from featureuse.figures.html import as_html
 from featureuse.figures.matrix import matrix
 from featureuse.figures.style import TEMPLATE
+from featureuse.study import vocabulary
 from featureuse.study.results import Results
 from featureuse.study.summary import summaries
 from featureuse.usage import details, gate, harm, random_check
@@ -84,7 +86,7 @@ class AuditResult:
         """Judge whether the use of these features is shown to stay under a tolerance. Lack of evidence does not pass.
 
         Args:
-            features: By default, a study's unwanted features, and otherwise all.
+            features: By default, those that a study has as unwanted or, failing that, proposes as such. Otherwise all.
             tolerance: The strength that is accepted. By default the study's, or 0.1.
 
         Returns:
@@ -94,9 +96,12 @@ class AuditResult:
             >>> result.gate(["sex"], tolerance=0.35).outcome
             'below tolerance'
         """
+        if features is None and self._results:
+            known = [one for one in self._results.state.settings.features if one.name in self._answer.question.features]
+            features = [one.name for one in known if one.role == "unwanted"] or [
+                one.name for one in known if vocabulary.proposed_role(one) == "unwanted"
+            ]
         cells = self._rows("feature", features)
-        if features is None and "role" in cells and (cells["role"] == "unwanted").any():
-            cells = cells[cells["role"] == "unwanted"]
         cells = cells.join(gate.judge(self._answer, cells, tolerance))
         return GateResult(gate.overall(cells["gate"]), cells)
 
@@ -315,6 +320,8 @@ def audit(
     correction: str = "fdr",
     seed: int = 0,
     inputs_cause_label: bool = False,
+    blank_labels: Blank | None = None,
+    uncertain_labels: Uncertain | None = None,
     n_jobs: int | None = None,
 ) -> AuditResult:
     """Test whether each prediction depends on each feature, given the true label.
@@ -334,6 +341,8 @@ def audit(
         seed: Seeds the tests that draw random numbers.
         inputs_cause_label: The model's inputs are causes of the label, as risk factors are, and not signs of it.
             The result then says what that does to its verdicts.
+        blank_labels: What an empty label means: "negative", or "missing" (the default), which leaves the row out.
+        uncertain_labels: What the label -1 means: "positive", "negative", "missing", or a "class" (the default).
         n_jobs: How many cores to use. By default all; -2 leaves one free.
 
     Returns:
@@ -351,7 +360,17 @@ def audit(
     """
     rules = Rules.checked(tests, rule, alpha, correction, seed)
     with limited_cores(n_jobs):
-        question = Question.checked(table, label, predictions, features, group, kinds, adjust_for)
+        question = Question.checked(
+            table,
+            label,
+            predictions,
+            features,
+            group,
+            kinds,
+            adjust_for,
+            blank=blank_labels,
+            uncertain=uncertain_labels,
+        )
         found = answer(replace(question, inputs_cause_label=inputs_cause_label), rules, to_listener)
     for message in found.warnings:
         warnings.warn(message, AuditWarning, stacklevel=2)

@@ -1,5 +1,6 @@
 """Results go to standard output or a file; progress and remarks go to standard error."""
 
+import codecs
 from pathlib import Path
 from typing import Annotated
 
@@ -27,7 +28,7 @@ def check_output(out: Path | None, *inputs: Path) -> None:
 
 def write(frame: pd.DataFrame, out: Path | None) -> None:
     if out is None:
-        typer.echo(csv_bytes(frame), nl=False)
+        typer.echo(csv_bytes(frame).removeprefix(codecs.BOM_UTF8), nl=False)
     elif out.exists() and not out.is_file():  # a pipe or a device cannot be replaced
         out.write_bytes(csv_bytes(frame))
     else:

@@ -1,5 +1,6 @@
 """The commands, and how their errors become exit codes."""
 
+import io
 import sys
 import warnings
 from typing import Annotated
@@ -42,6 +43,9 @@ def options(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # redirected on Windows, its encoding lacks τ⁰ and ℜ
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:
         with warnings.catch_warnings(action="always", category=featureuse.AuditWarning):
             warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.arrays import Ints
+from featureuse.data.cells import folded
 from featureuse.data.ids import loosest
 
 ID_WORDS = ("id", "image", "img", "file", "filename", "path", "name", "sample")
@@ -19,7 +20,44 @@ _DATES = (
     rf"(19|20)\d\d[-./][01]?\d([-./]{_DAY})?",
 )
 DATE = rf"({'|'.join(_DATES)})([ T,]+\d\d?:\d\d.*)?"
-LABEL_WORDS = ("dx", "diagnosis", "label", "class", "target", "truth", "y", "species", "category", "outcome")
+LABEL_WORDS: tuple[str, ...] = (
+    "dx",
+    "diagnosis",
+    "label",
+    "class",
+    "target",
+    "truth",
+    "y",
+    "species",
+    "category",
+    "outcome",
+)
+LABEL_WORDS += ("labels", "findings", "finding")
+SCORE_WORDS: tuple[str, ...] = (
+    "p",
+    "prob",
+    "probs",
+    "proba",
+    "probability",
+    "score",
+    "scores",
+    "pred",
+    "preds",
+    "prediction",
+)
+SCORE_WORDS += ("predicted", "confidence", "output", "risk", "model", "softmax", "sigmoid", "yhat", "hat")
+MEASURE_WORDS: tuple[str, ...] = (
+    "share",
+    "area",
+    "fraction",
+    "ratio",
+    "proportion",
+    "brightness",
+    "contrast",
+    "sharpness",
+    "border",
+)
+MEASURE_WORDS += ("asymmetry", "symmetry", "patch", "spacing", "padding", "coverage", "density", "quality")
 
 
 def _words(name: object) -> list[str]:
@@ -79,9 +117,14 @@ def _counts_rows(values: pd.Series) -> bool:
 
 
 def propose_label(frame: pd.DataFrame) -> list[str]:
-    """One column of classes, or several one-hot columns."""
+    """One column of classes, several one-hot columns, or a column per finding."""
     counts = {name: frame[name].nunique() for name in frame if is_discrete(frame[name])}
     classes = [name for name, count in counts.items() if 2 <= count <= max(2, len(frame) / 4)]
+    findings = [
+        name for name, count in counts.items() if 0 < count <= 3 and frame[name].dropna().isin([-1, 0, 1]).all()
+    ]
+    if len(findings) > 1 and (frame[findings] == -1).any(axis=None) and frame[findings].isna().any(axis=None):
+        return findings  # as CheXpert and MIMIC-CXR give them
     named = [name for name in classes if _hint(name, LABEL_WORDS)]
     if named:
         return [max(named, key=lambda name: (_hint(name, LABEL_WORDS), -len(_words(name.rpartition(":")[2]))))]
@@ -127,10 +170,19 @@ def _pure(codes: Ints, labels: Ints) -> bool:
 
 
 def score_columns(frame: pd.DataFrame, labels: Collection[str]) -> list[str]:
-    """Columns that look like a model's scores: those named after labels, else fractions between 0 and 1."""
+    """Columns that look like a model's scores: those named after labels, else fractions that something marks as such.
+
+    Lying between 0 and 1 is not enough, since shares of an image do too.
+    """
     numeric = [name for name in frame if pd.api.types.is_float_dtype(frame[name]) and not is_discrete(frame[name])]
     named = [name for name in numeric if matching_label(name, labels)]
-    return named or [name for name in numeric if frame[name].dropna().between(0, 1).all()]
+    fractions = [
+        name for name in numeric if frame[name].dropna().between(0, 1).all() and not _hint(name, MEASURE_WORDS)
+    ]
+    hinted = [name for name in fractions if ":" in name or _hint(name, SCORE_WORDS)]
+    add_up = len(fractions) > 1 and np.allclose(frame[fractions].dropna().sum(axis=1), 1, atol=0.02)
+    alone = frame.shape[1] - len(fractions) <= 2  # beside an id and a label
+    return named or hinted or (fractions if add_up or alone else [])
 
 
 def could_be_feature(values: pd.Series, labels: Collection[str]) -> bool:
@@ -148,8 +200,9 @@ def propose_threshold(scores: np.ndarray) -> float:
 
 def matching_label(name: str, labels: Collection[str]) -> str | None:
     """The label that a score named 'mel', 'net:mel' or 'prob_MEL' is for."""
-    folded = name.casefold()
-    matches = [label for label in labels if re.search(rf"(^|[:_ .]){re.escape(label.casefold())}$", folded)]
+    spaced = folded(name).replace("_", " ")
+    endings = {spaced, *(spaced[mark.end() :] for mark in re.finditer("[: .]", spaced))}
+    matches = [label for label in labels if folded(label).replace("_", " ") in endings]
     return max(matches, key=len, default=None)
 
 
@@ -157,4 +210,4 @@ def labels_meant(score: str, labels: Sequence[str]) -> list[str]:
     """The labels that a score stands for, where its name or a 0/1 label tells. A label may be several findings."""
     if own := matching_label(score, {finding for name in labels for finding in name.split(" + ")}):
         return [name for name in labels if own in name.split(" + ")]
-    return ["1"] if sorted(labels) == ["0", "1"] else []
+    return ["1"] if {"1"} < set(labels) <= {"-1", "0", "1"} else []

@@ -25,7 +25,7 @@ PREPROCESSING = Preprocessing(size=(48, 48))
 TRAINING_IMAGES, EPOCHS, BATCH = 1024, 5, 32
 STEP = "Training two networks"
 
-INDIFFERENCE = 3.0  # the weight of answering alike; at 1, the worst of ten seeds came within half of the test's limit
+INDIFFERENCE = 3.0  # the weight of answering alike. At 1, a pasted patch still moved the score by up to 0.02
 
 Draw = Callable[[np.random.Generator, int], Pixels]  # a training image of this class
 Nuisance = Callable[[np.random.Generator, Pixels], Pixels]  # a change that must not move the answer

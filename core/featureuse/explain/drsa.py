@@ -46,7 +46,7 @@ def fit(
     """(K, d, width): orthonormal blocks that together span all d channels, from (n, d) samples.
 
     Rotating all channels costs d³ a step. Only the directions that carry most activation and context are rotated; the
-    others hold little relevance and are dealt out evenly, so that the concepts still add up to the whole.
+    others hold little relevance. Each concept gets an equal number of them, so that the concepts add up to the whole.
     """
     channels = activations.shape[1]
     if concepts > channels or not (activations * contexts).any():

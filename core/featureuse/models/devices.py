@@ -1,5 +1,6 @@
 """Choosing the device, and sharing out its cores and its memory."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -14,6 +15,8 @@ def pick(name: str) -> torch.device:
     torch.set_num_threads(min(torch.get_num_threads(), cores()))
     present = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
     present += ["mps"] * torch.backends.mps.is_available() + ["cpu"]
+    name = os.environ.get("FEATUREUSE_DEVICE") or name if name == "auto" else name
+    torch.backends.cudnn.allow_tf32 = False  # CUDA would otherwise round, and differ from the CPU's cached rows
     chosen = {"auto": present[0], "cuda": "cuda:0"}.get(name, name)
     if chosen not in present:
         raise InputError(f"This computer has no device '{name}'. Use auto or {' or '.join(present)}.")

@@ -71,7 +71,7 @@ class _Runner:
 
     @cached_property
     def device(self) -> torch.device:
-        torch.backends.cudnn.allow_tf32 = False  # CUDA would otherwise round, and differ from the CPU's cached rows
+
         return devices.pick(self.device_name)
 
     @cached_property

@@ -12,7 +12,7 @@ import pandas as pd
 from featureuse._base.errors import InputError
 from featureuse._base.files import replacing, value_hash, write_bytes
 from featureuse._base.progress import Progress, silent
-from featureuse.data.export import csv_bytes
+from featureuse.data.export import write_copy
 from featureuse.data.scores import Score
 from featureuse.independence.methods import TESTS
 from featureuse.study import duplicates
@@ -209,6 +209,8 @@ class Results:
             filter="; ".join(map(str, settings.audit.filters)),
         )
         warnings = warnings_of(self.question, verdicts)
+        if state.dataset.label_warning:
+            warnings.append(state.dataset.label_warning)
         if self.about_copies:
             warnings.append(self.about_copies)
         owed = {name: self._owed(name) for name in models}
@@ -234,7 +236,15 @@ class Results:
 
     def against_tolerance(self, verdicts: pd.DataFrame) -> pd.DataFrame:
         """Some of the verdicts, with the gate's judgement."""
-        return verdicts.join(gate.judge(self.audit, verdicts))
+        keys = list(zip(verdicts["prediction"], verdicts["feature"], strict=True))
+        if len(new := verdicts[[key not in self._judged for key in keys]]):
+            rows = gate.judge(self.audit, new).itertuples(index=False)
+            self._judged.update(zip(zip(new["prediction"], new["feature"], strict=True), rows, strict=True))
+        return verdicts.join(pd.DataFrame([self._judged[key] for key in keys], verdicts.index, gate.COLUMNS))
+
+    @cached_property
+    def _judged(self) -> dict[tuple[str, str], tuple[object, ...]]:
+        return {}
 
     def _owed(self, model: str) -> Owed:
         state, frame, labels = self.state, self.state.dataset.frame, self.state.dataset.labels
@@ -326,10 +336,7 @@ class Results:
         """Write the tables as CSV into the study's `results` folder."""
         folder = self.state.study.folder / "results"
         for name, frame in self.tables().items():
-            if frame is None:
-                (folder / f"{name}.csv").unlink(missing_ok=True)
-            else:
-                write_bytes(folder / f"{name}.csv", csv_bytes(frame))
+            write_copy(folder / f"{name}.csv", frame)
         return folder
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 from featureuse._base.arrays import Bools
 from featureuse._base.errors import InputError, listing, unknown
 from featureuse._base.files import value_hash
+from featureuse.data.findings import labels_covered
 from featureuse.data.join import unmatched
 from featureuse.data.kinds import Column, read_column
 from featureuse.data.proposals import labels_meant
@@ -87,7 +88,8 @@ class Snapshot:
 
     def labels_meant(self, model: str, target: str) -> list[str]:
         """Those that a model's score for this class stands for."""
-        return self.model(model).stands_for.get(target) or labels_meant(target, self.dataset.labels.names)
+        names, given = self.dataset.labels.names, self.model(model).stands_for.get(target)
+        return labels_covered(given, names) if given else labels_meant(target, names)
 
     @cached_property
     def names(self) -> Names:
@@ -262,7 +264,8 @@ class Snapshot:
 
     def performance_table(self, rows: pd.Index | slice = slice(None)) -> pd.DataFrame:
         parts = []
-        for name, found in self.performance_on(rows).items():
+        whole_table = isinstance(rows, slice) or len(rows) == self.rows.sum()
+        for name, found in (self.performance if whole_table else self.performance_on(rows)).items():
             if isinstance(found, Performance):
                 whole = {"Samples": found.n, "Accuracy": found.accuracy, "Balanced accuracy": found.balanced_accuracy}
                 parts.append(

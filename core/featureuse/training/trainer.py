@@ -15,6 +15,7 @@ from safetensors.torch import save
 from featureuse._base.arrays import Floats, Ints
 from featureuse._base.errors import InputError
 from featureuse._base.files import write_bytes
+from featureuse.models.devices import Halving
 from featureuse.models.weights import plain_state
 
 Tensor = torch.Tensor
@@ -81,6 +82,24 @@ def train(
         chances(examples, schedule.reweigh),
         max(schedule.least_steps, len(examples.classes) // schedule.batch),
     )
+
+    def backward(part: Tensor) -> Tensor:
+        """Adds the gradients of these places in the batch, and returns their share of its two losses."""
+        if part[0] == 0:
+            optimizer.zero_grad()
+        own = rows[part.numpy()]
+        logits = two_sided(module(examples.inputs(own).to(parameters[0].device)))
+        classes = torch.from_numpy(examples.classes[own]).to(logits.device)
+        error, dependence = torch.nn.functional.cross_entropy(logits, classes), logits.new_zeros(())
+        if penalty and schedule.weight and examples.bias is not None:
+            # Adding the same to every logit changes no score, and would hide the rest from the penalty.
+            dependence = penalty(logits - logits.mean(dim=1, keepdim=True), examples.bias[own], classes)
+        size = sum(one.square().sum() for one in parameters if one.ndim > 1) if schedule.decay else 0
+        share = len(own) / len(rows)
+        (share * (error + schedule.weight * dependence + schedule.decay * size)).backward()
+        return share * torch.stack([error, dependence]).detach().cpu()[None]
+
+    in_parts = Halving(backward, schedule.batch)
     for epoch in range(len(curve), schedule.epochs):
         torch.manual_seed(seed * 1000 + epoch)
         sums = np.zeros(2)
@@ -90,17 +109,8 @@ def train(
             done, total = epoch * steps + step, schedule.epochs * steps
             on_step(done, total)
             optimizer.param_groups[0]["lr"] = schedule.rate * (1 + np.cos(np.pi * done / total)) / 2
-            logits = two_sided(module(examples.inputs(rows).to(parameters[0].device)))
-            classes = torch.from_numpy(examples.classes[rows]).to(logits.device)
-            error, dependence = torch.nn.functional.cross_entropy(logits, classes), logits.new_zeros(())
-            if penalty and schedule.weight and examples.bias is not None:
-                # Adding the same to every logit changes no score, and would hide the rest from the penalty.
-                dependence = penalty(logits - logits.mean(dim=1, keepdim=True), examples.bias[rows], classes)
-            size = sum(one.square().sum() for one in parameters if one.ndim > 1) if schedule.decay else 0
-            optimizer.zero_grad()
-            (error + schedule.weight * dependence + schedule.decay * size).backward()
+            sums += in_parts(torch.arange(len(rows))).sum(dim=0).numpy()
             optimizer.step()
-            sums += error.item(), dependence.item()
         if not np.isfinite(sums).all():
             raise InputError("The training diverged. Lower the learning rate.")
         curve.append({"Epoch": epoch + 1, "Cross-entropy": sums[0] / steps, "Penalty": sums[1] / steps})
@@ -123,8 +133,9 @@ def _restore(file: Path, module: torch.nn.Module, optimizer: torch.optim.Optimiz
     with suppress(OSError, SafetensorError), safe_open(file, "pt") as kept:
         names, state = kept.keys(), optimizer.state_dict()
         module.load_state_dict({name: kept.get_tensor(name) for name in names if not name.startswith("adam/")})
+        # Copies, since Windows cannot replace a file that a tensor still maps.
         for name in (name for name in names if name.startswith("adam/")):
-            state["state"].setdefault(int(name.split("/")[1]), {})[name.split("/")[2]] = kept.get_tensor(name)
+            state["state"].setdefault(int(name.split("/")[1]), {})[name.split("/")[2]] = kept.get_tensor(name).clone()
         optimizer.load_state_dict(state)
         return json.loads(kept.metadata()["curve"])
     return []
