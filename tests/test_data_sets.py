@@ -14,6 +14,7 @@ from featureuse._base.progress import silent
 from featureuse.analyses.run import run
 from featureuse.data.edits import ColumnEdit
 from featureuse.data.images import read_image
+from featureuse.data.proposals import labels_meant
 from featureuse.study import changes
 from featureuse.study.folder import StudyFolder
 from featureuse.study.settings import Settings
@@ -205,3 +206,26 @@ def test_an_uploaded_folder_stays_in_the_study(study):
     folder = study.keep_folder({"images/a/1.png": b"1", "images/../../2.png": b"2"})
     assert folder == study.folder / "files" / "images-2"
     assert sorted(file.relative_to(folder).as_posix() for file in folder.rglob("*.png")) == ["2.png", "a/1.png"]
+
+
+def test_isic_2024_is_benign_or_malignant_and_grouped_by_patient(root):
+    texts = {
+        "ISIC_2024_Training_GroundTruth.csv": "isic_id,malignant\nISIC_1,0.0\nISIC_2,1.0\n",
+        "ISIC_2024_Training_Supplement.csv": "isic_id,lesion_id,iddx_1\nISIC_1,,Benign\nISIC_2,IL_1,Malignant\n",
+        "ISIC_2024_Training_Input/metadata.csv": "isic_id,patient_id\nISIC_1,IP_1\nISIC_2,IP_1\n",
+    }
+    images = {"ISIC_2024_Training_Input/ISIC_1.jpg": "benign", "ISIC_2024_Training_Input/ISIC_2.jpg": "malignant"}
+    fill(root, texts, images)
+    dataset = opened(root)
+    assert (rows(dataset, root), dataset.data.group) == (images, "patient_id")
+
+
+def test_decomposed_accents_match_composed_ones(root):
+    table = "id,label\ncaf\u00e9,n\u00e6vus b\u00e9nin\nthe\u0301,n\u00e6vus be\u0301nin\n"
+    fill(root, {"labels.csv": table}, ["cafe\u0301.png", "th\u00e9.png"])
+    study = opened(root).study
+    changes.configure(study, label="label")
+    dataset = snapshot(study).dataset
+    assert dataset.files["image"].notna().all()
+    assert dataset.labels.names == ("n\u00e6vus b\u00e9nin",)
+    assert labels_meant("p_n\u00e6vus be\u0301nin", dataset.labels.names) == ["n\u00e6vus b\u00e9nin"]

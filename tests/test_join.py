@@ -64,3 +64,17 @@ def test_proposals(table):
     assert proposals.propose_label(pd.get_dummies(table["dx"], dtype=int)) == ["bkl", "mel", "nv"]
     assert proposals.group_columns(meta, read_labels(meta, ["dx"]).codes) == ["lesion_id"]
     assert proposals.score_columns(meta, ["mel", "nv"]) == ["net:mel"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "scores"),
+    [
+        (["patch_share"], []),
+        (["tilt", "age", "sex"], []),
+        (["patch_share", "prob", "age"], ["prob"]),
+        (["resnet"], ["resnet"]),
+    ],
+)
+def test_a_fraction_is_not_always_a_score(columns, scores):
+    values = {name: [0.2, 0.7] if name not in ("age", "sex") else [30, 40] for name in columns}
+    assert proposals.score_columns(pd.DataFrame({"id": ["a", "b"], "dx": "nv", **values}), ["nv"]) == scores

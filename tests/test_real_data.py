@@ -70,3 +70,24 @@ def test_published_data_sets_are_recognised(real_data, tmp_path, name, images, l
     present = dataset.files["image"].notna()
     assert present.sum() >= images
     assert dataset.label_text[present].nunique() >= labels
+
+
+def test_the_aucs_on_chest_radiographs_are_the_published_ones(real_data, tmp_path):
+    folder, study = real_data / "nih-cxr", featureuse.Study(tmp_path / "study", create=True)
+    study.add_data(folder)
+    study.add_model(folder / "preds.csv", trained_on="none")
+    found = study.performance.set_index("Score")
+    published = pd.read_csv(folder / "aucs.csv", index_col="label")["auc"]
+    assert found["AUC"].to_dict() == pytest.approx(published.to_dict(), abs=1e-6)
+    assert found.loc["Effusion", "Positives"] == 2756
+    state = snapshot(StudyFolder(study.path))
+    assert (state.modality, state.settings.data.group) == ("radiograph", "Patient ID")
+
+
+def test_real_dicom_files(real_data):
+    table = featureuse.score(real_data / "dicom", features=["brightness"])
+    # By the standard's formula, from the stored values of each file.
+    assert table.set_index("id")["brightness"].to_dict() == pytest.approx(
+        {"693_UNCR": 0.157, "RG3_J2KR": 0.696}, abs=0.002
+    )
+    assert "several frames" in table.attrs["notes"][0]

@@ -59,7 +59,6 @@ def test_workbooks_and_parquet(tmp_path, suffix):
     [
         ("", "empty"),
         ("a,b\n", "no rows"),
-        ("a,a\n1,2\n", "several columns named 'a'"),
         ("a,b\nx,1\ny,2\nz,3,4\n", "Row 4"),
         ('a,b\nx,"1\ny,2\nz,3\n', "never closed"),
         (b"\x89PNG\r\n\x1a\n\x00\x00\x00\x0d\x81", "not text"),
@@ -125,3 +124,28 @@ def test_exported_text_cannot_run_as_a_formula():
 def test_numbers_survive_export_and_reading(tmp_path_factory, numbers):
     frame = pd.DataFrame({"id": "a", "x": numbers})
     assert read(tmp_path_factory.getbasetemp(), csv_bytes(frame)).frame["x"].tolist() == numbers
+
+
+def test_repeated_names_are_one_column_only_where_they_are_equal(tmp_path):
+    (tmp_path / "t.csv").write_text("id,age,id,dx,dx\na,1,a,x,y\nb,2,b,y,y\n", encoding="utf-8")
+    table = read_table(tmp_path / "t.csv")
+    assert table.frame.to_dict("list") == {"id": ["a", "b"], "age": [1, 2], "dx (1)": ["x", "y"], "dx (2)": ["y", "y"]}
+    assert len(table.notes) == 2
+
+
+def test_lists_and_records_in_parquet(tmp_path):
+    nested = {
+        "found": [["mass", "edema"], [], None],
+        "p": [[0.25, 0.75], [1.0, 0.0], None],
+        "image": [{"bytes": b"\x89PNG", "path": name} for name in "abc"],
+        "embedding": [[0.5] * 512] * 3,
+    }
+    pd.DataFrame(nested).to_parquet(tmp_path / "t.parquet")
+    table = read_table(tmp_path / "t.parquet")
+    assert table.frame.head(2).to_dict("list") == {
+        "found": ["mass|edema", "none"],
+        "p_0": [0.25, 1.0],
+        "p_1": [0.75, 0.0],
+        "image.path": ["a", "b"],
+    }
+    assert "'embedding' is left out" in table.notes[-1]

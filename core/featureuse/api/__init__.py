@@ -62,10 +62,19 @@ from featureuse.models import trust
 from featureuse.models.formats import ABILITIES, FORMATS
 from featureuse.models.performance import Performance, ScoreByScore
 from featureuse.models.request import ModelRequest
-from featureuse.models.spec import MOST_COPIES, WEIGHT_SUFFIXES, Activation, Aggregate, NetworkSpec, Precision, Proposal
+from featureuse.models.spec import (
+    MOST_COPIES,
+    WEIGHT_SUFFIXES,
+    Activation,
+    Aggregate,
+    NetworkSpec,
+    PixelFormat,
+    Precision,
+    Proposal,
+)
 from featureuse.report.content import finished
 from featureuse.report.files import report_bytes, tables_archive
-from featureuse.study import changes, duplicates, findings, library, models
+from featureuse.study import changes, duplicates, findings, library, models, preprocessing_search
 from featureuse.study.cell import Cell
 from featureuse.study.columns import Computed, located
 from featureuse.study.dataset import Dataset, names_of, table_of
@@ -74,9 +83,17 @@ from featureuse.study.features import recipe_of
 from featureuse.study.folder import StudyFolder
 from featureuse.study.jobs import Job
 from featureuse.study.listings import LISTINGS
+from featureuse.study.modality import MODALITIES, fits, in_words
 from featureuse.study.models import ProposedModel, put_model, remove_model, set_tags
 from featureuse.study.previews import Preview, browsing_order, previews, spread_rows
-from featureuse.study.questions import open_questions
+from featureuse.study.questions import (
+    LABEL_QUESTIONS,
+    OpenQuestion,
+    about_images,
+    about_labels,
+    open_questions,
+    unsettled_labels,
+)
 from featureuse.study.results import Results, current_results, results_of
 from featureuse.study.saliency import conservation, overlay, saliency_panel
 from featureuse.study.settings import Analysis, Audit, Feature, Model, Settings, TableFile, Training
@@ -105,10 +122,12 @@ __all__ = [
     "FORMATS",
     "HEAT_LEGEND",
     "KINDS",
+    "LABEL_QUESTIONS",
     "LARGE_REST",
     "LAYOUTS",
     "LEGEND",
     "LISTINGS",
+    "MODALITIES",
     "MOST_COPIES",
     "NOT_TESTABLE",
     "NO_BROWSER",
@@ -151,8 +170,10 @@ __all__ = [
     "NetworkSpec",
     "NoHeader",
     "Offer",
+    "OpenQuestion",
     "Performance",
     "Pictures",
+    "PixelFormat",
     "Pixels",
     "Precision",
     "Preview",
@@ -175,6 +196,8 @@ __all__ = [
     "Training",
     "Uncertain",
     "Unreadable",
+    "about_images",
+    "about_labels",
     "about_range",
     "as_text",
     "at_once",
@@ -203,6 +226,7 @@ __all__ = [
     "file_name",
     "findings",
     "finished",
+    "fits",
     "flaw",
     "formula",
     "gate",
@@ -211,6 +235,7 @@ __all__ = [
     "id_columns",
     "impact_in_words",
     "in_grey_range",
+    "in_words",
     "infer_kind",
     "is_discrete",
     "joined_tables",
@@ -227,6 +252,7 @@ __all__ = [
     "open_questions",
     "overlay",
     "pages",
+    "preprocessing_search",
     "previews",
     "progress_bar",
     "proposed_role",
@@ -265,6 +291,7 @@ __all__ = [
     "thumbnail",
     "trust",
     "unknown",
+    "unsettled_labels",
     "value_hash",
     "with_heat",
     "with_interval",

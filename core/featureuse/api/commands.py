@@ -9,6 +9,7 @@ import pandas as pd
 from featureuse._base.errors import DoesNotFit, InputError, listing, unknown
 from featureuse._base.progress import Progress
 from featureuse.adversarial.methods import ATTACKS
+from featureuse.data import folders, grey_sets
 from featureuse.data.images import Unreadable, read_image
 from featureuse.data.join import Joined, join, table_names
 from featureuse.data.labels import read_labels
@@ -48,6 +49,13 @@ def remark_on_unmatched(joined: Joined, label: Sequence[str], remark: Remark) ->
             lacking = counts[counts[column] > 0].head(20)
             parts = [f"{name} {row[column]:,} of {row['rows']:,}" for name, row in lacking.iterrows()]
             remark(f"{total:,} rows are {column}: {', '.join(parts)}")
+
+
+def remark_on_images(images: Path, remark: Remark) -> None:
+    if images.is_dir():
+        listed = folders.find_images(images.absolute())
+        for note in folders.doubts_about(listed) + grey_sets.about_range(listed):
+            remark(note)
 
 
 def attack_images(

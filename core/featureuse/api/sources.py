@@ -12,6 +12,7 @@ from featureuse._base.errors import InputError, listing
 from featureuse._base.files import write_bytes
 from featureuse._base.progress import warn
 from featureuse.data.cells import spell
+from featureuse.data.columns import plain_columns
 from featureuse.data.tables import TABLE_SUFFIXES
 from featureuse.features.folder import score
 from featureuse.models.request import ModelRequest
@@ -28,7 +29,10 @@ def table_path(study: StudyFolder, source: FilePath | pd.DataFrame, name: str) -
     """A table in memory is saved in the study, in place of an earlier one of this name."""
     if not isinstance(source, pd.DataFrame):
         return Path(source).expanduser()
-    frame = source.reset_index(drop=source.index.names == [None]).rename(columns=str)
+    frame, notes = plain_columns(source.reset_index(drop=source.index.names == [None], allow_duplicates=True))
+    for note in notes:
+        warn(note)
+    frame = frame.rename(columns=str)
     frame.attrs = {}
     try:
         frame.to_parquet(content := io.BytesIO())
@@ -49,7 +53,9 @@ def measured(dataset: Dataset, name: str, function: Callable[..., object]) -> pd
     dataset.require("image", name)
     images, masks = (folder and dataset.study.path(folder) for folder in (dataset.data.images, dataset.data.masks))
     assert images
-    values = score(images, features={name: function}, masks=masks or None).set_index("id")[name]
+    values = score(
+        images, features={name: function}, masks=masks or None, grey_range=dataset.data.grey_range
+    ).set_index("id")[name]
     found = dataset.found["image"]
     assert isinstance(found, pd.DataFrame)
     return pd.DataFrame({"id": dataset.joined.ids, name: found["id"].map(values)})

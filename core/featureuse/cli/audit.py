@@ -9,9 +9,11 @@ import featureuse
 from featureuse.api import (
     TESTS,
     TOLERANCE,
+    Blank,
     Filter,
     GateResult,
     InputError,
+    Uncertain,
     gate,
     joined_tables,
     limited_cores,
@@ -55,6 +57,12 @@ def audit(
     inputs_cause_label: Annotated[
         bool, typer.Option("--inputs-cause-label", help="The model's inputs are risk factors or the like, not signs.")
     ] = False,
+    blank_labels: Annotated[
+        Blank | None, typer.Option(help="What an empty label means. By default missing: the row is left out.")
+    ] = None,
+    uncertain_labels: Annotated[
+        Uncertain | None, typer.Option(help="What the label -1 means. By default, a class of its own.")
+    ] = None,
     gated: Annotated[
         list[str] | None,
         _columns("--fail-if-used", "Exit 3 if it is used beyond the tolerance, 4 if the data cannot tell."),
@@ -77,6 +85,7 @@ def audit(
     if not (features or gated):
         raise InputError("There is nothing to test. Name a column with --feature.")
     joined = joined_tables(tables, ids or [], no_header or [], say)
+    joined = joined.with_labels_settled(label, blank_labels, uncertain_labels)
     named, frame = joined.resolve, joined.frame
     label, gated = [named(name) for name in label], [named(name) for name in gated or []]
     remark_on_unmatched(joined, label, say)

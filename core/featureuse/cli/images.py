@@ -12,9 +12,12 @@ from featureuse.api import (
     Aggregate,
     Machine,
     ModelRequest,
+    PixelFormat,
     Precision,
+    in_grey_range,
     limited_cores,
     progress_bar,
+    remark_on_images,
     say,
     score_folder,
 )
@@ -28,9 +31,16 @@ Arch = Annotated[
 ModelFile = Annotated[str, typer.Option(metavar="FILE", help="A file, a folder or a published name.")]
 Size = Annotated[str | None, typer.Option(metavar="N|HxW", help="Resize to this, without cropping. [224]")]
 Crop = Annotated[str | None, typer.Option(metavar="N|HxW", help="Then cut this out of the centre.")]
-Channels = Annotated[str | None, typer.Option(metavar="R,G,B", help="By default, ImageNet's.")]
+Channels = Annotated[str | None, typer.Option(metavar="R,G,B", help="By default, the model's own or ImageNet's.")]
+Format = Annotated[
+    PixelFormat | None, typer.Option(help="The order and range of the model's pixels, and of --mean and --std. [rgb]")
+]
+Ema = Annotated[bool | None, typer.Option("--ema/--no-ema", help="Of a file with plain and averaged weights. [--ema]")]
 Activated = Annotated[Activation | None, typer.Option(help="By default softmax. 'none' writes the raw outputs.")]
 Classes = Annotated[str | None, typer.Option(metavar="A,B,...", help="The outputs' names, in order.")]
+Grey = Annotated[
+    str | None, typer.Option(metavar="LOW..HIGH", help="Black and white, in DICOM and in images of more than 8 bits.")
+]
 MOST_LISTED = 50
 
 
@@ -46,6 +56,7 @@ def score(
         Path | None, typer.Option(metavar="DIR", help="Masks for patch_area. By default, patches are detected.")
     ] = None,
     structures: Annotated[Path | None, typer.Option(metavar="DIR", help="ISIC 2018 attribute masks.")] = None,
+    grey_range: Grey = None,
     scheduler: Scheduler = None,
     seed: Annotated[int, typer.Option(min=0, help="Seeds the random controls.")] = 0,
     n_jobs: Jobs = None,
@@ -53,7 +64,8 @@ def score(
 ) -> None:
     """Measure features of each image. Writes `id` and a column per feature."""
     check_output(out)
-    with limited_cores(n_jobs), progress_bar() as progress:
+    with limited_cores(n_jobs), in_grey_range(grey_range), progress_bar() as progress:
+        remark_on_images(images, say)
         table = score_folder(
             images,
             features,
@@ -65,7 +77,9 @@ def score(
         )
     remarks, table.attrs = table.attrs, {}
     if remarks["estimated"]:
-        say(f"Estimated from automatically found outlines, for lack of masks: {', '.join(remarks['estimated'])}")
+        say(
+            f"Estimated from outlines found automatically, as for dermoscopy: {', '.join(remarks['estimated'])}"
+        )
     _list_problems((name, problem) for name, _, problem in remarks["problems"])
     write(table, out)
 
@@ -81,12 +95,15 @@ def predict(
     crop: Crop = None,
     mean: Channels = None,
     std: Channels = None,
+    pixel_format: Format = None,
+    ema: Ema = None,
     activation: Activated = None,
     classes: Classes = None,
     name: Annotated[str | None, typer.Option(metavar="MODEL", help="Name the columns MODEL:CLASS.")] = None,
     copies: Annotated[int, typer.Option(metavar="N", help="Score N randomly augmented copies of each image.")] = 1,
     aggregate: Annotated[Aggregate, typer.Option(help="Of the copies, and of an ensemble.")] = "mean",
     precision: Annotated[Precision, typer.Option(help="bfloat16 can be faster, and rounds the scores.")] = "float32",
+    grey_range: Grey = None,
     device: Device = "auto",
     scheduler: Scheduler = None,
     trust: Trust = False,
@@ -97,8 +114,11 @@ def predict(
     """Run a model on each image. Writes `id` and a column per class."""
     check_output(out, *map(Path, models))
     names = classes.split(",") if classes else []
-    request = ModelRequest(names, arch, size, crop, mean, std, activation, copies, aggregate, precision, trust)
-    with limited_cores(n_jobs), progress_bar() as progress:
+    request = ModelRequest(
+        names, arch, size, crop, mean, std, activation, copies, aggregate, precision, trust, pixel_format, ema
+    )
+    with limited_cores(n_jobs), in_grey_range(grey_range), progress_bar() as progress:
+        remark_on_images(images, say)
         table = request.on_images(models, images, name, Machine(device, scheduler), seed, progress, say)
     _list_problems(table.attrs.pop("problems"))
     write(table, out)

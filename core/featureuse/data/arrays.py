@@ -13,6 +13,7 @@ import pandas as pd
 from featureuse._base.arrays import Pixels
 from featureuse._base.errors import InputError
 from featureuse._base.files import stamp_of
+from featureuse.data.grey import GreyRange
 
 ARRAY_FILE = re.compile(r"(\.np[yz]|(\.idx|-ubyte)(\.gz)?)$", re.IGNORECASE)
 ITEM = re.compile(r"(.+)#([^#]*)#(\d+)")  # FILE#KEY#INDEX stands where other images have a path
@@ -97,11 +98,9 @@ def full_scale(values: np.ndarray, name: str) -> float:
     """The value of white. It is judged on all images at once: a dark one alone would mislead."""
     if values.dtype == np.uint8:
         return 255
-    if values.dtype.kind in "biuf" and values.size and values.min() >= 0:
-        for full in (1, 255, 65535):
-            if values.max() <= full + 1e-3:
-                return full
-    raise InputError(f"{name} must run from 0 to 1, 255 or 65535. Save them before any normalisation.")
+    if values.dtype.kind in "biuf" and values.size and values.min() >= 0 and values.max() <= 65535:
+        return GreyRange.around(0, float(values.max())).white
+    raise InputError(f"{name} must run from 0 to 1, 255, 4095 or 65535. Save them before any normalisation.")
 
 
 def as_pixels(values: np.ndarray, full: float) -> Pixels:

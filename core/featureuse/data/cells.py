@@ -1,5 +1,6 @@
 """Turning the text of a table's cells into numbers, levels and missing values."""
 
+import unicodedata
 from datetime import datetime, time
 
 import numpy as np
@@ -13,6 +14,7 @@ MOST_LEVELS_MERGED = 100
 _POINT = r"[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|inf|Inf|Infinity)"
 _GROUPED = r"[-+]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?"
 _DATE = r"\d{4}-\d\d-\d\d"
+_NOT_ASCII = r"[^\x00-\x7f]"
 _CODE = r"0\d+|\d{16,}"  # leading zeros, or too long for a float: an id
 
 
@@ -41,14 +43,14 @@ def parse_column(cells: pd.Series, decimal: str | None = ".") -> tuple[pd.Series
     codes, distinct = pd.factorize(cells.fillna(""))
     words = pd.Series(distinct, dtype="str").str.strip()
     blank = words.isin(BLANKS)
-    folded = words.str.lower()
-    absent = blank | folded.isin(NO_NUMBER)
+    lowered = words.str.lower()
+    absent = blank | lowered.isin(NO_NUMBER)
     note = ""
     values = words.mask(blank)
     if blank.all():
         values = pd.Series(np.nan, index=words.index)
-    elif not absent.all() and folded[~absent].isin(["true", "false"]).all():
-        values = (folded == "true").astype("boolean").mask(absent)
+    elif not absent.all() and lowered[~absent].isin(["true", "false"]).all():
+        values = (lowered == "true").astype("boolean").mask(absent)
     elif (numbers := _numbers(words[~absent], decimal)) is not None:
         values = numbers.reindex(words.index)
         if (absent & ~blank).any():
@@ -92,7 +94,19 @@ def as_text(values: pd.Series) -> pd.Series:
     codes, distinct = pd.factorize(values)
     if not pd.api.types.is_string_dtype(distinct):
         distinct = pd.Index([spell(value) for value in distinct], dtype="str")
+    if distinct.str.contains(_NOT_ASCII).any():
+        distinct = pd.Index(list(map(composed, distinct)), dtype="str")
     return pd.Series(distinct.array.take(codes, allow_fill=True), index=values.index)
+
+
+def composed(text: str) -> str:
+    """macOS writes 'é' as an 'e' and an accent, which looks the same and matches nothing."""
+    return unicodedata.normalize("NFC", text)
+
+
+def folded(text: str) -> str:
+    """For comparing names."""
+    return composed(text).casefold()
 
 
 def without_placeholders(ids: pd.Series) -> pd.Series:

@@ -5,7 +5,7 @@ from pydantic import BaseModel, ConfigDict
 
 from featureuse._base.arrays import Bools
 from featureuse._base.errors import InputError, listing, unknown
-from featureuse.data.cells import as_text
+from featureuse.data.cells import as_text, folded
 from featureuse.data.kinds import numbers_of
 
 
@@ -38,7 +38,7 @@ class Filter(BaseModel):
             raise unknown("column", self.column, frame.columns)
         if self.values:
             text = as_text(frame[self.column])
-            chosen = text.str.casefold().isin([value.strip().casefold() for value in self.values]).to_numpy()
+            chosen = text.str.casefold().isin([folded(value.strip()) for value in self.values]).to_numpy()
             if not chosen.any():
                 raise InputError(f"No row has {self}. That column holds {listing(text.dropna().unique())}.")
             return chosen

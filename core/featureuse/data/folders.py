@@ -1,39 +1,74 @@
 """Finding images in a folder, and each image's mask."""
 
 import os
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from featureuse._base.errors import InputError, listing
+from featureuse._base.errors import InputError, counted, listing
 from featureuse._base.files import stamp_of
-from featureuse.data import arrays
+from featureuse.data import arrays, dicom, grey_sets
 from featureuse.data.cells import as_text
-from featureuse.data.ids import IMAGE_SUFFIXES, match_ids
+from featureuse.data.grey import MARK
+from featureuse.data.ids import IMAGE_SUFFIXES, PICTURE_SUFFIXES, match_ids
+from featureuse.data.images import Unreadable, looks_like_a_mask
+from featureuse.data.tables import TABLE_SUFFIXES
 
 MASK_SUFFIX = r"(?i)[_\-. ](?:segmentation|segment|seg|mask|lesion|gt)$"
 MASK_FOLDER = r"(?i)(?:lesion[_\- ]?)?(?:mask|segmentation)s?"
 MOST_FOLDERS = 20
 ANY_SUFFIX = r"[_\-. ][A-Za-z_]+$"
+ANNOTATION = r"(?i)_attribute_[a-z_]+$"  # as in ISIC 2018
+SUPERPIXELS = r"(?i)_superpixels$"  # as in ISIC 2017
+# Nobody takes these for images, so they are skipped without a word.
+COMPANIONS = (*TABLE_SUFFIXES, ".json", ".xml", ".md", ".pdf", ".toml", ".yaml", ".yml", ".db", ".ini", ".py")
+LOOKED_AT = 5  # images, to tell whether they are masks
 
 
 def find_images(folder: Path, what: str = "images") -> pd.DataFrame:
     """A row per image at any depth: `id` (its path below the folder, without suffix), `path` and `stamp`.
 
     The stamp changes when the file does. An array file, or a folder with only such files, counts as a folder of images.
+    `header` is that of a DICOM file. `attrs["notes"]` says which files were skipped, and why.
     """
     if not (folder.is_dir() or arrays.array_files(folder)):
         raise InputError(f"There is no folder of {what} at '{folder}'. Check the path, or choose the folder again.")
-    files = sorted(_walk(str(folder), "", {folder.resolve()})) if folder.is_dir() else []
-    found = pd.DataFrame(files or arrays.listing(folder), columns=["id", "path", "stamp"])
+    rows: list[tuple[str, str, str, dicom.Header | None]] = []
+    skipped: dict[str, list[str]] = {}
+    for name, path, stamp in sorted(_walk(str(folder), "", {folder.resolve()})) if folder.is_dir() else []:
+        is_picture = name.lower().endswith(PICTURE_SUFFIXES)
+        # What follows the last dot of a DICOM file's name is often part of its UID.
+        stem = name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
+        header = None if is_picture else dicom.header(path, stamp)
+        if not is_picture and header is None:
+            skipped.setdefault("not in a format that FeatureUse reads", []).append(name)
+        elif header and header.problem:
+            skipped.setdefault(header.problem, []).append(name)
+        elif re.search(SUPERPIXELS, stem):
+            skipped.setdefault("a map of superpixels", []).append(name)
+        else:
+            rows.append((stem, path, stamp, header))
+    stacked = [] if rows else [(*row, None) for row in arrays.listing(folder)]
+    found = pd.DataFrame(sorted(rows, key=lambda row: row[:2]) or stacked, columns=["id", "path", "stamp", "header"])
+    notes = [] if stacked else [_skip_note(names, reason) for reason, names in skipped.items()]
     if found.empty:
-        raise InputError(f"'{folder}' holds no {what}. Choose a folder with {', '.join(IMAGE_SUFFIXES)} files.")
-    return found
+        cure = f"Choose a folder with DICOM or {', '.join(PICTURE_SUFFIXES)} files."
+        raise InputError(" ".join([f"'{folder}' holds no {what}.", *notes, cure]))
+    found.attrs["notes"] = notes
+    # Masks among the images must not widen their range.
+    return grey_sets.with_range(found, ~_masks_among(found)) if what == "images" else found
+
+
+def _skip_note(names: list[str], reason: str) -> str:
+    return f"Skipped {counted(len(names), 'file')} ({listing(names, 2)}): {reason}."
 
 
 def _walk(folder: str, prefix: str, seen: set[Path]) -> Iterator[tuple[str, str, str]]:
+    """The name below the folder, the path and the stamp of each file that may be an image."""
     try:
         with os.scandir(folder) as scan:
             entries = [entry for entry in scan if not entry.name.startswith(".")]
@@ -43,19 +78,55 @@ def _walk(folder: str, prefix: str, seen: set[Path]) -> Iterator[tuple[str, str,
         if entry.is_dir():
             if (target := Path(entry.path).resolve()) not in seen:
                 yield from _walk(entry.path, f"{prefix}{entry.name}/", seen | {target})
-        elif entry.name.lower().endswith(IMAGE_SUFFIXES):
+        elif entry.name.lower().endswith(IMAGE_SUFFIXES) or (
+            entry.is_file() and not entry.name.lower().endswith(COMPANIONS)
+        ):
             stat = entry.stat(follow_symlinks=entry.is_file())
             name = prefix + entry.name
-            yield name.rpartition(".")[0], entry.path, f"{name}|{stamp_of(stat)}"
+            yield name, entry.path, f"{name}|{stamp_of(stat)}"
+
+
+def _masks_among(files: pd.DataFrame) -> pd.Series:
+    plain = files["id"].str.replace(MASK_SUFFIX, "", regex=True).str.replace(ANNOTATION, "", regex=True)
+    return (plain != files["id"]) & plain.isin(files["id"])
+
+
+def _look_like_masks(images: pd.DataFrame) -> bool:
+    for path in images["path"].iloc[:: max(1, len(images) // LOOKED_AT)][:LOOKED_AT]:
+        with suppress(Unreadable):
+            if looks_like_a_mask(path):
+                continue
+        return False
+    return True
+
+
+def about_skipped(files: pd.DataFrame) -> list[str]:
+    """The files of a folder's listing that do not count as images, and why."""
+    masks = _masks_among(files)
+    notes = list(files.attrs["notes"])
+    if masks.any():
+        notes.append(_skip_note(files["id"][masks].to_list(), "a mask of another image"))
+    return notes
+
+
+def doubts_about(files: pd.DataFrame) -> list[str]:
+    """What to warn of in a folder of images. Drawings and digits can have two levels too, so that is no error."""
+    two_levels = "These images have only two levels, as masks do. If they are masks, choose the images' folder."
+    return about_skipped(files) + ([two_levels] if _look_like_masks(files[~_masks_among(files)]) else [])
 
 
 def without_masks(images: pd.DataFrame) -> pd.DataFrame:
-    """Drop the masks that lie among their images, and refuse images that share an id."""
-    plain = images["id"].str.replace(MASK_SUFFIX, "", regex=True)
-    images = images[(plain == images["id"]) | ~plain.isin(images["id"])].reset_index(drop=True)
+    """Drop the masks that lie among their images, and refuse a folder of masks, or images that share an id."""
+    images = images[~_masks_among(images)].reset_index(drop=True)
+    first = Path(images["path"][0])
+    named_so = images["id"].str.contains(MASK_SUFFIX).all() or re.search("(?i)mask|segmentation", first.parent.name)
+    if named_so and _look_like_masks(images):
+        raise InputError(
+            f"'{first.parent.name}' holds masks, not images. Give it as the masks, and choose the images' own folder."
+        )
     twins = images[images["id"].duplicated(keep=False)]
     if len(twins):
-        names = [Path(path).name for path in twins["path"].head(2)]
+        names = [Path(re.sub(MARK, "", path)).name for path in twins["path"].head(2)]
         raise InputError(f"The images {listing(names)} have the same id. Keep masks and copies in another folder.")
     return images
 
@@ -74,7 +145,8 @@ def pick(files: pd.DataFrame, ids: pd.Series, *, suffixes: bool = False) -> pd.D
 
 def masks_of(images: pd.DataFrame, masks: pd.DataFrame, folder: Path) -> pd.DataFrame:
     """The mask of each of these images, which may share the masks' folder."""
-    others = masks[~masks["path"].isin(images["path"])].reset_index(drop=True)
+    image_files = images["path"].dropna().astype("str").str.replace(MARK, "", regex=True)
+    others = masks[~masks["path"].isin(image_files)].reset_index(drop=True)
     if others.empty:
         raise InputError(f"'{folder}' holds the images, and no masks. Choose the folder of the masks.")
     picked = pick(others, images["id"], suffixes=True)

@@ -8,8 +8,10 @@ import pandas as pd
 from featureuse._base.arrays import Ints
 from featureuse._base.errors import InputError, listing
 from featureuse.data.cells import as_text
+from featureuse.data.dicom import SUFFIXES as DICOM_SUFFIXES
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif")
+PICTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff", ".webp", ".gif", ".pgm", ".jp2")
+IMAGE_SUFFIXES = (*PICTURE_SUFFIXES, *DICOM_SUFFIXES)
 _SUFFIX = "(?i)\\.(?:" + "|".join(suffix[1:] for suffix in IMAGE_SUFFIXES) + ")$"
 
 

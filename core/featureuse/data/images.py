@@ -11,9 +11,11 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from featureuse._base.arrays import Bools, Pixels
 from featureuse._base.errors import InputError
 from featureuse._base.files import file_hash
-from featureuse.data import arrays
+from featureuse.data import arrays, depth, dicom
+from featureuse.data.grey import GreyRange, extremes, unmarked
 
-Source = Path | str | Pixels  # a file, an item of an array file, or the image itself
+Source = Path | str | Pixels  # a file with any grey range, an item of an array file, or the image itself
+SIXTEEN_BITS = GreyRange(0, 65535)
 
 
 class Unreadable(InputError):
@@ -21,21 +23,31 @@ class Unreadable(InputError):
 
 
 @contextmanager
-def _opened(source: Source, least: int | None = None) -> Iterator[Image.Image]:
+def _opened(source: Source, least: int | None = None, *, stored: bool = False) -> Iterator[Image.Image]:
+    """With 8 bits, unless the `stored` values are wanted."""
     if isinstance(source, np.ndarray):
         yield Image.fromarray(source)
         return
-    name = Path(source).name
+    path, grey = unmarked(str(source))
+    name = Path(path).name
     try:
-        if (pixels := arrays.item(str(source))) is not None:
+        if (pixels := arrays.item(path)) is not None:
             yield Image.fromarray(pixels)
             return
-        with Image.open(source) as image:
+        if dicom.is_dicom(path):
+            yield Image.fromarray(dicom.values(path) if stored else dicom.pixels(path, grey))
+            return
+        with Image.open(path) as image:
             if least:
                 image.draft(None, (least, least))
             image.load()
             ImageOps.exif_transpose(image, in_place=True)
-            yield image
+            if stored or not depth.is_deep(image, path):
+                yield image
+                return
+            values = depth.deep_values(image, path)
+            shown = (grey or GreyRange.around(*extremes(values))).eight_bits(values)
+            yield Image.fromarray(255 - shown if depth.white_is_lowest(image) else shown)
     except UnidentifiedImageError:
         raise Unreadable(f"'{name}' is not an image. Replace or remove the file.") from None
     except Image.DecompressionBombError:
@@ -50,11 +62,6 @@ def read_image(source: Source, least: int | None = None) -> Image.Image:
     with _opened(source, least) as image:
         if image.mode == "RGB":
             return image
-        if image.mode.startswith("I") or image.mode == "F":
-            # Pillow would clip these to white.
-            values = np.asarray(image, np.float32)
-            full = 1.0 if image.mode == "F" and values.max() <= 1 else 255.0 if image.mode == "F" else 65535.0
-            return Image.fromarray((values.clip(0, full) * (255 / full)).round().astype(np.uint8)).convert("RGB")
         if image.has_transparency_data:
             return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA")).convert("RGB")
         return image.convert("RGB")
@@ -62,7 +69,7 @@ def read_image(source: Source, least: int | None = None) -> Image.Image:
 
 def read_mask(path: Path | str) -> Bools:
     """True where the mask is bright or, if parts of it are transparent, opaque. A palette's colours count."""
-    with _opened(path) as image:
+    with _opened(path, stored=True) as image:
         if image.has_transparency_data and np.ptp(alpha := np.asarray(image.convert("RGBA"))[..., 3]):
             values = alpha
         elif len(image.getbands()) > 1:
@@ -74,16 +81,32 @@ def read_mask(path: Path | str) -> Bools:
     return values > (0 if peak <= 16 and values.dtype.kind != "f" else peak // 2 if peak > 1 else peak / 2)
 
 
+def stored_extremes(path: str) -> tuple[float, float]:
+    """The lowest and the highest value of a file with more than 8 bits."""
+    with _opened(path, stored=True) as image:
+        return extremes(depth.deep_values(image, path))
+
+
+def looks_like_a_mask(source: str) -> bool:
+    """Black and at most one other level, but for soft edges and JPEG noise."""
+    values = np.asarray(read_image(source).convert("L"))
+    peak = int(values.max())
+    at_the_ends = (values <= peak // 16) | (values >= peak - peak // 16)
+    return bool(values.min() in (0, 255) and at_the_ends.mean() > 0.97)
+
+
 def thumbnail(path: Source, size: int = 320) -> Image.Image:
     return ImageOps.contain(read_image(path, size), (size, size))
 
 
 def files_of(sources: Iterable[Source]) -> list[str]:
-    names = [str(source) for source in sources if not isinstance(source, np.ndarray)]
+    names = [unmarked(str(source))[0] for source in sources if not isinstance(source, np.ndarray)]
     return list({match[1] if (match := arrays.ITEM.fullmatch(name)) else name for name in names})
 
 
 def content_hash(source: str) -> str:
     if (pixels := arrays.item(source)) is None:
-        return file_hash(Path(source))
+        path, grey = unmarked(source)
+        # The full 16 bits add nothing, so that studies from before there were ranges keep their columns.
+        return file_hash(Path(path)) + (grey.mark if grey and grey != SIXTEEN_BITS else "")
     return hashlib.sha256(f"{pixels.shape}".encode() + pixels.tobytes()).hexdigest()[:32]

@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
+from featureuse._base.arrays import Bools
 from featureuse._base.errors import InputError, listing, unknown
-from featureuse.data.cells import as_text
+from featureuse.data.cells import as_text, folded
+from featureuse.data.findings import Blank, Uncertain, settled
 from featureuse.data.ids import match_ids, require_unique
 from featureuse.data.tables import Table
 
@@ -31,13 +33,14 @@ class Joined:
     present: pd.DataFrame  # whether each table has each row
     conflicts: dict[str, Conflict] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
+    owners: dict[str, list[str]] = field(default_factory=dict)  # the tables that each column comes from
 
     def resolve(self, name: str) -> str:
         """The column that a user means, in whichever letter case."""
         if name in self.frame:
             return name
         known = {**self.aliases, **{column: column for column in [*self.conflicts, *self.frame.columns]}}
-        matches = {column for alias, column in known.items() if alias.casefold() == name.casefold()}
+        matches = {column for alias, column in known.items() if folded(alias) == folded(name)}
         if len(matches) != 1:
             raise unknown("column", name, self.frame.columns)
         column = matches.pop()
@@ -46,6 +49,16 @@ class Joined:
             choices = " or ".join(f"'{table}:{column}'" for table in conflict.tables)
             raise InputError(f"The tables disagree on '{column}' in {conflict.rows:,} rows. Choose {choices}.")
         return column
+
+    def listed(self, column: str) -> Bools:
+        """The rows that have a cell in this column, even an empty one."""
+        return self.present[self.owners.get(column, list(self.present))].any(axis=1).to_numpy()
+
+    def with_labels_settled(self, label: Sequence[str], blank: Blank | None, uncertain: Uncertain | None) -> "Joined":
+        frame = self.frame.copy(deep=False)
+        for name in map(self.resolve, label if blank or uncertain else ()):
+            frame[name] = settled(self.frame[name], blank, uncertain, self.listed(name))
+        return replace(self, frame=frame)
 
     def unmatched(self, labels: pd.Series) -> pd.DataFrame:
         """For each label, its rows and how many of them each table lacks."""
@@ -87,17 +100,19 @@ def join(tables: Sequence[Table], ids: Sequence[str | None], prefer: Mapping[str
 
     columns, conflicts = {}, {}
     aliases: dict[str, str] = {}
+    owners: dict[str, list[str]] = {}
     for column, by_table in versions.items():
         merged, conflict = _merge(by_table)
         if conflict is None:
-            columns[column] = merged
+            columns[column], owners[column] = merged, list(by_table)
             aliases |= {f"{table}:{column}": column for table in by_table}
             continue
         conflicts[column] = conflict
         if (chosen := (prefer or {}).get(column)) in by_table:
-            columns[column] = by_table[chosen]
+            columns[column], owners[column] = by_table[chosen], [chosen]
+        owners |= {f"{table}:{column}": [table] for table in by_table}
         columns |= {f"{table}:{column}": values for table, values in by_table.items()}
-    return Joined(pd.DataFrame(columns), everyone, pd.DataFrame(present), conflicts, aliases)
+    return Joined(pd.DataFrame(columns), everyone, pd.DataFrame(present), conflicts, aliases, owners)
 
 
 def _key(table: Table, name: str | None, alone: bool) -> pd.Series:
@@ -105,7 +120,7 @@ def _key(table: Table, name: str | None, alone: bool) -> pd.Series:
         if not alone:
             raise InputError(f"'{table.name}' needs an id column to be joined. Name the column that its rows share.")
         return pd.Series(np.arange(1, len(table.frame) + 1), name="(row)")
-    matches = [column for column in table.frame if column.casefold() == name.casefold()]
+    matches = [column for column in table.frame if folded(column) == folded(name)]
     if name not in table.frame and len(matches) != 1:
         raise unknown(f"id column in '{table.name}' named", name, table.frame.columns)
     key = table.frame[name if name in table.frame else matches[0]]

@@ -6,8 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from featureuse._base.arrays import Ints
+from featureuse._base.arrays import Bools, Ints
+from featureuse.data.findings import NO_FINDING, is_flag, split_findings
 from featureuse.data.kinds import Column, read_column
+
+MANY_LEFT_OUT = 0.2  # of the rows: the intervals are then over a tenth wider
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,7 @@ def read_labels(table: pd.DataFrame, names: Sequence[str], kinds: Mapping[str, s
         column = read_column(table[name], kind)
         missing |= np.isnan(column.values)
         is_class = column.kind in ("category", "ordinal") or (kind is None and _repeats(column))
-        (discrete if is_class else continuous).append(column)
+        (discrete if is_class else continuous).extend(split_findings(column) if len(names) == 1 else [column])
     codes = np.zeros(len(table), np.intp)
     for column in discrete:
         own, levels = pd.factorize(column.values[~missing], sort=True)
@@ -44,6 +47,18 @@ def read_labels(table: pd.DataFrame, names: Sequence[str], kinds: Mapping[str, s
     example = np.empty(codes.max(initial=-1) + 1, np.intp)
     example[codes[~missing]] = np.flatnonzero(~missing)
     return Labels(codes, tuple(_pattern_names(discrete, example)), tuple(discrete), tuple(continuous))
+
+
+def about_unlabelled(labels: Labels, rows: Bools) -> str:
+    """A warning if many of these rows drop out for lack of a label."""
+    lacking = int((labels.codes[rows] < 0).sum())
+    if lacking <= MANY_LEFT_OUT * rows.sum():
+        return ""
+    return (
+        f"{lacking:,} of {rows.sum():,} rows are left out because a cell of their label is empty. What the model does "
+        "in them is not tested, so a shortcut can be missed. If an empty cell means that the finding is absent, say "
+        "so under Data and models, or with --blank-labels negative."
+    )
 
 
 def _repeats(column: Column) -> bool:
@@ -57,6 +72,13 @@ def _repeats(column: Column) -> bool:
 
 
 def _pattern_names(columns: Sequence[Column], rows: Ints) -> list[str]:
-    if len(columns) > 1 and all(not column.levels and np.isin(column.values[rows], [0, 1]).all() for column in columns):
-        return [" + ".join(column.name for column in columns if column.values[row]) or "none" for row in rows]
+    if len(columns) > 1 and all(map(is_flag, columns)):
+        # Without any 0, as in CelebA, -1 is the way to say no.
+        signs = not any((column.values == 0).any() or np.isnan(column.values).any() for column in columns)
+        spellings = {1: "{}"} if signs else {1: "{}", -1: "{} (uncertain)"}
+        shown = [[(column.name, column.values[row]) for column in columns] for row in rows]
+        return [
+            " + ".join(spellings[value].format(name) for name, value in pattern if value in spellings) or NO_FINDING
+            for pattern in shown
+        ]
     return [", ".join(column.spell(column.values[row]) for column in columns) or "all" for row in rows]

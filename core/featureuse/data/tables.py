@@ -9,7 +9,8 @@ from pathlib import Path
 import pandas as pd
 
 from featureuse._base.errors import InputError, counted, listing
-from featureuse.data.cells import as_numbers, is_number, parse_column, spell
+from featureuse.data.cells import as_numbers, composed, is_number, parse_column, spell
+from featureuse.data.columns import plain_columns, with_composed_names
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".parquet", *WORKBOOKS)
@@ -34,11 +35,12 @@ def read_table(path: Path, *, header: bool | None = None, name: str | None = Non
         raise InputError(f"There is no table at '{path}'. Check the path, or choose the file again.")
     name = name or path.stem
     if path.suffix.lower() == ".parquet":
-        return Table(name, _parquet(path))
+        return Table(name, *plain_columns(_parquet(path)))
     if path.stat().st_size > (most := MOST_WORKBOOK_BYTES if path.suffix.lower() in WORKBOOKS else MOST_TEXT_BYTES):
         raise InputError(f"'{path.name}' is larger than {most // 10**6} MB. Save it as Parquet, or with fewer columns.")
     rows, notes, delimiter = _workbook_rows(path) if path.suffix.lower() in WORKBOOKS else _text_rows(path)
-    cells = _cells(path, rows, header, notes)
+    cells, about_names = plain_columns(_cells(path, rows, header, notes))
+    notes += about_names
     decimal = _decimal_mark(cells, delimiter)
     columns = {}
     for column in cells:
@@ -49,15 +51,16 @@ def read_table(path: Path, *, header: bool | None = None, name: str | None = Non
 
 
 def _parquet(path: Path) -> pd.DataFrame:
-    from pyarrow.parquet import read_metadata
+    from pyarrow.parquet import ParquetFile
 
     try:
-        frame = pd.read_parquet(path) if read_metadata(path).num_rows <= MOST_ROWS else None
+        with ParquetFile(path) as file:  # pandas's own reader refuses repeated names
+            frame = file.read().to_pandas() if file.metadata.num_rows <= MOST_ROWS else None
     except (OSError, ValueError) as error:
         raise InputError(f"'{path.name}' is not a readable Parquet file ({error}). Save it again.") from error
     if frame is None:
         raise InputError(f"'{path.name}' has more than {MOST_ROWS:,} rows. Audit a random sample of them.")
-    return frame.reset_index(drop=not any(frame.index.names)).rename(columns=str)
+    return with_composed_names(frame.reset_index(drop=not any(frame.index.names), allow_duplicates=True))
 
 
 def _workbook_rows(path: Path) -> tuple[list[list[str]], list[str], str]:
@@ -70,7 +73,7 @@ def _workbook_rows(path: Path) -> tuple[list[list[str]], list[str], str]:
         raise InputError(f"'{path.name}' is not a readable workbook ({error}). Save it again, or as CSV.") from error
     largest = max(sheets, key=lambda name: len(sheets[name]))
     notes = [f"Read the longest sheet, '{largest}'."] if sum(map(bool, sheets.values())) > 1 else []
-    return [[spell(cell) for cell in row] for row in sheets[largest]], notes, ","
+    return [[composed(spell(cell)) for cell in row] for row in sheets[largest]], notes, ","
 
 
 def _text_rows(path: Path) -> tuple[list[list[str]], list[str], str]:
@@ -82,7 +85,9 @@ def _text_rows(path: Path) -> tuple[list[list[str]], list[str], str]:
         raise InputError(f"'{path.name}' is not text in a known encoding. Save it as 'CSV UTF-8' or as .xlsx.")
     dialect = Sniffer().sniff("\n".join(text[:100_000].splitlines()[:100]), delimiters=",;\t|") if text else None
     delimiter = (dialect and dialect.delimiter) or ","
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=False)
+    reader = csv.reader(
+        io.StringIO(composed(text), newline=""), delimiter=delimiter, skipinitialspace=True, strict=False
+    )
     try:
         rows = list(reader)
     except csv.Error as error:
@@ -123,10 +128,7 @@ def _cells(path: Path, rows: list[list[str]], header: bool | None, notes: list[s
         )
     names = [""] * len(first) if header is False else first
     kept = [index for index, name in enumerate(names) if name or cells[index].str.strip().any()]
-    cells = cells[kept].set_axis([names[index] or f"column_{index + 1}" for index in kept], axis=1)
-    if repeated := [name for name, count in Counter(cells.columns).items() if count > 1]:
-        raise InputError(f"'{path.name}' has several columns named {listing(repeated)}. Give each its own name.")
-    return cells
+    return cells[kept].set_axis([names[index] or f"column_{index + 1}" for index in kept], axis=1)
 
 
 def _first_table_row(rows: list[list[str]]) -> int:

@@ -10,7 +10,8 @@ from featureuse._base.cluster import Machine
 from featureuse._base.errors import InputError
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import Progress, silent
-from featureuse.data import folders
+from featureuse.data import folders, grey_sets
+from featureuse.data.grey import in_grey_range
 
 Folder = str | PathLike[str]
 Wanted = str | Callable[..., object]
@@ -23,6 +24,7 @@ def score(
     masks: Folder | None = None,
     patch_masks: Folder | None = None,
     structures: Folder | None = None,
+    grey_range: tuple[float, float] | None = None,
     scheduler: str | None = None,
     seed: int = 0,
     n_jobs: int | None = None,
@@ -37,20 +39,23 @@ def score(
         masks: The folder of lesion masks. Without it, the lesion is found automatically.
         patch_masks: The folder of masks for `patch_area`. Without it, patches are detected.
         structures: The folder of annotations for `structures`.
+        grey_range: The values of black and white, in DICOM and in images of more than 8 bits. By default, DICOM's
+            windows, and for the others one range that fits the folder.
         scheduler: The address of a Dask scheduler to run on.
         seed: Seeds the random controls.
         n_jobs: How many cores to use. By default all; -2 leaves one free.
 
     Returns:
         `id` and a column per feature. `attrs["problems"]` lists each missing value as (id, feature, reason), and
-        `attrs["estimated"]` the features that rest on a detected outline or patch.
+        `attrs["estimated"]` the features that rest on a detected outline or patch. `attrs["notes"]` names the
+        grey range, and the files that were skipped.
 
     Example:
         >>> list(featureuse.score("demo/files/images", masks="demo/files/masks", features=["border"]))
         ['id', 'border']
     """
     folders = {"patch_area": patch_masks, "structures": structures}
-    with limited_cores(n_jobs):
+    with limited_cores(n_jobs), in_grey_range(grey_range):
         return score_folder(Path(images), features, masks, folders, seed, Machine(scheduler=scheduler), silent)
 
 
@@ -81,7 +86,7 @@ def score_folder(
         recipes[name] = Recipe.checked(
             SCORERS.pick(wanted), {"folder": str(folder)} if folder else {}, masks is not None
         )
-    found = folders.without_masks(folders.find_images(images.absolute()))
+    found = folders.without_masks(listed := folders.find_images(images.absolute()))
     files = pd.DataFrame({"id": found["id"], "image": found["path"], "mask": None})
     if masks is not None:
         files["mask"] = folders.masks_of(found, folders.find_images(Path(masks).absolute(), "masks"), Path(masks))[
@@ -108,6 +113,7 @@ def score_folder(
         else:
             table[name] = recipe.finished(pd.Series(values[name], dtype=object))
     table.attrs = {"problems": problems, "estimated": [name for name, recipe in recipes.items() if recipe.estimated]}
+    table.attrs["notes"] = folders.about_skipped(listed) + grey_sets.about_range(listed)
     return table
 
 

@@ -5,7 +5,7 @@ import numpy as np
 
 from featureuse._base.arrays import Pixels
 from featureuse.data.coco import Annotated
-from featureuse.features import color, digits, objects, photo, regions, shape
+from featureuse.features import color, digits, frame, objects, photo, regions, shape
 from featureuse.features.detection import skin
 from featureuse.features.options import Color, FeatureOptions, Object, Patches, Region, Structures
 from featureuse.features.sample import Sample, resized_mask
@@ -115,6 +115,10 @@ def corner(sample: Sample) -> Pixels:
 
 def dark_corners(sample: Sample) -> Pixels:
     return _outlined(picture(sample), photo.dark_corner_pixels(sample)[0])
+
+
+def padding(sample: Sample) -> Pixels:
+    return _outlined(picture(sample), sample.once(frame.padded).view(np.uint8))
 
 
 def grey(sample: Sample) -> Pixels:

@@ -13,13 +13,13 @@ from featureuse._base.methods import Entry, MethodTable
 from featureuse.features import ids, options
 
 if TYPE_CHECKING:
-    from featureuse.features import color, digits, inputs, objects, overlays, photo, regions, shape
+    from featureuse.features import color, digits, frame, inputs, objects, overlays, photo, regions, shape
     from featureuse.features.clinical import asymmetry, border, colors, total
     from featureuse.features.sample import Sample
 else:  # OpenCV is slow to import
-    color, digits, inputs, objects, overlays, photo, regions, shape = (
+    color, digits, frame, inputs, objects, overlays, photo, regions, shape = (
         LazyModule(f"featureuse.features.{name}")
-        for name in ("color", "digits", "inputs", "objects", "overlays", "photo", "regions", "shape")
+        for name in ("color", "digits", "frame", "inputs", "objects", "overlays", "photo", "regions", "shape")
     )
     asymmetry, border, colors, total = (
         LazyModule(f"featureuse.features.clinical.{name}") for name in ("asymmetry", "border", "colors", "total")
@@ -30,6 +30,7 @@ Measure = Callable[["Sample"], float | str | bytes] | Callable[["Sample", Any, A
 Draw = Callable[["Sample"], Pixels] | Callable[["Sample", Any, Any], Pixels]
 
 Role = Literal["wanted", "unwanted", "control", "neutral"]
+Modality = Literal["dermoscopy", "radiograph", "other"]
 PLUGINS = "featureuse.scorers"
 
 
@@ -39,6 +40,7 @@ class Scorer(Entry):
 
     family: str  # the box that it is listed in
     validation: str
+    modalities: tuple[Modality, ...] = ("dermoscopy", "radiograph", "other")  # the images that it makes sense for
     role: Role | None = None  # proposed, until the user gives one
     ends: tuple[str, str] | None = None  # where it is low and where it is high, for sentences
     bands: dict[str, float] | None = None  # its usual levels, each with its upper end
@@ -56,8 +58,14 @@ class Scorer(Entry):
 
 
 MASK, BOTH = ("mask",), ("image", "mask")
+DERMOSCOPY: tuple[Modality, ...] = ("dermoscopy",)
+IN_COLOUR: tuple[Modality, ...] = ("dermoscopy", "other")
 EXACT = "Tested on generated images with known answers. It is a plain measurement, not a clinical judgement."
 CLINICAL = "Follows the clinical rule, but has not been compared with dermatologists' ratings."
+AGAINST_PH2 = (
+    "Follows the clinical rule. On PH2's 200 lesions with their masks (Mendonça et al. 2013), its Spearman correlation "
+    "with a dermatologist's ratings is {}."
+)
 DISSERTATION = (
     "As defined in the dissertation, and tested on known shapes. It agrees poorly with dermatologists' ratings."
 )
@@ -70,7 +78,8 @@ BUILT_IN = (
         ends=("in symmetric lesions", "in asymmetric lesions"),
         description="In how many of two axes outline, colour or texture differ: 0, 1 or 2. Those are drawn in red.",
         family="Clinical",
-        validation=CLINICAL,
+        modalities=DERMOSCOPY,
+        validation=AGAINST_PH2.format(0.63),
         measure=lambda: asymmetry.asymmetry,
         overlay=lambda: asymmetry.draw,
         needs=BOTH,
@@ -83,6 +92,7 @@ BUILT_IN = (
         ends=("with a fading border", "with an abrupt border"),
         description="In how many of eight segments the pigment ends abruptly. Those are drawn in red.",
         family="Clinical",
+        modalities=DERMOSCOPY,
         validation=CLINICAL,
         measure=lambda: border.border_segments,
         overlay=lambda: border.draw,
@@ -97,7 +107,8 @@ BUILT_IN = (
         topic="Colours",
         description="How many of the six clinical colours cover a visible area.",
         family="Clinical",
-        validation=CLINICAL,
+        modalities=DERMOSCOPY,
+        validation=AGAINST_PH2.format(0.44),
         measure=lambda: colors.clinical_color_count,
         overlay=lambda: colors.draw,
         needs=BOTH,
@@ -110,6 +121,7 @@ BUILT_IN = (
         ends=("with a low ABCD total", "with a high ABCD total"),
         description="1.3 x asymmetry + 0.1 x abrupt segments + 0.5 x visible colours, without structures.",
         family="Clinical",
+        modalities=DERMOSCOPY,
         validation=CLINICAL,
         measure=lambda: total.abcd_score,
         overlay=lambda: overlays.outline,
@@ -150,6 +162,7 @@ BUILT_IN = (
         topic="Colours",
         description="How many of six colours occur in the lesion, if only in one pixel.",
         family="Clinical",
+        modalities=DERMOSCOPY,
         validation=DISSERTATION,
         measure=lambda: color.color_count,
         overlay=lambda: overlays.colors,
@@ -163,6 +176,7 @@ BUILT_IN = (
         ends=("with few structures", "with many structures"),
         description="How many of five annotated structures are present.",
         family="Clinical",
+        modalities=DERMOSCOPY,
         validation="Counts the annotations that you supply.",
         measure=lambda: photo.structures,
         overlay=lambda: overlays.structures,
@@ -191,6 +205,7 @@ BUILT_IN = (
         topic="Colours",
         description="The number of colours, with a wider range for each.",
         family="Colour variants",
+        modalities=DERMOSCOPY,
         validation=EXACT,
         measure=lambda: color.relaxed_color_count,
         overlay=lambda: overlays.relaxed_colors,
@@ -205,6 +220,7 @@ BUILT_IN = (
         topic="Colours",
         description="0 for a lesion of one hue, and up to 1 for all hues alike.",
         family="Colour variants",
+        modalities=IN_COLOUR,
         validation=EXACT,
         measure=lambda: color.hue_variance,
         overlay=lambda: overlays.lesion,
@@ -218,6 +234,7 @@ BUILT_IN = (
         topic="Colours",
         description="The volume that the lesion's colours span in RGB space.",
         family="Colour variants",
+        modalities=IN_COLOUR,
         validation=EXACT,
         measure=lambda: color.color_volume,
         overlay=lambda: overlays.lesion,
@@ -232,6 +249,7 @@ BUILT_IN = (
         bands={"on dark skin": 10, "on medium skin": 41, "on light skin": float("inf")},
         description="The individual typology angle (ITA) of the skin around the lesion. Higher is lighter.",
         family="Bias",
+        modalities=DERMOSCOPY,
         validation="Tested on generated skin. Lighting and camera move it too, so it is not a Fitzpatrick type.",
         measure=lambda: photo.ita,
         overlay=lambda: overlays.clear_skin,
@@ -245,6 +263,7 @@ BUILT_IN = (
         topic="Skin colour",
         description="The colour of the top-left corner. Higher is darker.",
         family="Bias",
+        modalities=DERMOSCOPY,
         validation="As defined in the dissertation. A shaded corner moves it as much as the skin does.",
         measure=lambda: photo.skin_corner,
         overlay=lambda: overlays.corner,
@@ -258,6 +277,7 @@ BUILT_IN = (
         topic="Patches",
         description="The share of the image under coloured patches.",
         family="Bias",
+        modalities=IN_COLOUR,
         validation="Exact with patch masks. Detection finds nearly all vivid patches, and misses grey or tiny ones.",
         measure=lambda: photo.patch_area,
         overlay=lambda: overlays.patches,
@@ -270,7 +290,7 @@ BUILT_IN = (
         role="unwanted",
         ends=("without dark corners", "with dark corners"),
         description="How much of the corners is dark, as through a round lens.",
-        family="Bias",
+        family="Any image",
         validation=EXACT,
         measure=lambda: photo.dark_corners,
         overlay=lambda: overlays.dark_corners,
@@ -281,7 +301,7 @@ BUILT_IN = (
         role="unwanted",
         ends=("in darker images", "in brighter images"),
         description="The mean grey level of the image, from 0 to 1.",
-        family="Bias",
+        family="Any image",
         validation=EXACT,
         measure=lambda: photo.brightness,
         overlay=lambda: overlays.grey,
@@ -291,7 +311,7 @@ BUILT_IN = (
         title="Contrast",
         ends=("in images of low contrast", "in images of high contrast"),
         description="How much the grey levels of the image vary.",
-        family="Bias",
+        family="Any image",
         validation=EXACT,
         measure=lambda: photo.contrast,
         overlay=lambda: overlays.grey,
@@ -301,10 +321,51 @@ BUILT_IN = (
         title="Sharpness",
         ends=("in softer images", "in sharper images"),
         description="The amount of fine detail. Hair and texture raise it too.",
-        family="Bias",
+        family="Any image",
         validation=EXACT,
         measure=lambda: photo.sharpness,
         overlay=lambda: overlays.fine_detail,
+    ),
+    Scorer(
+        name="image_size",
+        title="Image size",
+        role="unwanted",
+        ends=("in smaller images", "in larger images"),
+        description="The number of pixels, in millions.",
+        family="Any image",
+        validation=EXACT,
+        measure=lambda: frame.image_size,
+    ),
+    Scorer(
+        name="aspect_ratio",
+        title="Aspect ratio",
+        role="unwanted",
+        ends=("in taller images", "in wider images"),
+        description="The image's width over its height.",
+        family="Any image",
+        validation=EXACT,
+        measure=lambda: frame.aspect_ratio,
+    ),
+    Scorer(
+        name="padding",
+        title="Padding",
+        role="unwanted",
+        ends=("without padding", "with padding"),
+        description="The share of the image in plain bars along its edges.",
+        family="Any image",
+        validation=EXACT,
+        measure=lambda: frame.padding,
+        overlay=lambda: overlays.padding,
+    ),
+    Scorer(
+        name="compression",
+        title="Compression",
+        role="unwanted",
+        ends=("in lightly compressed images", "in heavily compressed images"),
+        description="How many times smaller the file is than its pixels. Plain pictures compress further.",
+        family="Any image",
+        validation=EXACT,
+        measure=lambda: frame.compression,
     ),
     Scorer(
         name="noise",

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.errors import listing
+from featureuse.data.findings import labels_covered
 from featureuse.data.labels import Labels
 from featureuse.data.proposals import labels_meant, matching_label, propose_threshold
 
@@ -56,6 +57,11 @@ def assess(
     meant = [label for own in stands_for.values() for label in own]
     if (
         any(" + " in name for name in labels.names)
+        or (
+            "-1" in labels.names
+            and not stands_for
+            and all(labels_meant(name, labels.names) == ["1"] for name in scores)
+        )
         or len(set(meant)) < len(meant)
         or set(meant) & set(scores) - set(stands_for)
     ):
@@ -82,7 +88,7 @@ def _findings(scores: pd.DataFrame, labels: pd.Series, stands_for: Mapping[str, 
     scores, labels, rows = scores[known], labels[known], []
     names = list(labels.unique())
     for name, values in scores.items():
-        own = stands_for.get(name) or labels_meant(name, names)
+        own = labels_covered(stands_for.get(name, ()), names) or labels_meant(name, names)
         if (positive := labels.isin(own)).nunique() == 2:
             called = values >= propose_threshold(scores.to_numpy())
             auc = _aucs(values.to_frame(), positive.astype(str), ["True"]).item()

@@ -7,9 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from featureuse._base.errors import InputError, checked, listing, unknown
 from featureuse._base.files import value_hash, write_bytes
-from featureuse.data import folders, proposals
+from featureuse.data import dicom, folders, proposals
 from featureuse.data.cells import as_text
 from featureuse.data.edits import ColumnEdit
 from featureuse.data.filters import Filter
@@ -20,6 +22,7 @@ from featureuse.features.ratings import read_ratings
 from featureuse.features.scorers import SCORERS, Role
 from featureuse.study.dataset import Dataset, load_dataset, table_of
 from featureuse.study.folder import StudyFolder
+from featureuse.study.modality import MODALITIES, fits
 from featureuse.study.settings import Audit, Data, Feature, Settings, TableFile, free_name
 from featureuse.study.snapshot import Snapshot
 from featureuse.usage.question import Rules
@@ -101,6 +104,8 @@ def _propose_images(study: StudyFolder, data: Data, base: Path) -> None:
 
 
 def _propose_columns(dataset: Dataset, data: Data) -> None:
+    if dataset.image_files is not None and dataset.image_files["header"].notna().any():
+        _propose_patients(dataset, data)
     had_label = bool(data.label)
     data.label = data.label or proposals.propose_label(dataset.frame)
     if data.label and not had_label:
@@ -134,9 +139,8 @@ def add_data_set(study: StudyFolder, root: Path) -> None:
     assert layout  # any folder may be one of classes
     tables = [file for file in root.glob("*") if file.suffix.lower() in TABLE_SUFFIXES and file.suffix != ".txt"]
     table = TableFile(path=study.stored(root), id="id", layout=layout.name)
-    if layout.name == "folders" and len(tables) == 1:
-        name, shared = proposals.propose_id(read_table(tables[0]).frame, files["id"])
-        table = TableFile(path=study.stored(tables[0]), id=name) if shared else table
+    if layout.name == "folders":
+        table = _table_of_images(study, sorted(tables), files["id"]) or table
     frame = table_of(study, table).frame
     whole = table.layout in ("folders", "arrays")
     images, masks = (root, None) if whole else folders.propose_folders(root, files, as_text(frame[table.id]))
@@ -148,6 +152,29 @@ def add_data_set(study: StudyFolder, root: Path) -> None:
             data.label = [name for name in frame if re.fullmatch(layout.label, name)]
             data.group = next((name for name in layout.group if name in frame), None)
         _propose_columns(load_dataset(study, data), data)
+
+
+def _table_of_images(study: StudyFolder, tables: list[Path], ids: pd.Series) -> TableFile | None:
+    """Of those that name these images, the one with a label, and then the one that names most."""
+    ranked = []
+    for path in tables:
+        try:
+            frame = read_table(path).frame
+        except InputError:
+            if len(tables) == 1:
+                raise
+            continue
+        name, shared = proposals.propose_id(frame, ids)
+        if shared:
+            ranked.append(((bool(proposals.propose_label(frame)), shared), TableFile(path=study.stored(path), id=name)))
+    return max(ranked, key=lambda pair: pair[0])[1] if ranked else None
+
+
+def _propose_patients(dataset: Dataset, data: Data) -> None:
+    """A table's own `patient_id` has the same name, and is as good. One id for everybody was put there to hide them."""
+    with suppress(InputError):  # the page shows why the tables do not join
+        if not data.group and dicom.PATIENT_ID in dataset.frame and dataset.frame[dicom.PATIENT_ID].nunique() > 1:
+            data.group = dicom.PATIENT_ID
 
 
 def set_images(study: StudyFolder, folder: Path) -> None:
@@ -162,6 +189,8 @@ def set_images(study: StudyFolder, folder: Path) -> None:
         elif isinstance((dataset := load_dataset(study, data)).found["image"], InputError):
             name, shared = proposals.propose_id(dataset.frame, found["id"])
             data.image_column = name if shared else None
+        if found["header"].notna().any():
+            _propose_patients(load_dataset(study, data), data)
 
 
 def edit_column(study: StudyFolder, name: str, edit: ColumnEdit) -> None:
@@ -187,6 +216,13 @@ def feature_named(
         if name not in SCORERS:
             raise unknown("column or scorer", name, [*state.dataset.frame, *SCORERS])
         scorer = name
+    if scorer and scorer in SCORERS and state.modality and not fits(SCORERS[scorer], state.dataset, state.modality):
+        suits = state.modality in SCORERS[scorer].modalities
+        cause = "needs masks, since outlines are found only in dermoscopy" if suits else "is made for dermoscopy"
+        raise InputError(
+            f"'{scorer}' {cause}, and this study has {MODALITIES[state.modality].lower()}. Choose another feature or, "
+            "if these images are dermoscopy, set the study's modality to that."
+        )
     if scorer == "rating":
         options = {"file": ratings_file(name)} | options
     fields = {"name": name, "scorer": scorer, "role": role, "kind": kind, "options": json.loads(json.dumps(options))}

@@ -9,10 +9,11 @@ import pandas as pd
 
 from featureuse._base.errors import InputError, listing
 from featureuse._base.files import value_hash
-from featureuse.data import folders
+from featureuse.data import dicom, folders, grey_sets
 from featureuse.data.cells import as_text, without_placeholders
+from featureuse.data.grey import GreyRange
 from featureuse.data.join import Joined, join, table_names, unmatched
-from featureuse.data.labels import Labels, read_labels
+from featureuse.data.labels import Labels, about_unlabelled, read_labels
 from featureuse.data.layouts import LAYOUTS
 from featureuse.data.tables import Table, read_table
 from featureuse.study.folder import StudyFolder
@@ -57,7 +58,7 @@ class Dataset:
     listings: dict[str, pd.DataFrame | InputError]
 
     @cached_property
-    def unedited(self) -> Joined:
+    def _tables(self) -> Joined:
         if not self.data.tables:
             raise InputError("The study has no table yet. Add one with a row per sample and its true label.")
         tables = [
@@ -67,12 +68,42 @@ class Dataset:
         return join(tables, [file.id for file in self.data.tables], self.data.prefer)
 
     @cached_property
-    def joined(self) -> Joined:
+    def unedited(self) -> Joined:
+        """The tables, and what the images' DICOM headers add."""
+        tables, listed = self._tables, self.listings.get("image")
+        if not (isinstance(listed, pd.DataFrame) and listed["header"].notna().any()):
+            return tables
+        if isinstance(images := self.found["image"], InputError):
+            return tables
+        fields = dicom.header_table(images).rename(
+            columns=lambda name: f"dicom_{name}" if name in tables.frame else name
+        )
+        return replace(tables, frame=tables.frame.join(fields.drop(columns=tables.frame.columns, errors="ignore")))
+
+    @cached_property
+    def image_files(self) -> pd.DataFrame | None:
+        """All that the image folder holds, in the study's grey range."""
+        if not isinstance(files := self.listings.get("image"), pd.DataFrame):
+            return None
+        return grey_sets.with_chosen_range(files, GreyRange(*self.data.grey_range)) if self.data.grey_range else files
+
+    @cached_property
+    def image_warnings(self) -> list[str]:
+        return [] if self.image_files is None else folders.doubts_about(self.image_files)
+
+    @cached_property
+    def edited(self) -> Joined:
         frame = self.unedited.frame.copy(deep=False)
         for name, edit in self.data.columns.items():
             if name in frame:
                 frame[name] = edit.applied(frame[name])
         return replace(self.unedited, frame=frame)
+
+    @cached_property
+    def joined(self) -> Joined:
+        with suppress(InputError):  # `labels` says what is wrong with their columns
+            return self.edited.with_labels_settled(self.data.label, self.data.blank_labels, self.data.uncertain_labels)
+        return self.edited
 
     @property
     def kinds(self) -> dict[str, str]:
@@ -92,6 +123,11 @@ class Dataset:
             raise InputError("No label is chosen. Choose the column that holds the true class.")
         return read_labels(self.frame, [self.joined.resolve(name) for name in self.data.label], self.kinds)
 
+    @property
+    def label_warning(self) -> str:
+        """Empty unless many rows of the label's table have none."""
+        return about_unlabelled(self.labels, self.joined.listed(self.joined.resolve(self.data.label[0])))
+
     @cached_property
     def label_text(self) -> pd.Series:
         return self.labels.text()
@@ -104,14 +140,14 @@ class Dataset:
     def found(self) -> dict[str, pd.DataFrame | InputError]:
         """For each chosen folder, every row's file in it, or what is wrong with the folder."""
         found: dict[str, pd.DataFrame | InputError] = {}
-        images = pd.DataFrame({"id": self.joined.ids, "path": None})
+        images = pd.DataFrame({"id": self._tables.ids, "path": None})
         for kind, files in self.listings.items():
             try:
                 if isinstance(files, InputError):
                     found[kind] = files
                 elif kind == "image":
-                    found[kind] = picked = self._images(folders.without_masks(files))
-                    images = picked.assign(id=picked["id"].fillna(self.joined.ids))
+                    found[kind] = picked = self._images(folders.without_masks(self.image_files))
+                    images = picked.assign(id=picked["id"].fillna(self._tables.ids))
                 else:
                     found[kind] = folders.masks_of(images, files, self.study.path(getattr(self.data, FILE_KINDS[kind])))
             except InputError as error:
@@ -136,7 +172,8 @@ class Dataset:
         return files
 
     def _images(self, found: pd.DataFrame) -> pd.DataFrame:
-        names = as_text(self.column(self.data.image_column)) if self.data.image_column else self.joined.ids
+        tables, column = self._tables, self.data.image_column
+        names = as_text(tables.frame[tables.resolve(column)]) if column else tables.ids
         picked = folders.pick(found, names)
         if picked["path"].isna().all():
             raise InputError(

@@ -9,6 +9,7 @@ import pandas as pd
 
 from featureuse._base.errors import InputError
 from featureuse.data.folders import find_images
+from featureuse.data.grey import in_grey_range
 
 SLOW_SECONDS = 0.2
 KEPT = 8
@@ -55,7 +56,8 @@ class Listings:
         start = time.monotonic()
         files: pd.DataFrame | InputError
         try:
-            files = find_images(folder, what)
+            with in_grey_range(None):  # the listing is shared, and each study applies its own
+                files = find_images(folder, what)
             stamp = hashlib.sha256("".join(files["stamp"].to_list()).encode(errors="replace")).hexdigest()
         except InputError as error:
             files, stamp = error, ""

@@ -1,13 +1,38 @@
 """What the product cannot tell from the files, and so asks. Until it has an answer, it takes the safe reading."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
+from featureuse._base.errors import counted
 from featureuse.data.edits import ColumnEdit
+from featureuse.data.findings import is_flag, uncertain_rows
 from featureuse.data.kinds import may_be_codes
+from featureuse.data.labels import read_labels
 from featureuse.study import changes
+from featureuse.study.modality import MODALITIES
 from featureuse.study.snapshot import Snapshot
+
+# By setting: the question, what happens without an answer, and each answer's value.
+LABEL_QUESTIONS = {
+    "blank_labels": (
+        "What does an empty label mean?",
+        "they are left out",
+        {"Not mentioned, so absent": "negative", "Not known: leave the row out": "missing"},
+    ),
+    "uncertain_labels": (
+        "How should the label −1, which often means “uncertain”, count?",
+        "it is a class of its own, and negative in sensitivity and specificity",
+        {
+            "As present": "positive",
+            "As absent": "negative",
+            "Leave the row out": "missing",
+            "As its own class": "class",
+        },
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -17,7 +42,45 @@ class OpenQuestion:
 
 
 def open_questions(state: Snapshot) -> list[OpenQuestion]:
-    return [*_about_codes(state), *_about_causes(state)]
+    return [*about_labels(state), *_about_codes(state), *_about_causes(state)]
+
+
+def _setting(state: Snapshot, text: str, key: str, answers: Mapping[str, object]) -> OpenQuestion:
+    """A question whose answer is one of the study's settings."""
+    return OpenQuestion(
+        text, {answer: partial(changes.configure, state.study, **{key: value}) for answer, value in answers.items()}
+    )
+
+
+def about_labels(state: Snapshot) -> list[OpenQuestion]:
+    data, found = state.settings.data, []
+    for key, rows in unsettled_labels(state).items():
+        if getattr(data, key) is None and rows:
+            question, default, answers = LABEL_QUESTIONS[key]
+            text = f"{question} This concerns {counted(rows, 'row')}. Until you say, {default}."
+            found.append(_setting(state, text, key, answers))
+    return found
+
+
+def unsettled_labels(state: Snapshot) -> dict[str, int]:
+    """For each of `LABEL_QUESTIONS`, the rows of the user's files that it concerns."""
+    dataset = state.dataset
+    names = [dataset.edited.resolve(name) for name in dataset.data.label]
+    labels = read_labels(dataset.edited.frame, names, dataset.kinds)
+    if not labels.discrete or not all(map(is_flag, labels.discrete)):
+        return {}  # among classes, an empty cell can only be a missing one
+    blank = np.any(
+        [dataset.edited.frame[name].isna().to_numpy() & dataset.edited.listed(name) for name in names], axis=0
+    )
+    uncertain = uncertain_rows(labels.discrete)
+    return {"blank_labels": int(blank.sum()), "uncertain_labels": 0 if uncertain is None else int(uncertain.sum())}
+
+
+def about_images(state: Snapshot) -> list[OpenQuestion]:
+    if state.modality or not state.dataset.listings:
+        return []
+    text = "What kind of images are these? Until you say, only features that fit any image are offered."
+    return [_setting(state, text, "modality", {title: name for name, title in MODALITIES.items()})]
 
 
 def _about_codes(state: Snapshot) -> list[OpenQuestion]:
@@ -46,13 +109,8 @@ def _about_causes(state: Snapshot) -> list[OpenQuestion]:
     if data.images or data.inputs_cause_label is not None:
         return []
     answers = {"Signs of it, such as images": False, "Causes, such as risk factors": True}
-    return [
-        OpenQuestion(
-            "Are the model's inputs signs of the condition, or its causes? With causes, a column that the model never "
-            "received can look used.",
-            {
-                text: partial(changes.configure, state.study, inputs_cause_label=value)
-                for text, value in answers.items()
-            },
-        )
-    ]
+    text = (
+        "Are the model's inputs signs of the condition, or its causes? With causes, a column that the model never "
+        "received can look used."
+    )
+    return [_setting(state, text, "inputs_cause_label", answers)]

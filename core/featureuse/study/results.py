@@ -209,8 +209,7 @@ class Results:
             filter="; ".join(map(str, settings.audit.filters)),
         )
         warnings = warnings_of(self.question, verdicts)
-        if state.dataset.label_warning:
-            warnings.append(state.dataset.label_warning)
+        warnings += filter(None, [state.dataset.label_warning])
         if self.about_copies:
             warnings.append(self.about_copies)
         owed = {name: self._owed(name) for name in models}

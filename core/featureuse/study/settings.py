@@ -5,12 +5,14 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from featureuse.data.edits import ColumnEdit
 from featureuse.data.filters import Filter
+from featureuse.data.findings import Blank, Uncertain
+from featureuse.data.grey import GreyRange
 from featureuse.data.scores import Score
-from featureuse.features.scorers import Role
+from featureuse.features.scorers import Modality, Role
 from featureuse.models.formats import FORMATS
 from featureuse.models.spec import Aggregate, NetworkSpec
 
@@ -36,6 +38,8 @@ class Data(Section):
     tables: list[TableFile] = []
     prefer: dict[str, str] = {}
     label: list[str] = []
+    blank_labels: Blank | None = None
+    uncertain_labels: Uncertain | None = None  # what -1 means
     group: str | None = None
     images: str | None = None
     masks: str | None = None
@@ -43,6 +47,13 @@ class Data(Section):
     columns: dict[str, ColumnEdit] = {}
     names: dict[str, str] = {}  # of classes, by their code
     inputs_cause_label: bool | None = None
+    modality: Modality | None = None  # without one, as the data suggests
+    grey_range: tuple[float, float] | None = None  # black and white, in DICOM and in images of more than 8 bits
+
+    @field_validator("grey_range", mode="before")
+    @classmethod
+    def _black_then_white(cls, given: object) -> object:
+        return None if given is None else tuple(GreyRange.checked(given))
 
 
 class Training(Section):

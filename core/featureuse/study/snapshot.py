@@ -17,13 +17,14 @@ from featureuse.data.join import unmatched
 from featureuse.data.kinds import Column, read_column
 from featureuse.data.proposals import labels_meant
 from featureuse.features.options import PATH_OPTIONS
-from featureuse.features.scorers import SCORERS
+from featureuse.features.scorers import SCORERS, Modality
 from featureuse.models.performance import Performance, ScoreByScore, assess
 from featureuse.study import cache, columns, duplicates, hashes, vocabulary
 from featureuse.study.columns import Computed
 from featureuse.study.dataset import Dataset, load_dataset
 from featureuse.study.features import FeatureColumns, recipe_of
 from featureuse.study.folder import StudyFolder
+from featureuse.study.modality import modality_of
 from featureuse.study.settings import Feature, Model, Settings
 from featureuse.usage.names import Names
 
@@ -92,9 +93,15 @@ class Snapshot:
         return labels_covered(given, names) if given else labels_meant(target, names)
 
     @cached_property
+    def modality(self) -> Modality | None:
+        return modality_of(self.dataset)
+
+    @cached_property
     def names(self) -> Names:
         data = self.settings.data
-        wordings = {feature.name: vocabulary.wording_of(feature, data) for feature in self.settings.features}
+        wordings = {
+            feature.name: vocabulary.wording_of(feature, data, self.modality) for feature in self.settings.features
+        }
         taken = Counter(wording.title.casefold() for wording in wordings.values())
         for feature in self.settings.features:
             if taken[(wording := wordings[feature.name]).title.casefold()] > 1 and feature.scorer not in SCORERS:

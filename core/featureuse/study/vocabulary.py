@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
-from featureuse.features.scorers import SCORERS, Role
+from featureuse.features.scorers import SCORERS, Modality, Role
+from featureuse.study.modality import in_words
 from featureuse.study.settings import Data, Feature
 from featureuse.usage.names import Wording
 
@@ -16,6 +17,14 @@ COLUMNS: dict[str, tuple[Wording, Role | None]] = {
     r"locali[sz]ation|anatom.?site.*": (Wording("Body site", of_patient=True), "unwanted"),
     r"dx.?type|diagnosis.?confirm.?type": (Wording("Way of diagnosis", of_patient=True), "unwanted"),
     r"view(.?position)?|ap.?pa": (Wording("View position"), "unwanted"),
+    r"kvp": (Wording("Tube voltage (kVp)"), "unwanted"),
+    r"exposure_mas": (Wording("Exposure (mAs)"), "unwanted"),
+    r"exposure_time_ms": (Wording("Exposure time (ms)"), "unwanted"),
+    r"tube_current_ma": (Wording("Tube current (mA)"), "unwanted"),
+    r"modality|detector_type|photometric.*|(source_distance|pixel_spacing|slice_thickness)_mm": (
+        Wording(""),
+        "unwanted",
+    ),
     r"originalimagepixelspacing\[x": (Wording("Pixel spacing"), "unwanted"),  # NIH's header has commas in two names
     r"y\]": (Wording("Vertical pixel spacing"), "unwanted"),
     r"originalimage\[width": (Wording("Original width"), "unwanted"),
@@ -47,13 +56,15 @@ def label_names(labels: Collection[str]) -> dict[str, str]:
 
 def _known(name: str) -> tuple[Wording, Role | None]:
     return next(
-        (entry for pattern, entry in COLUMNS.items() if re.fullmatch(pattern, name.lower())), (Wording(""), None)
+        (entry for pattern, entry in COLUMNS.items() if re.fullmatch(pattern, name.lower().removeprefix("dicom_"))),
+        (Wording(""), None),
     )
 
 
-def wording_of(feature: Feature, data: Data) -> Wording:
+def wording_of(feature: Feature, data: Data, modality: Modality | None = None) -> Wording:
     if scorer := SCORERS.get(feature.scorer or ""):
-        return Wording(scorer.title, scorer.ends, scorer.bands, scorer.topic)
+        ends = scorer.ends and (in_words(scorer.ends[0], modality), in_words(scorer.ends[1], modality))
+        return Wording(in_words(scorer.title, modality), ends, scorer.bands, scorer.topic)
     if feature.scorer:
         return Wording(feature.name)
     edit, wording = data.columns.get(feature.name), _known(feature.name)[0]

@@ -7,6 +7,8 @@ import pandas as pd
 
 from featureuse._base.errors import counted, listing
 from featureuse.data.cells import NO_NUMBER
+from featureuse.data.findings import uncertain_rows
+from featureuse.data.labels import MANY_LEFT_OUT, about_unlabelled
 from featureuse.data.proposals import is_discrete
 from featureuse.usage.question import MOST_COVARIATE_LEVELS, Question
 
@@ -20,7 +22,7 @@ class Caution:
 
 
 def cautions(question: Question) -> list[Caution]:
-    found = []
+    found = _about_missing_and_uncertain(question)
     if finer := _finer_labels(question):
         found.append(
             Caution(
@@ -92,6 +94,35 @@ def cautions(question: Question) -> list[Caution]:
             Caution(
                 "Every row has the same label, so nothing is conditioned on. Check the label column.",
                 "Every row has the same label.",
+            )
+        )
+    return found
+
+
+def _about_missing_and_uncertain(question: Question) -> list[Caution]:
+    found, labels = [], question.labels
+    scored = np.logical_or.reduce([~np.isnan(scores) for scores in question.predictions.values()])
+    if message := about_unlabelled(labels, scored):
+        found.append(
+            Caution(message, f"{(scored & (labels.codes < 0)).sum():,} rows with an empty label are left out.")
+        )
+    labelled = scored & (labels.codes >= 0)
+    if (lost := int((labelled & ~question.usable).sum())) > MANY_LEFT_OUT * labelled.sum():
+        gappy = [column.name for column in question.adjusted if np.isnan(column.values[labelled]).any()]
+        found.append(
+            Caution(
+                f"{lost:,} of {labelled.sum():,} rows are left out because {listing(gappy, 4)}, which is adjusted for, "
+                "is empty in them. Fill it in, or do not adjust for it.",
+                f"{lost:,} rows are left out, where {listing(gappy, 2)} is empty.",
+            )
+        )
+    if (uncertain := uncertain_rows(labels.discrete)) is not None and (count := int((uncertain & labelled).sum())):
+        found.append(
+            Caution(
+                f"The label is -1 in {counted(count, 'row')}. The tests take that as a class of its own, and "
+                "sensitivity, specificity and AUC as negative. If it means 'uncertain', say how to count it under Data "
+                "and models, or with --uncertain-labels positive, negative or missing.",
+                "The label -1 is a class of its own, and negative in rates.",
             )
         )
     return found

@@ -11,6 +11,8 @@ import pandas as pd
 from featureuse._base.arrays import Bools, Floats, Ints
 from featureuse._base.errors import InputError, listing, unknown
 from featureuse.data.cells import without_placeholders
+from featureuse.data.columns import plain_columns
+from featureuse.data.findings import Blank, Uncertain, settled
 from featureuse.data.kinds import Column, numbers_of, read_column, split_kind
 from featureuse.data.labels import Labels, read_labels
 from featureuse.data.proposals import group_columns, named_like_a_group
@@ -81,30 +83,38 @@ class Question:
         kinds: Mapping[str, str] | None,
         adjust_for: OneOrMore,
         groups: Ints | None = None,
+        *,
+        blank: Blank | None = None,
+        uncertain: Uncertain | None = None,
     ) -> "Question":
         """`groups` replaces those of the column `group`."""
         if not isinstance(table, pd.DataFrame):
             raise InputError(f"The table must be a pandas DataFrame, not {type(table).__name__}.")
+        repeated, table = set(table.columns[table.columns.duplicated()]), plain_columns(table)[0]
         kinds = dict(kinds or {})
         roles = {"label": _names(label), "prediction": _names(predictions), "feature": _names(features)}
         for role, names in roles.items():
             if not names:
                 raise InputError(f"No {role} column is chosen. Name at least one.")
-        covariates, repeated = _names(adjust_for), set(table.columns[table.columns.duplicated()])
+        covariates = _names(adjust_for)
         for name in [*sum(roles.values(), ()), *covariates, *kinds, *([] if group is None else [group])]:
+            if name not in table.columns and name in repeated:
+                raise InputError(f"The table has several columns named '{name}', which differ. Give each its own name.")
             if name not in table.columns:
                 raise unknown("column", name, table.columns)
-            if name in repeated:
-                raise InputError(f"The table has several columns named '{name}'. Give each its own name.")
         for kind in kinds.values():
             split_kind(kind)
         if table.empty:
             raise InputError("The table has no rows. Check the files, and any filter.")
+        if blank or uncertain:
+            table = table.copy(deep=False)
+            for name in roles["label"]:
+                table[name] = settled(table[name], blank, uncertain)
         labels = read_labels(table, roles["label"], kinds)
         if not labels.names:
             raise InputError(
-                f"No row has a value in all of {listing(roles['label'])}. If an empty cell means no, write 0 in it; "
-                "otherwise choose another label."
+                f"No row has a value in all of {listing(roles['label'])}. If an empty cell means no, write 0 in it or "
+                "give --blank-labels negative; otherwise choose another label."
             )
 
         columns, unreadable = {}, {}
@@ -157,14 +167,8 @@ class Question:
 
     @cached_property
     def other_columns(self) -> pd.DataFrame:
-        """All but the label, the scores, and what cannot be read as one value a row."""
-        table = self.table
-        taken = table.columns.isin([*self.label_columns, *self.predictions])
-        scalar = [
-            not pd.api.types.is_object_dtype(dtype) or not table.iloc[:50, index].map(np.ndim).any()
-            for index, dtype in enumerate(table.dtypes)
-        ]
-        return table.loc[:, ~taken & ~table.columns.duplicated(keep=False) & np.array(scalar)]
+        """All but the label and the scores."""
+        return self.table.loc[:, ~self.table.columns.isin([*self.label_columns, *self.predictions])]
 
     @cached_property
     def id_like(self) -> list[str]:

@@ -2,7 +2,19 @@
 
 import streamlit as st
 
-from featureuse.api import SCORERS, Feature, Scorer, Snapshot, changes, infer_kind, proposed_role
+from featureuse.api import (
+    SCORERS,
+    Feature,
+    Scorer,
+    Snapshot,
+    about_images,
+    changes,
+    fits,
+    in_words,
+    infer_kind,
+    proposed_role,
+)
+from featureuse_ui.panels import questions
 from featureuse_ui.picker import path_field
 from featureuse_ui.widgets import choose, plain
 
@@ -22,22 +34,26 @@ FOLDERS = {
 
 
 def show(state: Snapshot) -> None:
+    questions.ask(state, about_images(state), compute=False)
     left, right = st.columns(2)
     with left.container(border=True):
         st.subheader("From your tables", anchor=False)
         _columns(state)
-    if "image" in state.dataset.listings and "mask" not in state.dataset.listings:
+    if state.modality == "dermoscopy" and list(state.dataset.listings) == ["image"]:
         left.caption(
             "There are no masks, so lesions are outlined automatically. What rests on that is marked as estimated."
         )
+    chosen = {feature.scorer for feature in state.settings.features}
+    offered = [one for one in SCORERS.values() if one.name in chosen or fits(one, state.dataset, state.modality)]
     for column, family in (
         (left, "Clinical"),
         (right, "Bias"),
+        (right, "Any image"),
         (right, "Control"),
         (right, "Colour variants"),
         (left, "Your own"),
     ):
-        if scorers := [one for one in SCORERS.values() if one.family == family]:
+        if scorers := [one for one in offered if one.family == family]:
             with column.container(border=True):
                 _family(state, family, scorers)
 
@@ -76,7 +92,10 @@ def _available(state: Snapshot, scorer: Scorer) -> bool:
 def _family(state: Snapshot, family: str, scorers: list[Scorer]) -> None:
     chosen = {one.scorer: one for one in state.settings.features if one.scorer}
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.subheader("From installed packages" if family == "Your own" else family, anchor=False, width="stretch")
+        titles = {"Your own": "From installed packages"} | (
+            {} if state.modality == "dermoscopy" else {"Clinical": "Shape"}
+        )
+        st.subheader(titles.get(family, family), anchor=False, width="stretch")
         if st.button("All", key=f"all {family}"):
             _tick(state, [one for one in scorers if _available(state, one) and one.name != "structures"], True)
         if st.button("None", key=f"none {family}"):
@@ -84,7 +103,8 @@ def _family(state: Snapshot, family: str, scorers: list[Scorer]) -> None:
     for scorer in scorers:
         on, available = scorer.name in chosen, _available(state, scorer)
         about = scorer.description if available else "Needs a folder of images."
-        label = f"{plain(scorer.title)}  \n:gray[:small[{plain(about)}]]"
+        title, about = (plain(in_words(text, state.modality)) for text in (scorer.title, about))
+        label = f"{title}  \n:gray[:small[{about}]]"
         if st.checkbox(label, on, disabled=not (on or available), wrap=True) != on:
             _tick(state, [scorer], not on)
         if on and scorer.name in FOLDERS:

@@ -2,14 +2,15 @@
 
 import streamlit as st
 
-from featureuse.api import Dataset, InputError, Snapshot, duplicates
+from featureuse.api import MODALITIES, Dataset, InputError, Snapshot, about_images, about_range, duplicates
 from featureuse_ui import session
+from featureuse_ui.panels import questions
 from featureuse_ui.picker import folder_field
-from featureuse_ui.widgets import explained_errors, gallery, show_table, warning
+from featureuse_ui.widgets import choose, explained_errors, gallery, plain, show_table, warning
 
 FIELDS = {
     "images": ("Image folder", "Each image is named after its row's id. Subfolders are searched too."),
-    "masks": ("Mask folder", "White lesion on black, named ID.png or ID_segmentation.png."),
+    "masks": ("Mask folder", "White on black, named ID.png or ID_segmentation.png."),
 }
 SHOWN = 6
 
@@ -25,6 +26,42 @@ def folders(dataset: Dataset) -> None:
                     raise mistake
                 continue
             session.configure(study, compute=False, **{key: path and study.stored(path)})
+
+
+def reading(state: Snapshot) -> None:
+    """How the images were understood, and the ways to correct that."""
+    dataset = state.dataset
+    for message in dataset.image_warnings:
+        warning(message)
+    questions.ask(state, about_images(state), compute=False)
+    left, right = st.columns(2)
+    if state.modality and dataset.listings:
+        with left:
+            chosen = choose(
+                "Kind of images",
+                list(MODALITIES),
+                state.modality,
+                format_func=MODALITIES.get,
+                help="It decides which features are offered.",
+            )
+        if chosen != state.modality:
+            session.configure(state.study, modality=chosen)
+    if dataset.image_files is not None and (notes := about_range(dataset.image_files)):
+        with right, explained_errors():
+            st.caption(plain(" ".join(notes)))
+            _grey_range(dataset)
+
+
+def _grey_range(dataset: Dataset) -> None:
+    saved = dataset.data.grey_range
+    with st.form(f"grey range {saved}", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
+        black, white = (
+            st.number_input(label, value=value, format="%g", placeholder="Automatic")
+            for label, value in zip(("Value of black", "Value of white"), saved or (None, None), strict=True)
+        )
+        submitted = st.form_submit_button("Set the range", help="Empty both to go back to the automatic one.")
+    if submitted:
+        session.configure(dataset.study, grey_range=None if black is None and white is None else (black, white))
 
 
 def preview(dataset: Dataset) -> None:

@@ -2,18 +2,36 @@
 
 import streamlit as st
 
-from featureuse.api import Snapshot, open_questions
+from featureuse.api import LABEL_QUESTIONS, OpenQuestion, Snapshot, about_labels, open_questions, unsettled_labels
 from featureuse_ui import session
-from featureuse_ui.widgets import plain
+from featureuse_ui.widgets import choose, plain
 
 
 def show(state: Snapshot) -> None:
     """One at a time."""
-    for question in open_questions(state)[:1]:
+    ask(state, open_questions(state)[:1])
+
+
+def labels(state: Snapshot) -> None:
+    """What empty labels and -1 mean. An answer stays in sight, so that it can be changed."""
+    ask(state, about_labels(state), compute=False)
+    for column, key in zip(st.columns(2), unsettled_labels(state), strict=False):
+        if saved := getattr(state.settings.data, key):
+            question, _, answers = LABEL_QUESTIONS[key]
+            titles = {value: title for title, value in answers.items()}
+            with column:
+                chosen = choose(question, list(titles), saved, format_func=titles.get)
+            if chosen != saved:
+                session.configure(state.study, compute=False, **{key: chosen})
+
+
+def ask(state: Snapshot, questions: list[OpenQuestion], *, compute: bool = True) -> None:
+    for question in questions:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             st.markdown(f":material/help: :small[{plain(question.text)}]", width="stretch")
             for answer, apply in question.answers.items():
                 if st.button(plain(answer), key=f"{question.text} {answer}"):
                     apply()
-                    session.compute_if_slow(state.study)
+                    if compute:
+                        session.compute_if_slow(state.study)
                     st.rerun()

@@ -143,6 +143,8 @@ def matches(dataset: Dataset) -> None:
     summary = f"{labelled['rows'].sum():,} rows with {counted(len(labelled), 'label')}."
     if unlabelled := len(dataset.frame) - labelled["rows"].sum():
         summary += f" {unlabelled:,} more have no label, and are left out."
+    if dataset.label_warning:
+        warning(dataset.label_warning)
     if lacking.any():
         missing = ", ".join(f"{count:,} {where}" for where, count in lacking.items() if count)
         lost = labelled.iloc[:, 1:].max(axis=1)
@@ -151,6 +153,8 @@ def matches(dataset: Dataset) -> None:
             f"{summary} Some found no match: {missing}. '{worst}' loses the largest share, {lost[worst]:,} of "
             f"{labelled.loc[worst, 'rows']:,}."
         )
+    elif unlabelled:
+        st.info(summary)
     else:
         st.success(summary + (" Every one found its match." if len(lacking) > 1 else ""), icon=":material/check:")
     with st.expander("Rows of each label", expanded=bool(lacking.any())):

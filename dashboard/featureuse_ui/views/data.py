@@ -4,7 +4,7 @@ import streamlit as st
 
 from featureuse.api import InputError
 from featureuse_ui import session
-from featureuse_ui.panels import columns, images, models, tables
+from featureuse_ui.panels import columns, images, models, questions, tables
 from featureuse_ui.widgets import error, explained_errors
 
 
@@ -29,18 +29,23 @@ def show() -> None:
         return
     with explained_errors():
         tables.label_and_group(dataset)
+        if dataset.data.label:
+            questions.labels(state)
     columns.show(dataset)
     if dataset.data.label:
         with explained_errors():
             columns.class_names(state)
 
     st.header("2. Images", anchor=False)
-    st.caption("Optional if you have a table of scores. Masks let FeatureUse measure each lesion's shape and colours.")
+    st.caption(
+        "Optional if you have a table of scores. Masks let FeatureUse measure shapes and their colours."
+    )
     images.folders(dataset)
+    images.reading(state)
+    images.preview(dataset)
     if not dataset.data.label:
         st.info("Choose the true label above to go on.")
         return
-    images.preview(dataset)
     tables.matches(dataset)
     images.identical(state)
     st.header("3. Models", anchor=False)

@@ -39,7 +39,7 @@ LAYOUTS = MethodTable(
     Layout(
         name="isic",
         title="ISIC challenge",
-        description="The ground truth and metadata files of 2017 to 2020.",
+        description="The ground truth and metadata files of 2017 to 2024.",
         reader=isic,
         label="diagnosis",
         group=("patient_id", "lesion_id"),

@@ -1,4 +1,4 @@
-"""The ISIC challenges of 2017 to 2020: ground truth for each split, mostly one-hot, and metadata apart from it."""
+"""The ISIC challenges of 2017 to 2024: ground truth for each split, mostly one-hot, and metadata apart from it."""
 
 import re
 from functools import reduce
@@ -11,11 +11,14 @@ from featureuse.data.ids import require_unique
 from featureuse.data.tables import read_table
 
 NO_DIAGNOSES = ["score_weight", "validation_weight"]
+# What a row of zeros is, by the columns of the ground truth: those of 2017, and of 2024.
+ALL_ZERO = {r"\w*keratosis melanoma|melanoma \w*keratosis": "nevus", "malignant": "benign"}
 
 
 def sources(root: Path) -> list[Path]:
-    files = sorted([*root.glob("ISIC*.csv"), *root.glob("ISIC*/ISIC*.csv")])
-    files = [file for file in files if re.search("(?i)groundtruth|metadata|lesiongroupings", file.name)]
+    patterns = ("ISIC*.csv", "ISIC*/ISIC*.csv", "metadata.csv", "ISIC*/metadata.csv", "ISIC*/ISIC*/metadata.csv")
+    files = sorted(file for pattern in patterns for file in root.glob(pattern))
+    files = [file for file in files if re.search("(?i)groundtruth|metadata|lesiongroupings|supplement", file.name)]
     return files if any(map(_is_truth, files)) else []
 
 
@@ -43,7 +46,8 @@ def _truth(file: Path) -> pd.DataFrame:
     if "diagnosis" not in frame:
         if not frame.isin([0, 1]).all(axis=None) or frame.sum(axis=1).max() > 1:
             raise InputError(f"'{file.name}' is not one-hot, as ISIC's ground truth is. Add it as a table instead.")
-        # 2017 has no column for nevi.
-        frame = frame.idxmax(axis=1).where(frame.any(axis=1), "nevus").to_frame("diagnosis")
+        columns = " ".join(frame.columns).lower()
+        rest = next((label for pattern, label in ALL_ZERO.items() if re.fullmatch(pattern, columns)), "other")
+        frame = frame.idxmax(axis=1).where(frame.any(axis=1), rest).to_frame("diagnosis")
     split = re.search("train|validation|test", file.name.lower())
     return frame.assign(split=split[0]) if split else frame

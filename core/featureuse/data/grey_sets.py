@@ -1,0 +1,74 @@
+"""One grey range for all the images of a folder. Each in its own range would hide how their brightness differs."""
+
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from featureuse._base.errors import counted
+from featureuse.data import depth
+from featureuse.data.grey import MARK, GreyRange, chosen_range, unmarked
+from featureuse.data.images import Unreadable, stored_extremes
+
+# A range is judged on as many images as decode in a few seconds.
+FEWEST_JUDGED, MOST_JUDGED, JUDGED_BYTES = 16, 2000, 100_000_000
+
+
+def with_range(files: pd.DataFrame, judged: pd.Series) -> pd.DataFrame:
+    """A folder's listing, with the range on the path and the stamp of each image that needs one."""
+    deep = pd.Series(
+        [
+            header.needs_range if header else depth.file_is_deep(path, stamp)
+            for path, stamp, header in zip(
+                *(files[name].to_list() for name in ("path", "stamp", "header")), strict=True
+            )
+        ]
+    )
+    if (deep & judged).any():
+        files = _marked(files, deep, _fitting(files[deep & judged]))
+    chosen = chosen_range.get()
+    return with_chosen_range(files, chosen) if chosen else files
+
+
+def with_chosen_range(files: pd.DataFrame, grey: GreyRange) -> pd.DataFrame:
+    """The user's range also takes the place of DICOM's windows."""
+    return _marked(files, files["path"].str.contains("#grey=", regex=False) | files["header"].notna(), grey)
+
+
+def about_range(files: pd.DataFrame) -> list[str]:
+    """In words. Empty where all images have 8 bits."""
+    marked = files["path"].str.contains("#grey=", regex=False)
+    notes = []
+    if marked.any():
+        grey, images = unmarked(files["path"][marked].iloc[0])[1], counted(int(marked.sum()), "image is", "images are")
+        notes.append(f"{images} reduced to 8 bits, with {grey}. If your model saw another grey range, set it.")
+    if windowed := int((files["header"].notna() & ~marked).sum()):
+        notes.append(
+            f"{counted(windowed, 'DICOM file is', 'DICOM files are')} windowed and inverted as each header says."
+        )
+    return notes
+
+
+def _marked(files: pd.DataFrame, rows: pd.Series, grey: GreyRange) -> pd.DataFrame:
+    plain = {name: files[name].str.replace(MARK, "", regex=True) for name in ("path", "stamp")}
+    return files.assign(**{name: values.mask(rows, values + grey.mark) for name, values in plain.items()})
+
+
+def _fitting(files: pd.DataFrame) -> GreyRange:
+    # In the order of the ids' hashes: a fair sample, and nearly the same one after some files are added.
+    files = files.iloc[pd.util.hash_pandas_object(files["id"], index=False).argsort()[:MOST_JUDGED]]
+    found, size = [], 0
+    for path, stamp in zip(files["path"], files["stamp"], strict=True):
+        with suppress(Unreadable, OSError):
+            found.append(_extremes(path, stamp))
+            size += Path(path).stat().st_size
+        if size > JUDGED_BYTES and len(found) >= FEWEST_JUDGED:
+            break
+    return GreyRange.around(float(np.min(found)), float(np.max(found))) if found else GreyRange(0, 65535)
+
+
+@lru_cache(maxsize=4 * MOST_JUDGED)
+def _extremes(path: str, stamp: str) -> tuple[float, float]:
+    return stored_extremes(path)
