@@ -59,6 +59,13 @@ def test_without_an_answer_both_are_warned_of(chexpert):
     assert f"-1 in {(chexpert['Edema'] == -1).sum()} rows" in result.warnings[1]
 
 
+@pytest.mark.parametrize("role", ["features", "adjust_for"])
+def test_any_column_that_drops_many_rows_is_warned_of(table, role):
+    asked = {"label": "dx", "predictions": "net:mel", "features": "used"} | {role: "gappy"}
+    result = featureuse.audit(table.assign(gappy=table["confounded"].head(200)), **asked)
+    assert "400 of 600" in result.warnings[0] and "'gappy'" in result.warnings[0]
+
+
 def test_a_row_that_the_labels_table_lacks_is_not_negative(chexpert, tmp_path, cli):
     chexpert[["id", "Edema"]].head(1000).to_csv(tmp_path / "labels.csv", index=False)
     chexpert[["id", "sex", "m:Edema"]].to_csv(tmp_path / "scores.csv", index=False)
@@ -80,3 +87,5 @@ def test_the_data_page_asks_and_the_study_follows(chexpert, tmp_path):
     assert study.result.verdicts[["verdict", "n"]].iloc[0].tolist() == ["used", 1200]
     page.set("selectbox", "−1", "negative")
     assert study.performance["Positives"].item() == (chexpert["Edema"] == 1).sum()
+    study.configure(label="Effusion")
+    assert "What does an empty label mean" in page.run().text

@@ -135,11 +135,33 @@ def test_a_data_set_has_one_grey_range(tmp_path, suffix, kind, black, white, cha
     assert greys(tmp_path) == {"bright": [[0, 255]], "dark": [[0, 51]]}
 
 
+def test_a_model_sees_one_range_in_a_folder_and_in_a_list_of_files(tmp_path):
+    import torch
+
+    for name, value in {"bright": 4095, "dark": 819}.items():
+        Image.fromarray(np.full((8, 8), value, np.uint16)).save(tmp_path / f"{name}.png")
+    mean = torch.nn.Sequential(torch.nn.AdaptiveAvgPool2d(1), torch.nn.Flatten())
+    plain = {"size": 8, "mean": (0, 0, 0), "std": (1, 1, 1), "activation": "none", "classes": list("rgb")}
+    for images in (tmp_path, sorted(tmp_path.glob("*.png"))):
+        assert featureuse.predict(mean, images, **plain)["r"].tolist() == pytest.approx([1, 0.2])
+
+
+def test_a_folder_of_dicom_files_is_a_data_set(tmp_path):
+    (images := tmp_path / "images").mkdir()
+    for name in "ab":
+        save_dicom(images / name, np.uint16(RAMP * 4095), PatientID=name, PatientAge="018M")
+    study = featureuse.Study(tmp_path / "study", create=True)
+    study.add_data(images)
+    assert state_of(study).dataset.frame[["id", "patient_age"]].to_numpy().tolist() == [["a", 1.5], ["b", 1.5]]
+    assert "Recognised as: DICOM files" in Page(study.path, "data").text
+
+
 def test_twelve_bits_in_an_array(tmp_path):
     np.save(tmp_path / "images.npy", np.uint16([[[0, 4095]], [[0, 819]]]))
     assert greys(tmp_path) == {"0": [[0, 255]], "1": [[0, 51]]}
 
 
+@pytest.mark.filterwarnings("ignore:2 rows are alone")
 def test_a_chosen_grey_range_recomputes_and_reaches_workers(tmp_path, monkeypatch, cli):
     monkeypatch.setattr("featureuse.features.scoring.PROCESSES_FROM", 1)
     (images := tmp_path / "images").mkdir()

@@ -12,7 +12,7 @@ from featureuse._base.progress import progress_bar, reporting, say
 from featureuse.adversarial.methods import ATTACKS
 from featureuse.analyses.kinds import KINDS
 from featureuse.analyses.options import PATHS
-from featureuse.analyses.records import Record, at_once, put_analysis, records, subject_of
+from featureuse.analyses.records import CANCELLED, Record, at_once, put_analysis, records, subject_of
 from featureuse.analyses.result import Result, drawn
 from featureuse.analyses.run import run
 from featureuse.api.auditing import GateResult
@@ -74,13 +74,14 @@ from featureuse.models.spec import (
 )
 from featureuse.report.content import finished
 from featureuse.report.files import report_bytes, tables_archive
-from featureuse.study import changes, duplicates, findings, library, models, preprocessing_search
+from featureuse.study import changes, duplicates, findings, library, models, moving, preprocessing_search
 from featureuse.study.cell import Cell
 from featureuse.study.columns import Computed, located
 from featureuse.study.dataset import Dataset, names_of, table_of
 from featureuse.study.decision import decidable
 from featureuse.study.features import recipe_of
 from featureuse.study.folder import StudyFolder
+from featureuse.study.history import Step
 from featureuse.study.jobs import Job
 from featureuse.study.listings import LISTINGS
 from featureuse.study.modality import MODALITIES, fits, in_words
@@ -111,6 +112,7 @@ from featureuse.usage.verdicts import NOT_TESTABLE, USED
 __all__ = [
     "ABILITIES",
     "ATTACKS",
+    "CANCELLED",
     "CONFIG",
     "DATA_SETS",
     "DEFAULT_TESTS",
@@ -189,6 +191,7 @@ __all__ = [
     "Scorer",
     "Settings",
     "Snapshot",
+    "Step",
     "StudyFolder",
     "Summary",
     "TableFile",
@@ -248,6 +251,7 @@ __all__ = [
     "located",
     "matrix",
     "models",
+    "moving",
     "names_of",
     "open_questions",
     "overlay",

@@ -94,7 +94,7 @@ def attack_images(
         raise DoesNotFit(f"{chosen.title} needs gradients. Use --method one_pixel.")
     if finding not in names and (finding or (network.spec.activation == "sigmoid" and len(names) > 1)):
         raise InputError(f"Give --finding one of {listing(names)}.")
-    classifier = classifier_of(network.to(place := devices.pick(device)), names.index(finding) if finding else None)
+    classifier = classifier_of(network.to(devices.pick(device)), names.index(finding) if finding else None)
     if finding or len(names) == 1:
         names = [f"not {finding or names[0]}", finding or names[0]]
     if target is not None and target not in names:
@@ -108,11 +108,11 @@ def attack_images(
     if not decoded:
         raise InputError("No image could be read. Choose others.")
 
-    pixels, batch = as_batch(np.stack(list(decoded.values()))).to(place), batch_size(network)
+    pixels, batch = as_batch(np.stack(list(decoded.values()))), batch_size(network)
     decided = torch.cat([classifier(part).argmax(dim=1) for part in pixels.split(batch)])
     goal = Goal(classifier, torch.full_like(decided, names.index(target)) if target else decided, bool(target), seed)
     done = campaign.run(goal, pixels, names, method, size, batch, progress)
     done.table.insert(0, "id", list(decoded))
     if images_out:
-        done.table["file"] = write_images(images_out, list(decoded), done.images)
+        done.table["file"] = write_images(images_out, list(decoded), done)
     return done.table

@@ -9,11 +9,12 @@ import plotly.graph_objects as go
 from PIL import Image
 
 from featureuse._base.arrays import Floats
-from featureuse._base.errors import DoesNotFit, unknown
+from featureuse._base.errors import DoesNotFit
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import warn
+from featureuse.data.grey_sets import in_one_range
 from featureuse.data.images import read_image
-from featureuse.explain.methods import SALIENCY, flaw
+from featureuse.explain.methods import ABSENT, SALIENCY, explained, flaw
 from featureuse.figures import blocks
 from featureuse.figures.html import as_html
 from featureuse.figures.panel import panel
@@ -21,7 +22,7 @@ from featureuse.figures.pictures import HEAT_LEGEND, as_seen, with_heat
 from featureuse.figures.style import TEMPLATE
 from featureuse.models.formats import FORMATS
 from featureuse.models.request import Channels, ModelRequest, Size, image_sources
-from featureuse.models.spec import Activation
+from featureuse.models.spec import Activation, PixelFormat
 
 LARGEST_PICTURE = 1024
 
@@ -84,6 +85,8 @@ def saliency(
     crop: Size = None,
     mean: Channels = None,
     std: Channels = None,
+    pixel_format: PixelFormat | None = None,
+    ema: bool | None = None,
     activation: Activation | None = None,
     device: str = "auto",
     trust: bool = False,
@@ -94,7 +97,8 @@ def saliency(
     Args:
         model: A file, a folder or a published name; a torch module; or a function, as for `predict`.
         images: An image file or a list of them, a folder, or an array of images.
-        target: The class to explain, by name or number. By default, each image's highest score.
+        target: The class to explain, by name or number, or "not NAME" for its absence. By default, what the model
+            decides for each image.
         methods: Names of saliency methods; docs/explaining.md lists them.
         classes: The names of the model's outputs, in order.
         arch: A timm or torchvision name, or a Python file. By default, found from the weights.
@@ -102,6 +106,8 @@ def saliency(
         crop: Then cut this out of the centre.
         mean: Subtracted from pixels that run from 0 to 1.
         std: What they are then divided by.
+        pixel_format: "rgb", "bgr", "rgb255" or "bgr255", as for `predict`.
+        ema: Whether to take the averaged weights, where a file has both kinds. By default, yes.
         activation: "softmax", "sigmoid" or "none".
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
         trust: Load a model file that can run code.
@@ -123,17 +129,19 @@ def saliency(
 
     chosen = [SALIENCY.pick(name) for name in ([methods] if isinstance(methods, str) else methods)]
     ids, sources = image_sources(images)
-    request = ModelRequest(classes or (), arch, size, crop, mean, std, activation, trust=trust)
+    sources = in_one_range(sources)
+    request = ModelRequest(
+        classes or (), arch, size, crop, mean, std, activation, trust=trust, pixel_format=pixel_format, ema=ema
+    )
     network, names = request.network(model, warn)
     abilities = FORMATS[network.spec.format].abilities if network.differentiable else ("images",)
     for method in chosen:
         if obstacle := method.obstacle(abilities):
             raise DoesNotFit(f"{obstacle} Use the method occlusion.")
-    indices = {str(number): number for number in range(len(names))} | {
-        name: number for number, name in enumerate(names)
-    }
-    if target is not None and str(target) not in indices:
-        raise unknown("class", target, names)
+    numbered = {str(number): name for number, name in enumerate(names) if str(number) not in names}
+    opposite = classes[0] if classes and len(classes) > len(names) else ABSENT + names[0]
+    wanted = None if target is None else explained(numbered.get(str(target), str(target)), names, opposite)
+    yes_or_no = len(names) == 1 and network.spec.activation != "none"
 
     network.to(place := devices.pick(device))
     targets, outputs, pictures = [], [], []
@@ -143,10 +151,10 @@ def saliency(
             image = read_image(source)
             pixels = as_batch(network.preprocessing.pixels(image)[None]).to(place)
             raw = network(pixels)[0]
-            index = int(raw.argmax()) if target is None else indices[str(target)]
-            targets.append(names[index])
-            outputs.append(raw[index].item())
+            index, absent = wanted or (int(raw.argmax()), yes_or_no and raw[0].item() < 0)
+            targets.append((opposite if len(names) == 1 else ABSENT + names[index]) if absent else names[index])
+            outputs.append(-raw[index].item() if absent else raw[index].item())
             pictures.append(as_seen(source, network.preprocessing, min(max(image.size), LARGEST_PICTURE)))
             for name, drawn in maps.items():
-                drawn.append(explaining.maps(network, pixels, index, name)[0])
+                drawn.append(explaining.maps(network.negated() if absent else network, pixels, index, name)[0])
     return SaliencyMaps(list(ids), targets, np.array(outputs), {name: np.stack(maps[name]) for name in maps}, pictures)

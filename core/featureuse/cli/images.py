@@ -77,9 +77,7 @@ def score(
         )
     remarks, table.attrs = table.attrs, {}
     if remarks["estimated"]:
-        say(
-            f"Estimated from outlines found automatically, as for dermoscopy: {', '.join(remarks['estimated'])}"
-        )
+        say(f"Estimated from outlines found automatically, as for dermoscopy: {', '.join(remarks['estimated'])}")
     _list_problems((name, problem) for name, _, problem in remarks["problems"])
     write(table, out)
 

@@ -202,4 +202,5 @@ def _age(dataset: "Dataset") -> float | None:
 
 def header_table(files: pd.DataFrame) -> pd.DataFrame:
     """From the column `header` of a folder's listing: a column for each field that any file has."""
-    return pd.DataFrame([own.fields if isinstance(own, Header) else {} for own in files["header"]], files.index)
+    table = pd.DataFrame([own.fields if isinstance(own, Header) else {} for own in files["header"]], files.index)
+    return table[[name for name in ("patient_age", *WORDS, *NUMBERS) if name in table]]

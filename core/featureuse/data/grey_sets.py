@@ -1,5 +1,6 @@
 """One grey range for all the images of a folder. Each in its own range would hide how their brightness differs."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -8,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.errors import counted
-from featureuse.data import depth
+from featureuse._base.files import stamp_of
+from featureuse.data import depth, dicom
 from featureuse.data.grey import MARK, GreyRange, chosen_range, unmarked
-from featureuse.data.images import Unreadable, stored_extremes
+from featureuse.data.ids import PICTURE_SUFFIXES
+from featureuse.data.images import Source, Unreadable, stored_extremes
 
 # A range is judged on as many images as decode in a few seconds.
 FEWEST_JUDGED, MOST_JUDGED, JUDGED_BYTES = 16, 2000, 100_000_000
@@ -30,6 +33,22 @@ def with_range(files: pd.DataFrame, judged: pd.Series) -> pd.DataFrame:
         files = _marked(files, deep, _fitting(files[deep & judged]))
     chosen = chosen_range.get()
     return with_chosen_range(files, chosen) if chosen else files
+
+
+def in_one_range(sources: Sequence[Source]) -> list[Source]:
+    """Files that were named one by one get a range as a folder's do. Those that have one keep it."""
+    rows = {}
+    for index, source in enumerate(sources):
+        if not isinstance(source, np.ndarray):
+            with suppress(OSError):  # a path with a range, an item of an array, or a file that is gone
+                path, stamp = str(source), stamp_of(Path(source).stat())
+                header = None if path.lower().endswith(PICTURE_SUFFIXES) else dicom.header(path, stamp)
+                rows[index] = path, path, stamp, header
+    if not rows:
+        return list(sources)
+    files = pd.DataFrame(rows.values(), columns=["id", "path", "stamp", "header"])
+    marked = dict(zip(rows, with_range(files, files["id"].notna())["path"], strict=True))
+    return [marked.get(index, source) for index, source in enumerate(sources)]
 
 
 def with_chosen_range(files: pd.DataFrame, grey: GreyRange) -> pd.DataFrame:

@@ -47,8 +47,8 @@ def score(
 
     Returns:
         `id` and a column per feature. `attrs["problems"]` lists each missing value as (id, feature, reason), and
-        `attrs["estimated"]` the features that rest on a detected outline or patch. `attrs["notes"]` names the
-        grey range, and the files that were skipped.
+        `attrs["estimated"]` the features that rest on a detected outline or patch. `attrs["notes"]` is there
+        if files were skipped or reduced to 8 bits, and says how.
 
     Example:
         >>> list(featureuse.score("demo/files/images", masks="demo/files/masks", features=["border"]))
@@ -113,7 +113,8 @@ def score_folder(
         else:
             table[name] = recipe.finished(pd.Series(values[name], dtype=object))
     table.attrs = {"problems": problems, "estimated": [name for name, recipe in recipes.items() if recipe.estimated]}
-    table.attrs["notes"] = folders.about_skipped(listed) + grey_sets.about_range(listed)
+    if notes := folders.about_skipped(listed) + grey_sets.about_range(listed):
+        table.attrs["notes"] = notes
     return table
 
 

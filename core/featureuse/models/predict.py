@@ -13,6 +13,7 @@ from PIL import Image
 from featureuse._base.arrays import Bools, Floats, Pixels
 from featureuse._base.cluster import HERE, Machine, on_cluster
 from featureuse._base.parallel import in_threads
+from featureuse.data.grey_sets import in_one_range
 from featureuse.data.images import Source, Unreadable, files_of, read_image
 from featureuse.models import augmentation, devices
 from featureuse.models.network import Network
@@ -45,6 +46,7 @@ def predict(
     seed: int = 0,
 ) -> Iterator[PredictedBatch]:
     """`wanted`, as (networks, images), limits which network sees which image. `spec.scores` finishes the outputs."""
+    images = in_one_range(images)
     chosen = np.ones((len(networks), len(images)), bool) if wanted is None else wanted
     on_cpu = machine.device in ("auto", "cpu") if machine.scheduler else devices.pick(machine.device).type == "cpu"
     pixels = max(int(np.prod(one.preprocessing.input_size)) * one.spec.copies for one in networks)

@@ -41,6 +41,8 @@ def configure(study: StudyFolder, **values: Any) -> None:
     with study.editing() as settings:
         sections: dict[str, Any] = dict.fromkeys(["name", "seed", "decision"], settings)
         sections |= dict.fromkeys(Data.model_fields, settings.data) | dict.fromkeys(Audit.model_fields, settings.audit)
+        if settings.data.label and values.get("label", settings.data.label) != settings.data.label:
+            settings.data.blank_labels = settings.data.uncertain_labels = None  # they were said of the old label
         for key, value in values.items():
             if key not in sections:
                 raise unknown("setting", key, sections)
@@ -139,10 +141,10 @@ def add_data_set(study: StudyFolder, root: Path) -> None:
     assert layout  # any folder may be one of classes
     tables = [file for file in root.glob("*") if file.suffix.lower() in TABLE_SUFFIXES and file.suffix != ".txt"]
     table = TableFile(path=study.stored(root), id="id", layout=layout.name)
-    if layout.name == "folders":
+    if layout.name in ("folders", "dicom"):
         table = _table_of_images(study, sorted(tables), files["id"]) or table
     frame = table_of(study, table).frame
-    whole = table.layout in ("folders", "arrays")
+    whole = table.layout in ("folders", "dicom", "arrays")
     images, masks = (root, None) if whole else folders.propose_folders(root, files, as_text(frame[table.id]))
     with study.editing() as settings:
         data = settings.data

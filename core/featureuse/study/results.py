@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -10,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.errors import InputError
-from featureuse._base.files import replacing, value_hash, write_bytes
+from featureuse._base.files import value_hash, write_bytes
 from featureuse._base.progress import Progress, silent
 from featureuse.data.export import write_copy
 from featureuse.data.scores import Score
 from featureuse.independence.methods import TESTS
 from featureuse.study import duplicates
+from featureuse.study.cache import read_part, write_part
 from featureuse.study.columns import Computed, training_rows
 from featureuse.study.snapshot import Snapshot, frame_key
 from featureuse.usage import details, gate, random_check
@@ -32,6 +34,7 @@ AUDIT_VERSION = 3  # raise it when verdicts change, so that cached ones are reco
 OTHER = "(other)"
 QUICK_VALUES = 2e7  # rows x cells: about a second
 KEPT_AUDITS = 20
+FEW_LACKING = 0.01  # the share of rows without an image that needs no warning
 CIRCULAR = "This feature is computed from that model itself, so the two are linked by construction."
 
 
@@ -51,7 +54,7 @@ class Results:
         return self._question(self._filtered(self.state.table))
 
     def _filtered(self, table: pd.DataFrame) -> pd.DataFrame:
-        for condition in self.state.settings.audit.filters:
+        for condition in self.state.filters:
             table = table[condition.rows(table)]
             if table.empty:
                 raise InputError(f"No row is left after the filter {condition}. Widen or remove it.")
@@ -77,7 +80,7 @@ class Results:
             if feature.name in self.state.feature_names and (kind := self.state.kind_of(feature))
         }
         label, group = [resolve(name) for name in settings.data.label], settings.data.group
-        features, adjusted = self.state.feature_names, settings.audit.adjust_for
+        features, adjusted = self.state.feature_names, self.state.adjusted_for
         merged = self.state.groups[table.index]
         groups = group_codes(merged) if len(self.state.duplicate_images) and merged.duplicated().any() else None
         question = Question.checked(
@@ -138,10 +141,10 @@ class Results:
 
     def table(self, name: str) -> pd.DataFrame | None:
         """One of the tables, if it is wanted and has been computed."""
-        try:
-            return _read(self._folder / f"{name}.parquet") if name in self._wanted else None
-        except (OSError, ValueError):
-            return None
+        for file in self._folder.glob(f"{name}.*parquet") if name in self._wanted else []:
+            with suppress(OSError, ValueError):
+                return _read(file)
+        return None
 
     def compute(self, progress: Progress) -> None:
         missing = self.missing
@@ -161,8 +164,7 @@ class Results:
                 shutil.rmtree(old, ignore_errors=True)
 
     def _save(self, name: str, frame: pd.DataFrame) -> None:
-        with replacing(self._folder / f"{name}.parquet") as temporary:
-            frame.to_parquet(temporary)
+        write_part(self._folder, name, frame)
 
     def _count_variant(self) -> None:
         # A file per variant: two tabs can then never overwrite each other's.
@@ -194,7 +196,7 @@ class Results:
             circular = [CIRCULAR] if related[model.name] & parts[name].origin.models else []
             shape = told.get((cell["prediction"], name))
             findings.append(
-                " ".join([finding(cell, shape, names, settings.audit.adjust_for, model.network is not None), *circular])
+                " ".join([finding(cell, shape, names, state.adjusted_for, model.network is not None), *circular])
             )
             concept = state.feature_columns.concepts.get(name)
             poor = [concept.summary()] if concept and concept.poor else []
@@ -206,9 +208,20 @@ class Results:
             finding=findings,
             note=notes,
             trained_on=verdicts["model"].map({name: state.training_note(model) for name, model in models.items()}),
-            filter="; ".join(map(str, settings.audit.filters)),
+            filter="; ".join(map(str, state.filters)),
         )
-        warnings = warnings_of(self.question, verdicts)
+        owed = {name: self._owed(name) for name in models}
+        # Rows that have no score at all never reach the table, and are missing all the same.
+        lacking = {name: int((own.positions < 0).sum()) for name, own in owed.items()}
+        verdicts["missing"] += verdicts["model"].map(lacking)
+        warnings = [*state.waiting, *warnings_of(self.question, verdicts)]
+        for name, count in lacking.items():
+            if models[name].network and count > FEW_LACKING * len(owed[name].positions):
+                warnings.append(
+                    f"'{name}' has no score for {count:,} of {len(owed[name].positions):,} rows, whose image is "
+                    "missing "
+                    "or cannot be read. They are left out: check the image folder."
+                )
         warnings += filter(None, [state.dataset.label_warning])
         if self.about_copies:
             warnings.append(self.about_copies)
@@ -339,9 +352,7 @@ class Results:
         return folder
 
 
-@lru_cache(maxsize=16)
-def _read(file: Path) -> pd.DataFrame:
-    return pd.read_parquet(file)
+_read = lru_cache(maxsize=16)(read_part)
 
 
 @lru_cache(maxsize=4)

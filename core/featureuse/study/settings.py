@@ -210,6 +210,7 @@ class Settings(Section):
     data: Data = Data()
     models: list[Model] = []
     features: list[Feature] = []
+    unticked: list[Feature] = []  # their roles and options come back when they are ticked again
     audit: Audit = Audit()
     decision: Decision | None = None
     analyses: list[Analysis] = []

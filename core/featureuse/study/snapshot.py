@@ -12,6 +12,7 @@ import pandas as pd
 from featureuse._base.arrays import Bools
 from featureuse._base.errors import InputError, listing, unknown
 from featureuse._base.files import value_hash
+from featureuse.data.filters import Filter
 from featureuse.data.findings import labels_covered
 from featureuse.data.join import unmatched
 from featureuse.data.kinds import Column, read_column
@@ -239,6 +240,26 @@ class Snapshot:
         added = [computed.values for _, computed in self._computed]
         table = pd.concat([self.dataset.frame, *added], axis=1)
         return table.loc[self.rows, ~table.columns.duplicated(keep="last")]
+
+    @property
+    def filters(self) -> list[Filter]:
+        """Those that are in force."""
+        return [condition for condition in self.settings.audit.filters if condition.column in self.table]
+
+    @property
+    def adjusted_for(self) -> list[str]:
+        return [name for name in self.settings.audit.adjust_for if name in self.table]
+
+    @property
+    def waiting(self) -> list[str]:
+        """In words, the filters and adjustments whose column is gone."""
+        audit = self.settings.audit
+        idle = {f"The filter {one}": one.column for one in audit.filters if one not in self.filters}
+        idle |= {f"The adjustment for '{name}'": name for name in audit.adjust_for if name not in self.table}
+        return [
+            f"{what} is not applied: it is waiting for '{name}'. Bring that back, or remove it."
+            for what, name in idle.items()
+        ]
 
     @cached_property
     def problems(self) -> pd.DataFrame:

@@ -116,6 +116,19 @@ def _about_missing_and_uncertain(question: Question) -> list[Caution]:
                 f"{lost:,} rows are left out, where {listing(gappy, 2)} is empty.",
             )
         )
+    tested = scored & question.usable
+    empty = {name: int(np.isnan(column.values[tested]).sum()) for name, column in question.features.items()}
+    if sparse := [
+        name for name, count in empty.items() if count > tested.sum() / 2 and name not in question.unreadable
+    ]:
+        found.append(
+            Caution(
+                f"Most rows have no value for {listing(sparse, 4)}, and drop out of those tests: "
+                f"{empty[sparse[0]]:,} of {tested.sum():,} for '{sparse[0]}'. The verdicts hold only for the rest. If "
+                "an empty cell means no, write 0 in it.",
+                f"Most rows have no value for {listing(sparse, 2)}.",
+            )
+        )
     if (uncertain := uncertain_rows(labels.discrete)) is not None and (count := int((uncertain & labelled).sum())):
         found.append(
             Caution(

@@ -23,6 +23,7 @@ from featureuse_ui.picker import file_field, folder_field
 from featureuse_ui.widgets import choose, choose_many, explained_errors, plain, show_table, warning
 
 PREVIEW_ROWS = 5
+FEW_ROWS = 20  # a label that loses its only row is not the one to name
 
 
 def files(dataset: Dataset) -> None:
@@ -140,19 +141,22 @@ def matches(dataset: Dataset) -> None:
     counts = dataset.unmatched()
     labelled = counts[counts["label"] != NO_LABEL].set_index("label")
     lacking = labelled.iloc[:, 1:].sum()
-    summary = f"{labelled['rows'].sum():,} rows with {counted(len(labelled), 'label')}."
+    findings, labels = len(dataset.labels.findings), counted(len(labelled), "label")
+    if labelled.index.astype("str").str.contains(" + ", regex=False).any():
+        labels = f"{counted(findings, 'finding')}, in {counted(len(labelled), 'combination')}"
+    summary = f"{labelled['rows'].sum():,} rows with {labels}."
     if unlabelled := len(dataset.frame) - labelled["rows"].sum():
         summary += f" {unlabelled:,} more have no label, and are left out."
-    if dataset.label_warning:
-        warning(dataset.label_warning)
     if lacking.any():
         missing = ", ".join(f"{count:,} {where}" for where, count in lacking.items() if count)
         lost = labelled.iloc[:, 1:].max(axis=1)
-        worst = (lost / labelled["rows"]).idxmax()
+        worst = (lost / labelled["rows"].clip(lower=FEW_ROWS)).idxmax()
         warning(
             f"{summary} Some found no match: {missing}. '{worst}' loses the largest share, {lost[worst]:,} of "
             f"{labelled.loc[worst, 'rows']:,}."
         )
+    elif dataset.label_warning:
+        warning(summary)
     elif unlabelled:
         st.info(summary)
     else:

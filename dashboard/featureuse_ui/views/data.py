@@ -5,7 +5,7 @@ import streamlit as st
 from featureuse.api import InputError
 from featureuse_ui import session
 from featureuse_ui.panels import columns, images, models, questions, tables
-from featureuse_ui.widgets import error, explained_errors
+from featureuse_ui.widgets import error, explained_errors, warning
 
 
 def show() -> None:
@@ -30,6 +30,8 @@ def show() -> None:
     with explained_errors():
         tables.label_and_group(dataset)
         if dataset.data.label:
+            if dataset.label_warning:
+                warning(dataset.label_warning)
             questions.labels(state)
     columns.show(dataset)
     if dataset.data.label:
@@ -37,9 +39,7 @@ def show() -> None:
             columns.class_names(state)
 
     st.header("2. Images", anchor=False)
-    st.caption(
-        "Optional if you have a table of scores. Masks let FeatureUse measure shapes and their colours."
-    )
+    st.caption("Optional if you have a table of scores. Masks let FeatureUse measure shapes and their colours.")
     images.folders(dataset)
     images.reading(state)
     images.preview(dataset)

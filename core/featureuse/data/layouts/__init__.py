@@ -7,7 +7,7 @@ from typing import Protocol
 import pandas as pd
 
 from featureuse._base.methods import Entry, MethodTable
-from featureuse.data.layouts import classes, coco, cub, ham10000, isic, stacks
+from featureuse.data.layouts import classes, coco, cub, dicom, ham10000, isic, stacks
 
 
 class Reader(Protocol):
@@ -64,6 +64,13 @@ LAYOUTS = MethodTable(
         description="IDX, .npy or .npz files.",
         reader=stacks,
         label=r"label(_\d+)?",
+    ),
+    Layout(
+        name="dicom",
+        title="DICOM files",
+        description="With the columns of their headers.",
+        reader=dicom,
+        label="label",
     ),
     Layout(
         name="folders",

@@ -17,16 +17,13 @@ def sources(root: Path) -> list[Path]:
 
 def table(root: Path) -> pd.DataFrame:
     """What lies between the class and the image, often a patient, is the column `folder`."""
-    images = folders.without_masks(folders.find_images(root))
-    ids = as_text(images["id"]).rename("id")
+    ids = as_text(folders.without_masks(folders.find_images(root))["id"]).rename("id")
     frame, rest = ids.to_frame(), ids.str.rpartition("/")[0]
     if (top := rest.str.partition("/"))[0].str.fullmatch(SPLITS).all():
         frame["split"], rest = top[0], top[2]
     inner = rest.str.partition("/")
     frame["label"] = inner[0].mask((inner[0] == "") | inner[0].str.fullmatch(folders.MASK_FOLDER))
     if frame["label"].nunique() < 2:
-        if images["header"].notna().any():  # DICOM headers bring columns of their own
-            return frame.drop(columns="label")
         raise InputError(
             f"'{root.name}' has no folder per class, and is no data set that FeatureUse knows. "
             "Add its table of labels first, and then its images."
