@@ -152,7 +152,7 @@ def test_lrp_is_zennits():
 
 def test_a_transformer_is_told_what_fits_and_no_flat_map_counts():
     network = wrapped(timm.create_model("test_vit", num_classes=3, img_size=48))
-    for method in ("lrp", "gradcam", "guided"):
+    for method in ("lrp", "guided"):
         with pytest.raises(DoesNotFit):
             saliency.maps(network, PIXELS, 0, method)
     assert flaw(saliency.maps(network, PIXELS, 0, "gradient")[0]) is None

@@ -26,7 +26,7 @@ from featureuse.features.scorers import Role
 from featureuse.figures.blocks import as_lines
 from featureuse.figures.pictures import as_seen
 from featureuse.models.request import Channels, ModelRequest, Size
-from featureuse.models.spec import Activation, Aggregate, Precision
+from featureuse.models.spec import Activation, Aggregate, PixelFormat, Precision
 from featureuse.report.answers import answers
 from featureuse.report.files import write_report
 from featureuse.study import changes, models, saliency
@@ -129,6 +129,8 @@ class Study:
         crop: Size = None,
         mean: Channels = None,
         std: Channels = None,
+        pixel_format: PixelFormat | None = None,
+        ema: bool | None = None,
         activation: Activation | None = None,
         copies: int = 1,
         aggregate: Aggregate = "mean",
@@ -156,6 +158,8 @@ class Study:
             crop: Then cut this out of the centre.
             mean: Subtracted from pixels that run from 0 to 1.
             std: What they are then divided by.
+            pixel_format: "rgb", "bgr", "rgb255" or "bgr255", as for `predict`.
+            ema: Whether to take the averaged weights, where a file has both kinds. By default, yes.
             activation: "softmax", "sigmoid" or "none".
             copies: Score this many randomly augmented copies of each image.
             aggregate: "mean" or "max", of the copies or of an ensemble.
@@ -174,7 +178,7 @@ class Study:
             return models.add_proposed(self._folder, model.model_copy(update={"model": renamed})).name
         name = name or (models.name_of(str(model)) if isinstance(model, str | PathLike) else "model")
         request = ModelRequest(
-            classes or (), arch, size, crop, mean, std, activation, copies, aggregate, precision, trust
+            classes or (), arch, size, crop, mean, std, activation, copies, aggregate, precision, trust, pixel_format, ema
         )
         fields = {
             "name": name,

@@ -7,7 +7,7 @@ import typer
 
 from featureuse.api import ATTACKS, InputError, ModelRequest, attack_images, limited_cores, progress_bar, say
 from featureuse.cli.console import Device, Jobs, Out, Trust, check_output, write
-from featureuse.cli.images import Activated, Arch, Channels, Classes, Crop, ModelFile, Size
+from featureuse.cli.images import Activated, Arch, Channels, Classes, Crop, Ema, Format, ModelFile, Size
 
 
 def attack(
@@ -27,6 +27,8 @@ def attack(
     crop: Crop = None,
     mean: Channels = None,
     std: Channels = None,
+    pixel_format: Format = None,
+    ema: Ema = None,
     activation: Activated = None,
     classes: Classes = None,
     trust: Trust = False,
@@ -42,7 +44,10 @@ def attack(
     check_output(out, images, Path(model))
     if images_out and images_out.exists() and not (images_out.is_dir() and not any(images_out.iterdir())):
         raise InputError(f"'{images_out}' is in use. Give --images-out a new folder.")
-    request = ModelRequest(classes.split(",") if classes else [], arch, size, crop, mean, std, activation, trust=trust)
+    names = classes.split(",") if classes else []
+    request = ModelRequest(
+        names, arch, size, crop, mean, std, activation, trust=trust, pixel_format=pixel_format, ema=ema
+    )
     with limited_cores(n_jobs), progress_bar() as progress:
         table = attack_images(
             images,

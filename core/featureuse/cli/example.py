@@ -26,7 +26,7 @@ from featureuse.api import (
     unknown,
 )
 from featureuse.cli.console import Trust
-from featureuse.cli.images import Activated, Arch, Channels, Classes, Crop, Size
+from featureuse.cli.images import Activated, Arch, Channels, Classes, Crop, Ema, Format, Size
 from featureuse.cli.studies import print_findings
 
 ALL: dict[str, Entry] = {**EXAMPLES, **EXPERIMENTS, **DATA_SETS}
@@ -47,6 +47,8 @@ def example(
     crop: Crop = None,
     mean: Channels = None,
     std: Channels = None,
+    pixel_format: Format = None,
+    ema: Ema = None,
     activation: Activated = None,
     classes: Classes = None,
     trust: Trust = False,
@@ -70,7 +72,9 @@ def example(
         else:
             assert data
             names = classes.split(",") if classes else []
-            request = ModelRequest(names, arch, size, crop, mean, std, activation, trust=trust)
+            request = ModelRequest(
+                names, arch, size, crop, mean, std, activation, trust=trust, pixel_format=pixel_format, ema=ema
+            )
             loaded = request.network(model, say) if model else None  # first, so that a mistake leaves no study behind
             study = data_sets.build(folder, name, data.expanduser().resolve(), only or [])
             if model and loaded:

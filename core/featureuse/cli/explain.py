@@ -19,7 +19,7 @@ from featureuse.api import (
     write_bytes,
 )
 from featureuse.cli.console import Device, Jobs, Trust, check_output
-from featureuse.cli.images import Activated, Arch, Channels, Classes, Crop, ModelFile, Size
+from featureuse.cli.images import Activated, Arch, Channels, Classes, Crop, Ema, Format, ModelFile, Size
 
 
 def explain(
@@ -32,7 +32,7 @@ def explain(
         ),
     ],
     target: Annotated[
-        str | None, typer.Option(metavar="CLASS", help="A name or a number. By default, the highest score.")
+        str | None, typer.Option(metavar="CLASS", help="A name, 'not NAME' or a number. By default, the decision.")
     ] = None,
     methods: Annotated[
         list[str] | None, typer.Option("--method", metavar="NAME", help=f"{', '.join(SALIENCY)}. Repeatable. [gradcam]")
@@ -42,6 +42,8 @@ def explain(
     crop: Crop = None,
     mean: Channels = None,
     std: Channels = None,
+    pixel_format: Format = None,
+    ema: Ema = None,
     activation: Activated = None,
     classes: Classes = None,
     device: Device = "auto",
@@ -61,6 +63,8 @@ def explain(
         target=target,
         methods=methods,
         classes=classes.split(",") if classes else None,
+        pixel_format=pixel_format,
+        ema=ema,
         device=device,
         trust=trust,
         n_jobs=n_jobs,

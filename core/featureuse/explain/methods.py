@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from featureuse._base.arrays import Floats
+from featureuse._base.errors import unknown
 from featureuse._base.lazy import LazyModule
 from featureuse._base.methods import Method, MethodTable
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 else:
     lrp, saliency = LazyModule("featureuse.explain.lrp"), LazyModule("featureuse.explain.saliency")
 
+ABSENT = "not "
 LACKS = {"images": "the model itself, not only its scores", "gradients": "gradients", "layers": "the model's layers"}
 
 
@@ -34,6 +36,17 @@ class Saliency(Method[Callable[["Network", "Tensor", int], "Tensor"]]):
         return (
             None if self.needs in abilities else f"{self.title} needs {LACKS[self.needs if abilities else 'images']}."
         )
+
+
+def explained(target: str, classes: Sequence[str], opposite: str | None = None) -> tuple[int, bool]:
+    """The output that a target names, and whether it names its absence: 'not NAME', or a single logit's `opposite`."""
+    if target in classes:
+        return classes.index(target), False
+    if target == opposite and len(classes) == 1:
+        return 0, True
+    if (name := target.removeprefix(ABSENT)) in classes:
+        return classes.index(name), True
+    raise unknown("class", target, [*classes, ABSENT + classes[0]] if len(classes) == 1 else classes)
 
 
 def flaw(values: Floats) -> str | None:

@@ -106,9 +106,25 @@ def deconvolution(network: Network, pixels: torch.Tensor, target: int) -> torch.
 
 
 def gradcam(network: Network, pixels: torch.Tensor, target: int) -> torch.Tensor:
-    shapes = layers.feature_maps(network)
+    try:
+        shapes = layers.feature_maps(network)
+    except DoesNotFit:
+        return _enlarged(_token_cam(network, pixels, target), pixels)
     # A map of 2 x 2 is all corners, and would seem to point at whatever lies in one.
     with_centre = [name for name, shape in shapes.items() if min(shape[1:]) >= 3]
     activations, slopes, _ = layers.with_slopes(network, (with_centre or list(shapes))[-1], pixels, target)
-    coarse = (activations * slopes.mean(dim=(2, 3), keepdim=True)).sum(dim=1, keepdim=True).relu()
-    return torch.nn.functional.interpolate(coarse.float(), pixels.shape[2:], mode="bilinear")[:, 0]
+    return _enlarged((activations * slopes.mean(dim=(2, 3), keepdim=True)).sum(dim=1), pixels)
+
+
+def _token_cam(network: Network, pixels: torch.Tensor, target: int) -> torch.Tensor:
+    """Of a transformer, at the last tokens that reach the output. After the last attention, often only one does."""
+    for layer, (rows, columns) in reversed(layers.token_maps(network).items()):
+        tokens, slopes, _ = layers.with_slopes(network, layer, pixels, target)
+        tokens, slopes = (one.flatten(1, -2)[:, -rows * columns :] for one in (tokens, slopes))
+        if slopes.any():
+            return (tokens * slopes).sum(dim=2).unflatten(1, (rows, columns))
+    raise DoesNotFit("This model has no map of features or of tokens. Use integrated gradients or occlusion.")
+
+
+def _enlarged(coarse: torch.Tensor, pixels: torch.Tensor) -> torch.Tensor:
+    return torch.nn.functional.interpolate(coarse.relu().float()[:, None], pixels.shape[2:], mode="bilinear")[:, 0]

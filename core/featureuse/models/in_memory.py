@@ -9,9 +9,10 @@ import numpy as np
 import torch
 
 from featureuse._base.errors import InputError
+from featureuse.models import pipelines
 from featureuse.models.estimators import scorer_of
 from featureuse.models.network import Network
-from featureuse.models.spec import NetworkSpec
+from featureuse.models.spec import NetworkSpec, Preprocessing, Proposal
 
 _users_turn = threading.Lock()  # a user's function need not be safe to call from two threads
 
@@ -27,6 +28,17 @@ class _OnArrays(torch.nn.Module):
             return torch.as_tensor(self.function(images), dtype=torch.float64)
 
 
+def proposal_of(model: Any, architecture: str | None) -> Proposal:
+    if not hasattr(model, "state_dict"):
+        return Proposal(NetworkSpec(weights="", architecture=architecture, activation="none"), guessed=("size",))
+    recipe, config = Preprocessing(), getattr(model, "pretrained_cfg", None)
+    if config and config.get("architecture") != "test_resnet":  # as for its state dict
+        own = pipelines.of_timm(config)
+        size = getattr(getattr(model, "patch_embed", None), "img_size", None) or own.input_size
+        recipe = Preprocessing(size=size, mean=own.mean, std=own.std)
+    return Proposal(NetworkSpec(weights="", architecture=architecture, preprocessing=recipe))
+
+
 def network_of(model: Any, spec: NetworkSpec) -> Network:
     if isinstance(model, torch.nn.Module):
         return Network(copy.deepcopy(model), spec)  # the caller's keeps its mode, device and gradients
@@ -40,5 +52,5 @@ def network_of(model: Any, spec: NetworkSpec) -> Network:
         raise InputError(
             f"A {type(model).__name__} is no model. Pass a path, a torch module, an estimator or a function."
         )
-    unscaled = spec.preprocessing.changed(None, None, "0", "1")
+    unscaled = spec.preprocessing.changed(None, None, "0", "1", "rgb")
     return Network(_OnArrays(function), spec.model_copy(update={"preprocessing": unscaled, "precision": "float32"}))

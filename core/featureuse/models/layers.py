@@ -1,5 +1,6 @@
 """Finding a network's layers by running it, and reading or replacing what they put out."""
 
+import math
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,6 +11,8 @@ import torch
 
 from featureuse._base.errors import DoesNotFit, unknown
 from featureuse.models.network import Network
+
+MOST_EXTRA_TOKENS = 8
 
 
 @contextmanager
@@ -53,6 +56,22 @@ def feature_maps(network: Network) -> dict[str, tuple[int, ...]]:
             "This model does not end in a convolutional feature map. Use integrated gradients or occlusion."
         )
     return {name: shape for _, name, shape in ordered}
+
+
+@lru_cache(maxsize=4)
+def token_maps(network: Network) -> dict[str, tuple[int, int]]:
+    """A transformer's normalised tokens, from first to last, with the rows and columns of their patches."""
+    height, width = network.preprocessing.input_size
+    grids = {(height // side, width // side) for side in range(2, min(height, width) // 2 + 1)}
+    found = {}
+    for name, module, shape in _trace(network):
+        if "Norm" in type(module).__name__ and len(shape) in (3, 4) and shape[0] == 1:
+            count = math.prod(shape[1:-1])
+            # Class and register tokens come before the patches.
+            fitting = [grid for grid in grids if 0 <= count - math.prod(grid) <= MOST_EXTRA_TOKENS]
+            if fitting and (len(shape) == 3 or shape[1:3] in fitting):
+                found[name] = max(fitting, key=math.prod)
+    return found
 
 
 def feature_map(network: Network, name: str | None = None) -> str:

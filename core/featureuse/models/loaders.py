@@ -1,18 +1,22 @@
 """From a saved torch model to a module. Callers check that the user trusts the files that can run code."""
 
+import io
 import runpy
 import sys
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, Self
 
 import torch
+from torch.export.passes import move_to_device_pass
 
-from featureuse._base.errors import InputError
+from featureuse._base.errors import InputError, listing
 from featureuse.models.architectures import fit, load_into
+from featureuse.models.checkpoint import AVERAGED, EMA_TAKEN, WRAPPERS, checkpoint_of
 from featureuse.models.spec import NetworkSpec
-from featureuse.models.weights import read_weights, tensors_in, unwrapped
+from featureuse.models.weights import read_weights
 
 
 class FixedBatches(torch.nn.Module):
@@ -27,6 +31,27 @@ class FixedBatches(torch.nn.Module):
         return torch.cat([logits_of(self.body(part.contiguous())) for part in filled.split(self.size)])[: len(pixels)]
 
 
+class Graph(torch.nn.Module):
+    """A saved graph has constants and device names that `to` does not reach, so it is loaded anew for each device."""
+
+    def __init__(self, load: Callable[[torch.device], torch.nn.Module]) -> None:
+        super().__init__()
+        self.load, self.device = load, torch.device("cpu")
+        self.body = load(self.device)
+
+    def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Self:
+        if (device := fn(torch.empty(0, device=self.device)).device) != self.device:
+            moved = self.load(device).eval().float()
+            moved.load_state_dict(self.body.state_dict())
+            for parameter in moved.parameters():
+                parameter.requires_grad_(False)
+            self.body, self.device = moved, device
+        return super()._apply(fn, recurse)
+
+    def forward(self, pixels: torch.Tensor) -> Any:
+        return self.body(pixels)
+
+
 def logits_of(result: object) -> torch.Tensor:
     """(N, outputs), from whatever a model returns."""
     if isinstance(result, dict):
@@ -39,8 +64,10 @@ def logits_of(result: object) -> torch.Tensor:
 
 
 def state_dict(spec: NetworkSpec) -> torch.nn.Module:
-    state = read_weights(Path(spec.weights))
-    return load_into(_build(spec.factory), state) if spec.factory else fit(state, spec.architecture).module()
+    state = read_weights(Path(spec.weights), spec.ema)
+    if spec.factory:
+        return load_into(_build(spec.factory), state)
+    return fit(state, spec.architecture, spec.preprocessing.input_size).module()
 
 
 @contextmanager
@@ -77,22 +104,53 @@ def built(spec: NetworkSpec) -> torch.nn.Module:
 
 
 def pickled(spec: NetworkSpec) -> torch.nn.Module:
+    """What it holds shows only now, so the module carries what was assumed."""
     with _users_code(spec.weights):
-        found = unwrapped(torch.load(spec.weights, "cpu", weights_only=False))
-    if isinstance(found, dict):  # weights, among objects that could not be skipped
-        return fit(tensors_in(found), spec.architecture).module()
-    return _module(found, spec.weights)
+        saved = torch.load(spec.weights, "cpu", weights_only=False)
+    modules = _modules_in(saved)
+    if isinstance(saved, Mapping) and not modules:  # weights, among objects that could not be skipped
+        checkpoint = checkpoint_of(saved)
+        found = fit(checkpoint.state(spec.ema), spec.architecture, spec.preprocessing.input_size)
+        module, assumed = found.module(), checkpoint.assumed | found.alterations.assumed
+    else:
+        averaged = [name for name in modules if AVERAGED.search(name)]
+        plain = sorted(modules.keys() - averaged, key=lambda name: [*WRAPPERS, name].index(name))
+        chosen = next(iter(averaged + plain if spec.ema else plain + averaged), "")
+        module = _module(modules.get(chosen, saved), spec.weights)
+        assumed = {"ema": EMA_TAKEN} if averaged and plain else {}
+        beside = [*plain[1:], *checkpoint_of(saved).plain]
+        if beside:
+            assumed["unused"] = f"The model is taken to be '{chosen}' alone, without {listing(beside)}."
+    vars(module)["assumed"] = {topic: text for topic, text in assumed.items() if spec.ema or topic != "ema"}
+    return module
+
+
+def _modules_in(saved: Any) -> dict[str, torch.nn.Module]:
+    items = saved.items() if isinstance(saved, Mapping) else []
+    found = {str(key): value for key, value in items if isinstance(value, torch.nn.Module) and value.state_dict()}
+    return found or next((inner for key, value in items if key in WRAPPERS and (inner := _modules_in(value))), {})
 
 
 def scripted(spec: NetworkSpec) -> torch.nn.Module:
-    with _users_code(spec.weights):
-        return torch.jit.load(spec.weights, "cpu")
+    content = Path(spec.weights).read_bytes()  # what was trusted, even if the file changes
+
+    def load(device: torch.device) -> torch.nn.Module:
+        with _users_code(spec.weights):
+            return torch.jit.load(io.BytesIO(content), device)
+
+    return Graph(load)
 
 
 def exported(spec: NetworkSpec) -> torch.nn.Module:
-    with _users_code(spec.weights):
-        program = torch.export.load(spec.weights)
-        module = program.module()
-    # Its mode was fixed when it was exported, and it refuses to be told another.
-    module.train = lambda mode=True: module  # type: ignore[method-assign]
-    return FixedBatches(module, len(program.example_inputs[0][0]))
+    content = Path(spec.weights).read_bytes()
+
+    def load(device: torch.device) -> torch.nn.Module:
+        with _users_code(spec.weights):
+            program = torch.export.load(io.BytesIO(content))
+            batch = len(program.example_inputs[0][0])
+            module = move_to_device_pass(program, device).module()
+        # Its mode was fixed when it was exported, and it refuses to be told another.
+        module.train = lambda mode=True: module  # type: ignore[method-assign]
+        return FixedBatches(module, batch)
+
+    return Graph(load)

@@ -1,5 +1,6 @@
 """A network with its normalisation inside, so that everything else sees pixels in [0, 1]."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +9,15 @@ import torch
 from featureuse._base.arrays import Pixels
 from featureuse._base.errors import InputError
 from featureuse.models import published, trust
-from featureuse.models.architectures import fit
+from featureuse.models.architectures import AUXILIARY, fit, usual_preprocessing
 from featureuse.models.formats import FORMATS
 from featureuse.models.loaders import logits_of
 from featureuse.models.onnx import Session
-from featureuse.models.spec import NetworkSpec, Preprocessing, Proposal
-from featureuse.models.weights import format_of, read_weights
+from featureuse.models.spec import NetworkSpec, Proposal
+from featureuse.models.weights import format_of, read_checkpoint
 
 LUMA = (0.299, 0.587, 0.114)
+LAYERS = ("Addmm", "Mm", "Bmm", "Conv", "Gemm", "MatMul", "Linear")  # as autograd and ONNX name them
 
 
 class Network(torch.nn.Module):
@@ -30,14 +32,50 @@ class Network(torch.nn.Module):
             parameter.requires_grad_(False)
         if all(parameter.ndim != 5 for parameter in body.parameters()):
             self.body.to(memory_format=torch.channels_last)
-        self.register_buffer("mean", torch.tensor(self.preprocessing.mean).view(3, 1, 1))
-        self.register_buffer("std", torch.tensor(self.preprocessing.std).view(3, 1, 1))
+        recipe, self.sign = spec.preprocessing, 1
+        self.reverses = recipe.pixel_format.startswith("bgr")
+        for name, values in (("mean", recipe.mean), ("std", recipe.std)):  # in RGB from 0 to 1, as the pixels are
+            in_order = values[::-1] if self.reverses else values
+            self.register_buffer(name, torch.tensor(in_order).view(3, 1, 1) / recipe.full_scale)
         outputs = self._probe()
         self.outputs = outputs.shape[1]
         # Logits that happen to be positive and to sum to one, on both images, do not occur.
         self.gives_probabilities = bool(
             self.outputs > 1 and (outputs >= 0).all() and (outputs.sum(1) - 1).abs().max() < 2e-3
         )
+        self._bounded = bool(((outputs >= 0) & (outputs <= 1)).all())
+
+    def settled(self) -> NetworkSpec:
+        """Its settings with what shows only when it runs, so that no activation is applied twice."""
+        spec = self.spec
+        assumed = spec.assumed | getattr(self.body, "assumed", {})
+        changes: dict[str, Any] = {}
+        if spec.activation != "none" and self.gives_probabilities:
+            changes["activation"] = "none"
+            assumed["activated"] = "The model gives probabilities itself, so no softmax is added."
+        elif spec.activation != "none" and self._bounded and not spec.ends_in_sigmoid and self._ends_in_sigmoid():
+            changes = {"activation": "sigmoid", "ends_in_sigmoid": True}
+            assumed["activated"] = "The model already ends in a sigmoid, so no second one is added."
+        if changes or self.outputs == 1:
+            assumed.pop("activation", None)
+        return spec.model_copy(update=changes | {"assumed": assumed})
+
+    def _ends_in_sigmoid(self) -> bool:
+        """Small logits can lie between 0 and 1 too, so this looks at the steps after the last layer."""
+        if isinstance(self.body, Session):
+            return _sigmoid_follows_layers(*self.body.steps())
+        pixels = torch.rand(2, 3, *self.preprocessing.input_size, generator=torch.Generator().manual_seed(0))
+        with torch.enable_grad(), torch.jit.optimized_execution(False):
+            last = self(pixels.requires_grad_()).grad_fn if self.differentiable else None
+        return _sigmoid_follows_layers(
+            last, lambda step: (type(step).__name__, [one for one, _ in getattr(step, "next_functions", ())])
+        )
+
+    def negated(self) -> "Network":
+        """The same layers, with outputs that speak against their classes."""
+        other = object.__new__(Network)  # `copy` would load the file again
+        vars(other).update(vars(self), sign=-self.sign)
+        return other
 
     @property
     def differentiable(self) -> bool:
@@ -62,6 +100,8 @@ class Network(torch.nn.Module):
                 causes.append(f"it returns {len(outputs)} rows for 2 images")
             except InputError:
                 raise
+            except NotImplementedError as error:
+                raise InputError(f"The model is not complete ({error}). Finish the file that builds it.") from None
             except Exception as error:  # the body is the user's code, or another library's
                 causes.append(" ".join(str(error).split())[-200:].rstrip("."))
         height, width = self.preprocessing.input_size
@@ -75,24 +115,46 @@ class Network(torch.nn.Module):
 
     def normalised(self, pixels: torch.Tensor) -> torch.Tensor:
         if not self.grey:
-            return (pixels - self.mean) / self.std
+            normalised = (pixels - self.mean) / self.std
+            return normalised.flip(1) if self.reverses else normalised
         grey = torch.einsum("nchw,c->nhw", pixels, pixels.new_tensor(LUMA))[:, None]
         return (grey - self.mean[0]) / self.std[0]
 
     def of_normalised(self, inputs: torch.Tensor) -> torch.Tensor:
         with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.spec.precision == "bfloat16"):
             outputs = logits_of(self.body(inputs.contiguous(memory_format=self.layout)))
-        return outputs if outputs.dtype == torch.float64 else outputs.float()
+        outputs = outputs if outputs.dtype == torch.float64 else outputs.float()
+        if self.spec.ends_in_sigmoid:
+            limits = torch.finfo(outputs.dtype)
+            outputs = outputs.clamp(limits.tiny, 1 - limits.eps / 2).logit()
+        return outputs if self.sign > 0 else -outputs
 
     def around(self, body: torch.nn.Module, **changes: Any) -> "Network":
         """A network for the same images, whose body takes their pixels and calls this one."""
-        unscaled = self.preprocessing.model_copy(update={"mean": (0, 0, 0), "std": (1, 1, 1)})
-        fields = {"weights": "", "preprocessing": unscaled, "precision": "float32"}
+        unscaled = self.preprocessing.model_copy(update={"mean": (0, 0, 0), "std": (1, 1, 1), "pixel_format": "rgb"})
+        fields = {"weights": "", "preprocessing": unscaled, "precision": "float32", "ends_in_sigmoid": False}
         return Network(body, self.spec.model_copy(update=fields | changes))
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         """A cluster's workers load saved models themselves, since most formats cannot be pickled."""
         return (_load_trusted, (self.spec,)) if self.spec.weights else super().__reduce_ex__(protocol)
+
+
+def _sigmoid_follows_layers(last: Any, step_of: Callable[[Any], tuple[str, Sequence[Any]]]) -> bool:
+    """Whether no layer reaches `last` except through a sigmoid. `step_of` gives a value's operator and inputs."""
+    waiting, seen, found = [last], set(), False
+    while waiting:
+        if (value := waiting.pop()) in seen:
+            continue
+        seen.add(value)
+        operator, inputs = step_of(value)
+        if operator.startswith(LAYERS):
+            return False
+        if operator.startswith("Sigmoid"):
+            found = True
+        elif operator != "Shape":
+            waiting += inputs
+    return found
 
 
 def as_batch(pixels: Pixels) -> torch.Tensor:
@@ -113,19 +175,36 @@ def _load_trusted(spec: NetworkSpec) -> Network:
     return Network(FORMATS[spec.format].load()(spec), spec)
 
 
-def propose(model: str, architecture: str | None = None) -> Proposal:
-    """`model` is a file, a folder, or the name of a published model, which is downloaded."""
+def propose(
+    model: str, architecture: str | None = None, size: tuple[int, int] | None = None, classes: int = 0
+) -> Proposal:
+    """`model` is a file, a folder, or the name of a published model, which is downloaded.
+
+    The input `size` and the number of `classes` help where the user has given them.
+    """
     path = published.download(name) if (name := published.repository(model)) else Path(model).expanduser().absolute()
     if path.name == "config.json" or path.is_dir():
-        spec, classes = published.describe(path if path.is_dir() else path.parent)
-        return Proposal(spec, len(classes) or None, tuple(classes), knows_size=True)
+        return published.describe(path if path.is_dir() else path.parent)
     spec = NetworkSpec(weights=str(path), format=format_of(path), architecture=architecture)
     spec = spec.with_paths(lambda file: Path(file).expanduser().absolute())
-    if spec.format == "state_dict" and not spec.factory:
-        found = fit(read_weights(path), architecture)
-        return Proposal(spec.model_copy(update={"architecture": found.architecture}), found.outputs)
-    if spec.format == "onnx" and (size := Session(spec).size):
-        return Proposal(
-            spec.model_copy(update={"preprocessing": Preprocessing.model_validate({"size": size})}), knows_size=True
+    if spec.format == "onnx":
+        return Session(spec).proposal(spec, classes)
+    if spec.format != "state_dict":
+        return Proposal(spec.model_copy(update={"ema": spec.format == "pickle"}))
+    checkpoint = read_checkpoint(path)
+    spec.ema, spec.assumed = bool(checkpoint.averaged), checkpoint.assumed
+    if spec.factory:
+        return Proposal(spec)
+    found = fit(checkpoint.state(spec.ema), architecture, size)
+    spec.architecture, usual = found.architecture, usual_preprocessing(found.architecture, architecture)
+    built_for = found.size and found.size != usual.input_size and "x".join(map(str, found.size))
+    spec.preprocessing = usual.changed(built_for or None, None, None, None)
+    if not architecture:
+        spec.assumed["architecture"] = f"The weights fit {found.architecture}, which is taken to be their architecture."
+    if found.architecture in [f"torchvision:{name}" for name in AUXILIARY]:
+        spec.assumed["transform_input"] = (
+            "torchvision's transform_input, which its pretrained weights switch on, makes ImageNet's mean and "
+            "deviation 0.5. If training had it on, use 0.5 for both; if not, those of training."
         )
-    return Proposal(spec)
+    spec.assumed |= found.alterations.assumed
+    return Proposal(spec, found.outputs)

@@ -2,19 +2,21 @@
 
 import json
 import re
-from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import timm
 import torch
 
-from featureuse._base.errors import InputError, needs_extra
+from featureuse._base.errors import InputError, listing
+from featureuse.models import pipelines
 from featureuse.models.architectures import load_into
-from featureuse.models.spec import IMAGENET_MEAN, IMAGENET_STD, WEIGHT_SUFFIXES, NetworkSpec, Preprocessing
+from featureuse.models.spec import WEIGHT_SUFFIXES, NetworkSpec, Preprocessing, Proposal, distinct_names
 from featureuse.models.weights import read_weights
 
-RESAMPLING = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}
+UNUSED = re.compile(r"pooler\.|mask_token|position_ids|relative_position_index|num_batches_tracked")  # by classifiers
+ACTIVATIONS = {"multi_label_classification": "sigmoid", "regression": "none"}
 
 
 def repository(model: str) -> str | None:
@@ -48,62 +50,47 @@ def download(name: str) -> Path:
     return folder
 
 
-def describe(folder: Path) -> tuple[NetworkSpec, list[str]]:
-    """What the folder says of its model, and the names of its classes."""
+def describe(folder: Path) -> Proposal:
     try:
         config = json.loads((folder / "config.json").read_bytes())
-        if "pretrained_cfg" in config and "model_type" not in config:
-            own = config["pretrained_cfg"]
-            spec = NetworkSpec(weights=str(folder), format="timm", preprocessing=_timm_preprocessing(own))
-            return spec, _distinct(config.get("label_names") or own.get("label_names") or [])
-        activations = {"multi_label_classification": "sigmoid", "regression": "none"}
-        fields = {
-            "preprocessing": _transformers_preprocessing(folder),
-            "activation": activations.get(config.get("problem_type"), "softmax"),
-        }
-        labels = config.get("id2label", {})
-        return NetworkSpec(weights=str(folder), format="transformers", **fields), _distinct(
-            [labels[key] for key in sorted(labels, key=int)]
+        own, labels = config.get("pretrained_cfg"), config.get("id2label") or {}
+        names = config.get("label_names") or [labels[key] for key in sorted(labels, key=int)]
+        classes = distinct_names(names or (own or {}).get("label_names") or [])
+        preprocessing, guessed = (pipelines.of_timm(own), ()) if own else _transformers_preprocessing(folder, config)
+        spec = NetworkSpec.model_validate(
+            {
+                "weights": str(folder),
+                "format": "timm" if own and "model_type" not in config else "transformers",
+                "preprocessing": preprocessing,
+                "activation": ACTIVATIONS.get(config.get("problem_type"), "softmax"),
+            }
         )
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(
             f"'{folder}' is not a timm or Hugging Face model ({error!r}). Choose a folder with config.json, or a file."
         ) from None
+    if guessed:
+        spec.assumed = {"processor": "The folder has no preprocessor_config.json. Save the image processor into it."}
+    return Proposal(spec, len(classes) or None, tuple(classes), guessed)
 
 
-def _distinct(labels: list[str]) -> list[str]:
-    """ImageNet's names list synonyms, and two of its classes are 'crane'."""
-    names = [re.split("[,:]", str(label))[0].strip() for label in labels]
-    counts = Counter(names)
-    return [name if counts[name] == 1 else f"{name} {index}" for index, name in enumerate(names)]
-
-
-def _timm_preprocessing(config: dict[str, Any]) -> Preprocessing:
-    size = config["input_size"][1:]
-    mean, std = ((list(config[key]) * 3)[:3] for key in ("mean", "std"))
-    outer = [int(side / (config.get("crop_pct") or 0.875)) for side in size]
-    fields = {"size": outer, "crop": size, "mean": mean, "std": std, "interpolation": config["interpolation"]}
-    return Preprocessing.model_validate(fields)
-
-
-def _transformers_preprocessing(folder: Path) -> Preprocessing:
-    file = folder / "preprocessor_config.json"
-    if not file.is_file():
-        return Preprocessing()
-    config = json.loads(file.read_bytes())
-
-    def sides(size: Any) -> list[int]:
-        size = size.get("shortest_edge") or [size["height"], size["width"]] if isinstance(size, dict) else size
-        return [size, size] if isinstance(size, int) else size
-
-    size = sides(config.get("size", 224))
-    crop = sides(config["crop_size"]) if config.get("do_center_crop") else None
-    if config.get("crop_pct") and size[0] < 384:  # ConvNeXt's processor, which ResNets use too
-        size, crop = [int(side / config["crop_pct"]) for side in size], size
-    mean, std = config.get("image_mean", IMAGENET_MEAN), config.get("image_std", IMAGENET_STD)
-    normalised = {"mean": mean, "std": std} if config.get("do_normalize", True) else {"mean": [0] * 3, "std": [1] * 3}
-    interpolation = RESAMPLING[config.get("resample", 2)]
-    return Preprocessing.model_validate({"size": size, "crop": crop, "interpolation": interpolation, **normalised})
+def _transformers_preprocessing(folder: Path, config: dict[str, Any]) -> tuple[Preprocessing, tuple[str, ...]]:
+    """With what is guessed of it."""
+    library, kind = pipelines.transformers_library(), config["model_type"]
+    if any(folder.glob("*processor_config.json")):
+        processor = library.AutoImageProcessor.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
+        return pipelines.of_transformers(processor), ()
+    usual = Preprocessing()
+    # A kind that borrows another's processor, as Swin does ViT's, was not trained with that one's defaults.
+    if own := [name for name in dir(library) if name.lower() == f"{kind.replace('_', '')}imageprocessor"]:
+        with suppress(ValueError):
+            usual = pipelines.of_transformers(getattr(library, own[0])())
+    side = config.get("image_size", 224)
+    size = (side, side) if isinstance(side, int) else tuple(side)
+    return usual if size == usual.input_size else usual.changed(f"{size[0]}x{size[1]}", None, None, None), (
+        "size",
+        "normalisation",
+    )
 
 
 def timm_module(spec: NetworkSpec) -> torch.nn.Module:
@@ -125,12 +112,7 @@ def timm_module(spec: NetworkSpec) -> torch.nn.Module:
 
 
 def transformers_module(spec: NetworkSpec) -> torch.nn.Module:
-    try:
-        import transformers
-    except ImportError:
-        raise needs_extra("A transformers model", "huggingface") from None
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    transformers = pipelines.transformers_library()
     try:
         module, report = transformers.AutoModelForImageClassification.from_pretrained(
             spec.weights,
@@ -146,4 +128,9 @@ def transformers_module(spec: NetworkSpec) -> torch.nn.Module:
         ) from None
     if lacking := sorted(report["missing_keys"]):  # transformers would fill them with random numbers
         raise InputError(f"'{Path(spec.weights).name}' has no weights for '{lacking[0]}'. Choose a trained classifier.")
+    if extra := sorted(name for name in report["unexpected_keys"] if not UNUSED.search(name)):  # it would drop them
+        raise InputError(
+            f"'{Path(spec.weights).name}' has weights that {type(module).__name__} has no place for: {listing(extra)}. "
+            "Give its weights file, with a Python file whose build() returns the model as the architecture (--arch)."
+        )
     return module

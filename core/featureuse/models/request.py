@@ -12,14 +12,25 @@ import pandas as pd
 from featureuse._base.cluster import Machine
 from featureuse._base.errors import InputError, checked, listing
 from featureuse._base.parallel import limited_cores
-from featureuse._base.progress import Progress, silent
+from featureuse._base.progress import Progress, silent, warn
 from featureuse.data import arrays, folders
 from featureuse.data.images import Source
 from featureuse.data.scores import Score
 from featureuse.models import estimators
 from featureuse.models import trust as trusting
 from featureuse.models.formats import code_files
-from featureuse.models.spec import Activation, Aggregate, NetworkSpec, Precision, activate, aggregated, class_names
+from featureuse.models.spec import (
+    Activation,
+    Aggregate,
+    NetworkSpec,
+    PixelFormat,
+    Precision,
+    Preprocessing,
+    Proposal,
+    activate,
+    aggregated,
+    class_names,
+)
 
 if TYPE_CHECKING:
     from featureuse.models.network import Network
@@ -39,6 +50,8 @@ def predict(
     crop: Size = None,
     mean: Channels = None,
     std: Channels = None,
+    pixel_format: PixelFormat | None = None,
+    ema: bool | None = None,
     activation: Activation | None = None,
     copies: int = 1,
     aggregate: Aggregate = "mean",
@@ -63,6 +76,9 @@ def predict(
         crop: Then cut this out of the centre.
         mean: Subtracted from pixels that run from 0 to 1.
         std: What they are then divided by.
+        pixel_format: What the model takes, and what `mean` and `std` are in: "rgb" or "bgr" from 0 to 1, "rgb255" or
+            "bgr255".
+        ema: Whether to take the averaged weights, where a file has both kinds. By default, yes.
         activation: "softmax", "sigmoid", or "none" for the raw outputs.
         copies: Score this many randomly augmented copies of each image.
         aggregate: "mean" or "max", of the copies and of an ensemble.
@@ -81,12 +97,14 @@ def predict(
         ['id', 'a', 'b']
     """
     names = () if classes is None else list(map(str, classes))
-    request = ModelRequest(names, arch, size, crop, mean, std, activation, copies, aggregate, precision, trust)
+    request = ModelRequest(
+        names, arch, size, crop, mean, std, activation, copies, aggregate, precision, trust, pixel_format, ema
+    )
     models = model if isinstance(model, list | tuple) else [model]
     if not isinstance(inputs, str | PathLike) and np.ndim(inputs) == 2:
         return request.on_table(models, inputs, name)
     with limited_cores(n_jobs):
-        return request.on_images(models, inputs, name, Machine(device, scheduler), seed, silent, lambda remark: None)
+        return request.on_images(models, inputs, name, Machine(device, scheduler), seed, silent, warn)
 
 
 def image_sources(images: Any) -> tuple[pd.Series, list[Source]]:
@@ -119,6 +137,8 @@ class ModelRequest:
     aggregate: Aggregate = "mean"
     precision: Precision = "float32"
     trust: bool = False
+    pixel_format: PixelFormat | None = None
+    ema: bool | None = None
 
     def on_table(self, models: Sequence[Any], table: Any, name: str | None) -> pd.DataFrame:
         members = []
@@ -174,37 +194,45 @@ class ModelRequest:
     ) -> tuple["Network", list[str]]:
         """With the names of its classes. `guesses` are names to fall back on, if they are as many as its outputs."""
         from featureuse.models import in_memory
-        from featureuse.models.network import Proposal, load, propose
+        from featureuse.models.network import load, propose
 
         saved = isinstance(model, str | PathLike)
-        own_scores = NetworkSpec(
-            weights="", architecture=self.architecture, activation="softmax" if hasattr(model, "state_dict") else "none"
-        )
-        proposal = propose(str(model), self.architecture) if saved else Proposal(own_scores)
         sizes = [None if side is None else "x".join(map(str, np.atleast_1d(side))) for side in (self.size, self.crop)]
-        channels = [None if part is None else ",".join(map(str, np.atleast_1d(part))) for part in (self.mean, self.std)]
-        changes = {
-            "preprocessing": proposal.spec.preprocessing.changed(*sizes, *channels),
-            "copies": self.copies,
-            "aggregate": self.aggregate,
-            "precision": self.precision,
-        }
-        spec = checked(
-            NetworkSpec,
-            dict(proposal.spec) | changes | {"activation": self.activation or proposal.spec.activation},
-            "The model's settings",
-        )
+        if saved:
+            size = Preprocessing().changed(sizes[1] or sizes[0], None, None, None).size if any(sizes) else None
+            proposal = propose(str(model), self.architecture, size, len(self.classes))
+        else:
+            proposal = in_memory.proposal_of(model, self.architecture)
+        spec = self._applied_to(proposal, sizes[0], sizes[1])
         for file in code_files(spec) if self.trust else []:
             trusting.grant(Path(file))
         network = load(spec) if saved else in_memory.network_of(model, spec)
-        if spec.architecture and not self.architecture:
-            remark(f"The weights fit {spec.architecture}.")
-        if not (proposal.knows_size or self.size):
-            remark("Resizing to 224 x 224. If the model was trained on another size, give it with --size.")
-        if network.gives_probabilities and self.activation is None:
-            network.spec.activation = "none"
-            remark("The model gives probabilities itself, so no softmax is added.")
+        network.spec = network.settled()
+        for assumption in network.spec.assumed.values():
+            remark(assumption)
         classes = list(self.classes or proposal.classes) or estimators.classes_of(model, network.outputs)
         if not classes and (classes := next((list(names) for names in guesses if len(names) == network.outputs), [])):
             remark(f"The outputs are taken to be {listing(classes)}, in this order. If they are not, name the classes.")
+        if (network.outputs, len(classes)) == (1, 2):
+            remark(f"The one output is taken to be the score for '{classes[1]}', against '{classes[0]}'.")
+            classes = classes[1:]
         return network, class_names(classes, network.outputs)
+
+    def _applied_to(self, proposal: Proposal, size: str | None, crop: str | None) -> NetworkSpec:
+        start = proposal.spec
+        mean, std = (
+            None if part is None else ",".join(map(str, np.atleast_1d(part))) for part in (self.mean, self.std)
+        )
+        told = {"size": size, "normalisation": mean and std, "activation": self.activation, "ema": self.ema is not None}
+        told["keras"] = self.pixel_format or told["normalisation"]
+        changes = {
+            "preprocessing": start.preprocessing.changed(size, crop, mean, std, self.pixel_format),
+            "activation": self.activation or start.activation,
+            "copies": self.copies,
+            "aggregate": self.aggregate,
+            "precision": self.precision,
+            "ema": start.ema and self.ema is not False,
+            "assumed": {topic: text for topic, text in start.assumed.items() if not told.get(topic)},
+        }
+        spec = checked(NetworkSpec, dict(start) | changes, "The model's settings")
+        return spec.with_guesses([topic for topic in proposal.guessed if not told[topic]])

@@ -65,7 +65,7 @@ def _stock(network: Network, weights: Path) -> dict[str, str | None]:
     if network.spec.factory:
         return {}
     named = network.spec.architecture or getattr(network.body, "pretrained_cfg", {}).get("architecture")
-    return {"architecture": fit(network.body.state_dict(), named).architecture}
+    return {"architecture": fit(network.body.state_dict(), named, network.preprocessing.input_size).architecture}
 
 
 def _traced(network: Network, weights: Path) -> dict[str, str | None]:

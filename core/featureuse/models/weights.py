@@ -3,7 +3,6 @@
 import pickle
 import zipfile
 from collections import OrderedDict
-from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -12,9 +11,8 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from featureuse._base.errors import InputError
-
-State = dict[str, torch.Tensor]
-WRAPPERS = ("state_dict", "model_state_dict", "model_state", "model", "module", "net", "network", "weights")
+from featureuse.models.checkpoint import Checkpoint, State, checkpoint_of
+from featureuse.models.pickles import protocol_of, read_pickle
 
 
 class HoldsObjects(InputError):
@@ -47,52 +45,58 @@ def format_of(path: Path) -> str:
         if names & {"constants.pkl", "archive_format"}:
             return "exported" if "archive_format" in names else "torchscript"
     try:
-        read_weights(path)
+        read_checkpoint(path)
     except HoldsObjects:
         return "pickle"
     return "state_dict"
 
 
-def read_weights(path: Path) -> State:
+def read_weights(path: Path, ema: bool = False) -> State:
+    return read_checkpoint(path).state(ema)
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
     if not path.is_file():
         raise InputError(f"There is no weights file at '{path}'. Check the path, or choose the file again.")
     objects = HoldsObjects(f"'{path.name}' holds objects that could run code, not plain weights. Add the model again.")
     damaged = InputError(f"'{path.name}' is damaged, or is not a model. Copy it again, or save it as safetensors.")
     foreign: list[str] = []
+    protocol = 0
     try:
         if path.suffix == ".safetensors":
-            return load_file(path)
-        if zipfile.is_zipfile(path):
-            foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path)
-        with torch.serialization.safe_globals(
-            [(_SkippedArray if name.startswith("numpy") else _Skipped, name) for name in foreign]
-        ):
-            saved = torch.load(path, "cpu", weights_only=True)
-    except (pickle.UnpicklingError, SafetensorError, RuntimeError, EOFError, LookupError, ValueError, TypeError):
-        with path.open("rb") as file:
-            raise (objects if foreign or file.read(2) == pickle.PROTO + b"\x02" else damaged) from None
-    if not (state := tensors_in(saved)):
-        raise (
-            objects if foreign else InputError(f"'{path.name}' holds no named weights. Save the model's state_dict().")
-        )
-    return state
+            saved = load_file(path)
+        elif (protocol := protocol_of(path)) > 2:
+            saved = read_pickle(path)
+        else:
+            if zipfile.is_zipfile(path):
+                foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+            with torch.serialization.safe_globals(
+                [(_SkippedArray if name.startswith("numpy") else _Skipped, name) for name in foreign]
+            ):
+                saved = torch.load(path, "cpu", weights_only=True)
+    except (
+        pickle.UnpicklingError,
+        SafetensorError,
+        zipfile.BadZipFile,
+        RuntimeError,
+        EOFError,
+        LookupError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        FileNotFoundError,
+    ):
+        raise (objects if foreign or protocol > 2 or (protocol and not zipfile.is_zipfile(path)) else damaged) from None
+    found = checkpoint_of(saved)
+    # Beside a whole pickled model there may be a stray tensor, such as its best loss.
+    if (foreign or protocol > 2) and not any(value.ndim > 1 for value in found.plain.values()):
+        raise objects
+    if not found.plain:
+        raise InputError(f"'{path.name}' holds no named weights. Save the model's state_dict().")
+    return found
 
 
 def plain_state(module: torch.nn.Module) -> State:
     """As safetensors takes it."""
     state = module.state_dict()
     return {name: value.detach().cpu().clone(memory_format=torch.contiguous_format) for name, value in state.items()}
-
-
-def unwrapped(saved: Any) -> Any:
-    while isinstance(saved, Mapping):
-        inner = [saved[key] for key in WRAPPERS if isinstance(saved.get(key), Mapping | torch.nn.Module)]
-        if not inner:
-            break
-        saved = inner[0]
-    return saved
-
-
-def tensors_in(saved: Any) -> State:
-    items = saved.items() if isinstance(saved := unwrapped(saved), Mapping) else []
-    return {str(name): value for name, value in items if isinstance(value, torch.Tensor)}

@@ -112,7 +112,7 @@ def network_key(study: StudyFolder, model: Model, seed: int) -> str | None:
     if (contents := hashes.known(study.folder, files["stamp"])).isna().any():
         return None
     # Of one copy the logits are kept, so correcting the class names or the activation recomputes nothing.
-    idle = {"weights", "classes", *(["activation", "aggregate"] if network.copies == 1 else [])}
+    idle = {"weights", "classes", "assumed", *(["activation", "aggregate"] if network.copies == 1 else [])}
     recipe = network.with_paths(lambda _: ".py").model_dump(exclude=idle)
     return value_hash("network", PREDICTION_VERSION, contents.to_list(), recipe, seed * (network.copies > 1))
 

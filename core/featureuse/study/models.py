@@ -74,8 +74,7 @@ def network_file(
     from featureuse.models.network import load
 
     network = load(spec)
-    activation = "none" if network.gives_probabilities else spec.activation
-    fields = dict(spec) | {"classes": class_names(classes, network.outputs), "activation": activation}
+    fields = dict(network.settled()) | {"classes": class_names(classes, network.outputs)}
     if downloaded_as:
         folder = (
             study.folder

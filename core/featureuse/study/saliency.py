@@ -11,11 +11,11 @@ import plotly.graph_objects as go
 from PIL import Image
 
 from featureuse._base.arrays import Floats
-from featureuse._base.errors import DoesNotFit, InputError, unknown
+from featureuse._base.errors import DoesNotFit, InputError
 from featureuse._base.files import replacing, value_hash
 from featureuse.data.images import Unreadable, read_image, thumbnail
 from featureuse.data.scores import Score
-from featureuse.explain.methods import SALIENCY, flaw
+from featureuse.explain.methods import ABSENT, SALIENCY, explained, flaw
 from featureuse.figures.panel import SIDE, panel
 from featureuse.figures.pictures import as_seen, mask_as_seen, outlined, with_heat
 from featureuse.study.columns import network_key
@@ -37,6 +37,10 @@ def overlay(
 ) -> Overlay:
     """Raises `InputError` with the reason where there is no map to draw."""
     heat, output = saliency_map(state, model, target, row, method)
+    remark = ""
+    if not heat.any() and output < 0 and model.classes == [target]:
+        heat, output = saliency_map(state, model, ABSENT + target, row, method)
+        remark = f"Nothing speaks for {target}. This is what speaks against it."
     if problem := flaw(heat):
         raise InputError(problem)
     assert model.network
@@ -45,7 +49,7 @@ def overlay(
     if outline and isinstance(mask := files["mask"][row], str):
         with suppress(Unreadable):
             picture = outlined(picture, mask_as_seen(mask, preprocessing))
-    return Overlay(picture, conservation(heat, output) if SALIENCY[method].adds_up else "")
+    return Overlay(picture, conservation(heat, output) if SALIENCY[method].adds_up else remark)
 
 
 def saliency_panel(
@@ -83,7 +87,9 @@ def top_class(state: Snapshot, model: Model, row: int) -> str:
     part = state.models[model.name]
     if isinstance(part, InputError) or part.values.loc[row].isna().all():
         raise InputError(f"'{model.name}' has no score for this image yet. Run the study, or name the class.")
-    return Score.of(part.values.loc[row].idxmax()).target
+    scores = part.values.loc[row]
+    yes_or_no = len(scores) == 1 and model.network is not None and model.network.activation != "none"
+    return (ABSENT if yes_or_no and scores.iloc[0] < 0.5 else "") + Score.of(scores.idxmax()).target
 
 
 def conservation(heat: Floats, output: float) -> str:
@@ -94,16 +100,16 @@ def saliency_map(state: Snapshot, model: Model, target: str, row: int, method: s
     """The map, and the raw output that it explains."""
     if obstacle := SALIENCY.pick(method).obstacle(model.abilities):
         raise DoesNotFit(obstacle)
-    if target not in model.classes:
-        raise unknown("class", target, model.classes)
-    weights, image, index = network_key(state.study, model, 0), state.hashed["image"][row], model.classes.index(target)
+    others = [name for name in state.dataset.labels.names if name not in model.classes]
+    index, absent = explained(target, model.classes, others[0] if len(others) == 1 else None)
+    weights, image = network_key(state.study, model, 0), state.hashed["image"][row]
     if weights is None or not isinstance(image, str):
         raise InputError(f"'{model.name}' has not run on this image yet. Run the tests first.")
     file = (
         state.study.folder
         / "cache"
         / "saliency"
-        / f"{value_hash(weights, image, index, method, SALIENCY[method].version)}.npz"
+        / f"{value_hash(weights, image, ~index if absent else index, method, SALIENCY[method].version)}.npz"
     )
     with suppress(OSError, ValueError, KeyError, EOFError), np.load(file) as kept:
         return kept["heat"], float(kept["output"])
@@ -114,6 +120,7 @@ def saliency_map(state: Snapshot, model: Model, target: str, row: int, method: s
     with _turn:
         network = loaded(state.study, model)
         pixels = as_batch(network.preprocessing.pixels(read_image(state.dataset.files["image"][row]))[None])
+        network = network.negated() if absent else network
         heat = saliency.maps(network, pixels, index, method)[0]
         output = network(pixels)[0, index].item()
 

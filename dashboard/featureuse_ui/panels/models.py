@@ -19,8 +19,8 @@ from featureuse.api import (
     remove_model,
 )
 from featureuse_ui import session
-from featureuse_ui.panels import blocks, job, model_form
-from featureuse_ui.panels.model_form.network import trusted
+from featureuse_ui.panels import blocks, job, model_check, model_form
+from featureuse_ui.panels.model_form.network import show_assumptions, trusted
 from featureuse_ui.widgets import chart, download, error, plain, show_table, warning
 
 
@@ -63,6 +63,8 @@ def _summary(state: Snapshot, model: Model) -> None:
                 st.rerun()
         return
     st.caption(plain(f"{_about(model)} {state.training_note(model)}"))
+    if model.network:
+        show_assumptions(model.network)
     if computed.pending.any():
         if job.active(state.study):
             st.info("Its accuracy will show here once it has run. You can go on meanwhile.")
@@ -82,6 +84,8 @@ def _summary(state: Snapshot, model: Model) -> None:
         show_table(performance.table, f"performance-{model.name}", performance.table.round(3))
     else:
         _performance(state, model, performance)
+    if model.network and not model.network.removed:
+        model_check.show(state, model)
     _unscored(state, model, computed)
 
 

@@ -1,5 +1,6 @@
 """A model that runs here: a file, a folder, or the name of a published one."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,6 +32,12 @@ ACTIVATIONS = {
     "sigmoid": "Several findings, or one logit (sigmoid)",
     "none": "Raw outputs, as of a regression",
 }
+PIXEL_FORMATS = {
+    "rgb": "RGB from 0 to 1 (PyTorch)",
+    "bgr": "BGR from 0 to 1 (OpenCV)",
+    "rgb255": "RGB from 0 to 255 (Keras's EfficientNet)",
+    "bgr255": "BGR from 0 to 255 (Keras's ResNet and VGG)",
+}
 OWN_CODE = "(my own Python file)"
 
 
@@ -55,7 +62,9 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
     if proposal is None or not trusted(proposal.spec, key):
         return
     # Models of one study are usually trained alike.
-    like = own or (previous.network if previous and not proposal.knows_size else None)
+    like = own or (previous.network if previous and "size" in proposal.guessed else None)
+    if like and not own and (like.architecture, like.format) != (proposal.spec.architecture, proposal.spec.format):
+        like = like if proposal.spec.preprocessing == NetworkSpec(weights="").preprocessing else None
     guesses = [like.classes if like else [], list(proposal.classes), *models.label_guesses(dataset)]
     proposed = next((names for names in guesses if names and proposal.outputs in (None, len(names))), [])
     start = like or proposal.spec
@@ -69,10 +78,12 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
     size = right.text_input(
         "Input size", _size(start.preprocessing.size), key=f"{key} size", help="As in training: 224, or height x width."
     )
-    settings = _settings(key, start, size)
+    settings = _choices(key, own or proposal.spec, proposal) | _settings(key, start, size)
+    spec = _with_assumptions(
+        key, checked(NetworkSpec, dict(proposal.spec) | settings, "The model's settings"), start, own, proposal
+    )
     classes = [name.strip() for name in text.split(",")] if text.strip() else []
     if fields := last_questions(dataset, key, models.name_of(source), classes, model, previous):
-        spec = checked(NetworkSpec, dict(proposal.spec) | settings, "The model's settings")
         with st.spinner("Checking that the model runs"):
             network = models.network_file(study, spec, classes, None if path.exists() else source)
         save(dataset, fields | {"network": network}, model)
@@ -107,6 +118,48 @@ def _proposal(source: str, key: str, own: NetworkSpec | None) -> "Proposal | Non
     return proposal
 
 
+def _choices(key: str, start: NetworkSpec, proposal: "Proposal") -> dict[str, Any]:
+    """Where the file holds more than one candidate."""
+    chosen: dict[str, Any] = {}
+    if proposal.spec.ema:
+        chosen["ema"] = st.checkbox("Take the averaged (EMA) weights, if it has both", start.ema, key=f"{key} ema")
+    if len(outputs := proposal.graph_outputs) > 1:
+        shown = start.output or outputs[0]
+        output = choose("Output that holds the scores", outputs, shown, key=f"{key} output")
+        chosen["output"] = start.output if output == shown else output
+    return chosen
+
+
+def _with_assumptions(
+    key: str, spec: NetworkSpec, start: NetworkSpec, own: NetworkSpec | None, proposal: "Proposal"
+) -> NetworkSpec:
+    """Shows them. What the user has changed or confirmed is none."""
+    now, before = spec.preprocessing, start.preprocessing
+    told = {
+        "size": now.resizing != before.resizing,
+        "normalisation": now.normalisation != before.normalisation,
+        "keras": now.normalisation != before.normalisation,
+        "activation": spec.activation != start.activation or proposal.outputs == 1,
+        "ema": not spec.ema,
+        "output": spec.output != proposal.spec.output,
+    }
+    guessed = [topic for topic in proposal.guessed if not told[topic] and (own is None or topic in own.assumed)]
+    spec.assumed = {topic: text for topic, text in spec.assumed.items() if not told.get(topic)}
+    notice = st.empty()
+    if guessed and st.checkbox("The size, normalisation and outputs are those of training", key=f"{key} confirmed"):
+        guessed = []
+    spec = spec.with_guesses(guessed)
+    with notice:
+        show_assumptions(spec)
+    return spec
+
+
+def show_assumptions(spec: NetworkSpec) -> None:
+    if spec.assumed:
+        without_flags = (re.sub(r" \(--[^)]*\)|; --no-ema[^.]*", "", text) for text in spec.assumed.values())
+        st.info("**Assumed**\n" + "".join(f"\n- {plain(text)}" for text in without_flags), icon=":material/help:")
+
+
 def trusted(spec: NetworkSpec, key: str) -> bool:
     """Asks, where the model has a file that can run code."""
     try:
@@ -123,11 +176,24 @@ def trusted(spec: NetworkSpec, key: str) -> bool:
 def _settings(key: str, start: NetworkSpec, size: str) -> dict[str, Any]:
     recipe = start.preprocessing
     with st.expander("Normalisation, outputs and augmentation"):
+        pixel_format = choose(
+            "Pixels that the model takes",
+            list(PIXEL_FORMATS),
+            recipe.pixel_format,
+            format_func=PIXEL_FORMATS.get,
+            key=f"{key} pixels",
+        )
+        recipe = recipe.changed(None, None, None, None, pixel_format)
         first, second, third = st.columns(3)
         mean = first.text_input(
-            "Mean", ", ".join(map(str, recipe.mean)), key=f"{key} mean", help="Most use ImageNet's."
+            "Mean",
+            ", ".join(map(str, recipe.mean)),
+            key=f"{key} mean {pixel_format}",
+            help="In the order and the range of these pixels.",
         )
-        std = second.text_input("Standard deviation", ", ".join(map(str, recipe.std)), key=f"{key} std")
+        std = second.text_input("Standard deviation", ", ".join(map(str, recipe.std)), key=f"{key} std {pixel_format}")
+        if recipe.pipeline:
+            st.caption("Its library resizes and crops the images, unless you change the size or the crop.")
         crop = third.text_input("Centre crop", _size(recipe.crop), key=f"{key} crop", placeholder="None")
         first, second, third = st.columns(3)
         with first:

@@ -1,0 +1,164 @@
+"""Trying the usual input sizes and normalisations on a sample of a study's images."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from featureuse._base.arrays import Bools, Floats, Ints
+from featureuse._base.errors import InputError, listing
+from featureuse._base.progress import Progress
+from featureuse.data import proposals
+from featureuse.data.ids import match_ids, require_unique
+from featureuse.data.tables import read_table
+from featureuse.models.spec import USUAL_NORMALISATION, Preprocessing
+from featureuse.study.columns import training_rows
+from featureuse.study.folder import StudyFolder
+from featureuse.study.models import load_network, put_model
+from featureuse.study.settings import Model
+from featureuse.study.snapshot import Snapshot
+
+SIZES = (32, 64, 96, 128, 160, 192, 224, 256, 299, 384, 512)
+CROPS = ((256, 224), (342, 299))  # torchvision's, of its ResNets and of Inception
+NORMALISATIONS = [
+    *({"pixel_format": name, "mean": mean, "std": std} for name, (mean, std) in USUAL_NORMALISATION.items()),
+    {"pixel_format": "rgb", "mean": (0.5,) * 3, "std": (0.5,) * 3},
+    {"pixel_format": "rgb", "mean": (0,) * 3, "std": (1,) * 3},
+]
+LABELLED_IMAGES, SCORED_IMAGES = 160, 24
+LEAST_GAIN = 0.02  # of AUC
+STANDARD_ERRORS = 2.8  # one-sided 5%, shared among about 20 candidates
+SAME_SCORES = 0.002
+
+
+@dataclass(frozen=True)
+class Search:
+    finding: str
+    tried: pd.DataFrame
+    better: Preprocessing | None
+
+
+def against_labels(state: Snapshot, model: Model, progress: Progress) -> Search:
+    labels = state.dataset.label_text[_with_image(state) & ~training_rows(state.dataset, model)].dropna()
+    names, rng = list(labels.unique()), np.random.default_rng(state.settings.seed)
+    shuffled = labels.iloc[rng.permutation(len(labels))]
+    # The labels take turns, so that rare ones are in the sample.
+    rows = shuffled.groupby(shuffled).cumcount().sort_values(kind="stable").index[:LABELLED_IMAGES]
+    meant = [model.stands_for.get(name) or proposals.labels_meant(name, names) for name in model.classes]
+    if sorted(names) == ["0", "1"] and meant == [[]]:
+        meant = [["1"]]
+    positive = np.column_stack([labels[rows].isin(own) for own in meant])
+    if not (judged := positive.any(axis=0) & ~positive.all(axis=0)).any():
+        raise InputError("This needs images with and without one of the model's classes. Check the class names.")
+
+    def auc(scores: Floats, chosen: Ints | slice = slice(None)) -> float:
+        return _mean_auc(scores[chosen][:, judged], positive[chosen][:, judged])
+
+    tried = _tried(state, model, rows, auc, progress)
+    own, best = next(iter(tried)), max(tried, key=lambda recipe: auc(tried[recipe]))
+    resamples = rng.integers(len(rows), size=(200, len(rows)))
+    error = np.std([auc(tried[best], chosen) - auc(tried[own], chosen) for chosen in resamples])
+    table = _table(tried, "AUC", auc).sort_values("AUC", ascending=False)
+    if auc(tried[best]) - auc(tried[own]) <= max(LEAST_GAIN, STANDARD_ERRORS * error):
+        return Search(f"Nothing fits the labels of {len(rows)} images clearly better.", table, None)
+    gain = f"On {len(rows)} images, the AUC rises from {auc(tried[own]):.2f} to {auc(tried[best]):.2f}"
+    return Search(f"{gain} with {best.resizing}, and {best.normalisation}.", table, best)
+
+
+def against_own_scores(state: Snapshot, model: Model, file: Path, progress: Progress) -> Search:
+    """`file` has ids, and the scores that the user's own code gave, in columns named after the classes."""
+    frame, ids = read_table(file).frame, state.dataset.joined.ids
+    id_column = proposals.propose_id(frame, ids)[0]
+    numeric = [name for name in frame.select_dtypes("number") if name != id_column]
+    columns = {name: one for name in numeric if (one := proposals.matching_label(name, model.classes))}
+    if not columns and len(numeric) == len(model.classes):
+        columns = dict(zip(numeric, model.classes, strict=True))
+    if id_column is None or not columns:
+        raise InputError(f"'{file.name}' needs a column of ids, and scores named like {listing(model.classes)}.")
+    frame = frame.dropna(subset=list(columns)).reset_index(drop=True)
+    require_unique(frame[id_column], file.name)
+    found = match_ids(ids, frame[id_column])
+    if not len(matched := np.flatnonzero((found >= 0) & _with_image(state))[:SCORED_IMAGES]):
+        raise InputError(f"No id of '{file.name}' names an image of this study. Use ids such as {listing(ids[:2])}.")
+    wanted = frame[list(columns)].to_numpy(float)[found[matched]]
+    outputs = [model.classes.index(name) for name in columns.values()]
+
+    def gap(scores: Floats) -> float:
+        return float(np.nanmax(np.abs(scores[:, outputs] - wanted)))
+
+    tried = _tried(state, model, ids.index[matched], lambda scores: -gap(scores), progress, enough=-SAME_SCORES)
+    own, best = next(iter(tried)), min(tried, key=lambda recipe: gap(tried[recipe]))
+    table = _table(tried, "Largest difference", gap).sort_values("Largest difference")
+    finding = f"On {len(matched)} images, these scores differ from yours by at most {gap(tried[own]):.4f}."
+    if gap(tried[own]) <= SAME_SCORES:
+        return Search(f"{finding} They are the same.", table, None)
+    if gap(tried[best]) > gap(tried[own]) / 4:
+        cure = "No usual setting comes much closer: check the class order, the outputs and the weights."
+        return Search(f"{finding} {cure}", table, None)
+    closer = f"With {best.resizing}, and {best.normalisation}, it is {gap(tried[best]):.4f}."
+    return Search(f"{finding} {closer}", table, best)
+
+
+def adopt(study: StudyFolder, model: Model, recipe: Preprocessing) -> None:
+    """What was a guess stays one."""
+    assert model.network
+    network = model.network.model_copy(update={"preprocessing": recipe})
+    put_model(study, model.model_copy(update={"network": network.with_guesses(network.assumed)}), model.name)
+
+
+def _with_image(state: Snapshot) -> Bools:
+    return state.dataset.files["image"].notna().to_numpy()
+
+
+def _tried(
+    state: Snapshot,
+    model: Model,
+    rows: pd.Index,
+    merit: Callable[[Floats], float],
+    progress: Progress,
+    enough: float = np.inf,
+) -> dict[Preprocessing, Floats]:
+    """The scores of its own settings first. Then one thing changes at a time, from the best so far."""
+    from featureuse.models.network import Network
+    from featureuse.models.predict import predict
+
+    loaded, images = load_network(state.study, model), state.dataset.files["image"][rows].to_list()
+
+    def scores(recipe: Preprocessing) -> Floats:
+        network = Network(loaded.body.cpu(), loaded.spec.model_copy(update={"preprocessing": recipe, "copies": 1}))
+        return network.spec.scores(np.concatenate([batch.outputs[0] for batch in predict([network], images)]))
+
+    sizes = [{"size": (side, side), "crop": None, "pipeline": None} for side in SIZES]
+    sizes += [{"size": (outer, outer), "crop": (inner, inner), "pipeline": None} for outer, inner in CROPS]
+    # Only given scores can tell interpolations apart.
+    finer = [[{"interpolation": name} for name in ("bilinear", "bicubic", "nearest")]] if np.isfinite(enough) else []
+    rounds, done = [NORMALISATIONS, sizes, NORMALISATIONS, *finer], 0
+    tried = {loaded.preprocessing: scores(loaded.preprocessing)}
+    for changes in rounds:
+        best = max(tried, key=lambda recipe: merit(tried[recipe]))
+        if merit(tried[best]) >= enough:
+            break
+        for change in changes:
+            progress("Trying sizes and normalisations", done := done + 1, sum(map(len, rounds)))
+            if (recipe := best.model_copy(update=change)) not in tried:
+                with suppress(InputError):  # many networks take one size only
+                    tried[recipe] = scores(recipe)
+    return tried
+
+
+def _mean_auc(scores: Floats, positive: Bools) -> float:
+    readable = np.isfinite(scores).all(axis=1)
+    scores, positive = scores[readable], positive[readable]
+    count = positive.sum(axis=0)
+    pairs = count * (len(positive) - count)
+    wins = (rankdata(scores, axis=0) * positive).sum(axis=0) - count * (count + 1) / 2
+    return float(np.mean(wins[pairs > 0] / pairs[pairs > 0])) if pairs.any() else 0.5
+
+
+def _table(tried: dict[Preprocessing, Floats], title: str, measure: Callable[[Floats], float]) -> pd.DataFrame:
+    rows = [(one.resizing, one.interpolation, one.normalisation, measure(scores)) for one, scores in tried.items()]
+    return pd.DataFrame(rows, columns=["Size", "Interpolation", "Normalisation", title])
