@@ -29,7 +29,7 @@ def _locations(path: Path, stamp: str) -> list[str]:
 
 def producers(path: Path) -> dict[str, tuple[str, list[str]]]:
     """For each value in the graph, its operator and that operator's inputs."""
-    found = {}
+    found: dict[str, tuple[str, list[str]]] = {}
     with _mapped(path) as content:
         for graph in _fields(content, slice(0, len(content)), GRAPH):
             for node in _fields(content, graph, NODE):

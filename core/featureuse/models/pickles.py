@@ -68,7 +68,9 @@ def read_pickle(path: Path) -> Any:
             return _TensorsOnly(file).load()
     with zipfile.ZipFile(path) as archive:
         record = _pickle_in(archive)
-        return _TensorsOnly(io.BytesIO(record.read_bytes()), record.parent / "data").load()
+        return _TensorsOnly(
+            io.BytesIO(record.read_bytes()), zipfile.Path(archive, record.at.removesuffix(".pkl") + "/")
+        ).load()
 
 
 def _pickle_in(archive: zipfile.ZipFile) -> zipfile.Path:

@@ -42,7 +42,7 @@ def of_transformers(processor: Any) -> Preprocessing:
         crop=size,
         mean=tuple(np.round(-own.black / own.span, 6).tolist()),
         std=tuple(np.round(1 / own.span, 6).tolist()),
-        interpolation=RESAMPLING.get(settings.get("resample"), "bilinear"),  # type: ignore[arg-type]
+        interpolation=RESAMPLING.get(settings.get("resample"), "bilinear"),
         pixel_format="bgr" if own.reverses else "rgb",
         pipeline=pipeline,
     )

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -136,7 +137,8 @@ def _tried(
     sizes += [{"size": (outer, outer), "crop": (inner, inner), "pipeline": None} for outer, inner in CROPS]
     # Only given scores can tell interpolations apart.
     finer = [[{"interpolation": name} for name in ("bilinear", "bicubic", "nearest")]] if np.isfinite(enough) else []
-    rounds, done = [NORMALISATIONS, sizes, NORMALISATIONS, *finer], 0
+    rounds: list[list[Any]] = [NORMALISATIONS, sizes, NORMALISATIONS, *finer]
+    done = 0
     tried = {loaded.preprocessing: scores(loaded.preprocessing)}
     for changes in rounds:
         best = max(tried, key=lambda recipe: merit(tried[recipe]))
