@@ -73,5 +73,5 @@ def test_a_study_of_format_1_opens_whole(released):
 
     assert f"τ⁰ is {study.analyses['τ⁰: fair'].value:,.0f}" in repr(study.analyses["τ⁰: fair"])
     assert study.analyse("robustness").robustness["η"].notna().all()
-    assert study.add_model(study.analyses["Debiasing: shortcut, patch_share"].models[0]) == "shortcut, penalty 16"
+    assert study.add_model(study.analyses["Debiasing: shortcut, Patch share"].models[0]) == "shortcut, penalty 16"
     assert "Paste a patch" in study.report(images=True).read_text(encoding="utf-8")

@@ -4,9 +4,10 @@ import streamlit as st
 
 from featureuse.api import LISTINGS
 from featureuse_ui import session
-from featureuse_ui.panels import job
+from featureuse_ui.panels import history, job, locate
 from featureuse_ui.views import (
     adversarial,
+    analyses,
     cell,
     data,
     discover,
@@ -19,7 +20,7 @@ from featureuse_ui.views import (
     start,
     training,
 )
-from featureuse_ui.widgets import explained_errors, plain
+from featureuse_ui.widgets import explained_errors
 
 
 def main() -> None:
@@ -35,6 +36,7 @@ def main() -> None:
         "report": st.Page(report.show, title="Report", icon=":material/description:", url_path="report"),
     }
     more = {
+        "analyses": st.Page(analyses.show, title="Analyses", icon=":material/list:", url_path="analyses"),
         "side by side": st.Page(
             side_by_side.show, title="Side by side", icon=":material/compare:", url_path="side-by-side"
         ),
@@ -54,9 +56,11 @@ def main() -> None:
             if study:
                 job.show(study)
         if study and study.exists():
+            with st.container(), explained_errors():
+                if page.title != "Start":
+                    locate.show(study)
             with st.sidebar, explained_errors():
-                st.caption("Open study. Every change is saved.")
-                st.markdown(f"**{plain(study.settings().name)}**")
+                history.show(study)
         page.run()
     if LISTINGS.any_slow:
         _watch_large_folders()

@@ -8,15 +8,19 @@ from typing import Any, NoReturn
 import streamlit as st
 
 from featureuse.api import InputError, Job, Score, Snapshot, StudyFolder, changes, library, results_of, snapshot
-from featureuse_ui.widgets import explained_errors, plain
+from featureuse_ui.widgets import explained_errors, plain, warning
+
+SHARED = ("model", "class", "score", "feature")  # the choices that all pages share
 
 
 def current() -> StudyFolder | None:
     """The address remembers it across a reload. A new tab takes the study opened last."""
     if "study" not in st.session_state:
-        recent = library.recent()
-        named = [study for study in recent if str(study.folder) == st.query_params.get("study")]
-        st.session_state["study"] = next(iter(named or recent), None)
+        recent, asked = library.recent(), st.query_params.get("study")
+        named = [study for study in recent if asked in (None, str(study.folder))]
+        st.session_state["study"] = next(iter(named), None)
+        if asked and not named:
+            warning(f"This tab was showing the study in {asked}, which is not on your list. Open it under Start.")
     study: StudyFolder | None = st.session_state["study"]
     if study and st.query_params.get("study") != str(study.folder):
         st.query_params["study"] = str(study.folder)
@@ -29,6 +33,13 @@ def open_study(study: StudyFolder, page: str, **kept: object) -> NoReturn:
     st.session_state.clear()
     st.session_state.update(study=study, pages=pages, **kept)
     go(page)
+
+
+def forget_widgets() -> None:
+    """After the settings changed under them: a widget that kept its old value would write it back."""
+    for key in st.session_state.keys() - {"study", "pages", *SHARED}:
+        if not str(key).endswith(" tab"):
+            del st.session_state[key]
 
 
 def required() -> Snapshot:
@@ -93,7 +104,7 @@ def open_cell(prediction: str, feature: str, tab: str | None = None) -> NoReturn
 
 
 def compute(study: StudyFolder) -> None:
-    Job(study.folder).start("run", str(study.folder))
+    Job(study.folder).start("run", "--no-retry", str(study.folder))
 
 
 def compute_if_slow(study: StudyFolder) -> None:

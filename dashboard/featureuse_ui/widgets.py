@@ -48,6 +48,13 @@ def explained_errors() -> Iterator[None]:
         error(f"{failure}. Check the path, its permissions and the free space.")
 
 
+def removal(key: str, consequences: Callable[[], str]) -> bool:
+    """Says what it would affect, and returns whether the user went ahead."""
+    with st.popover("Remove", type="tertiary", key=f"remove {key}"):
+        st.markdown(plain(consequences()), width=380)
+        return st.button("Remove it", key=f"really remove {key}", help="Undo brings it back.")
+
+
 def choose(label: str, options: Sequence[Any], current: Any, **kwargs: Any) -> Any:
     """A select box that starts at `current`, even where that is no longer among the options."""
     options = [*options] if current is None or current in options else [current, *options]

@@ -9,6 +9,26 @@ from pydantic import BaseModel, ValidationError
 Checked = TypeVar("Checked", bound=BaseModel)
 
 
+# By the ending of pydantic's name for the mistake.
+_CURES = {
+    "missing": "is needed. Fill it in",
+    "extra_forbidden": "is not one of the settings",
+    "greater_than": "must be above {gt}, and is {given}",
+    "greater_than_equal": "must be at least {ge}, and is {given}",
+    "less_than": "must be below {lt}, and is {given}",
+    "less_than_equal": "must be at most {le}, and is {given}",
+    "too_short": "needs at least {min_length}",
+    "too_long": "takes at most {max_length}",
+    "literal_error": "must be {expected}, and is {given}",
+    "pattern_mismatch": "cannot be {given}. Check its spelling, and leave out signs such as a colon",
+    "int_parsing": "must be a whole number, and is {given}",
+    "int_from_float": "must be a whole number, and is {given}",
+    "float_parsing": "must be a number, and is {given}",
+    "finite_number": "must be a number, and is {given}",
+    "list_type": "must be a list, and is {given}",
+}
+
+
 class InputError(ValueError):
     """A mistake in the user's files or settings. The message names the cause and the cure."""
 
@@ -53,6 +73,17 @@ def checked(kind: type[Checked], values: Mapping[str, Any], what: str) -> Checke
     try:
         return kind.model_validate(values)
     except ValidationError as error:
-        first = error.errors()[0]
-        cause = ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")]))
-        raise InputError(f"{what} are incomplete or wrong: {cause}.") from None
+        raise InputError(f"{what}: {in_words(error, kind)}") from None
+
+
+def in_words(error: ValidationError, kind: type[BaseModel] | None = None) -> str:
+    """The first mistake, with its field under the title that the user sees."""
+    first = error.errors()[0]
+    path, context = [part for part in first["loc"] if isinstance(part, str)], first.get("ctx", {})
+    field = kind.model_fields.get(path[-1]) if kind and path else None
+    name = f"“{(field and field.title) or path[-1]}”" if path else "It"
+    if first["type"] == "value_error":
+        cause = str(context["error"])
+        return f"{cause[0].upper()}{cause[1:].rstrip('.')}."
+    cure = next((text for ending, text in _CURES.items() if first["type"].endswith(ending)), "cannot be {given}")
+    return f"{name} {cure.format(given=repr(first['input'])[:60], **context)}."

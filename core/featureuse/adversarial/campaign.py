@@ -7,42 +7,64 @@ import pandas as pd
 import torch
 
 from featureuse._base.progress import Progress
-from featureuse.adversarial.goal import Goal, Tensor, attack, lengths
+from featureuse.adversarial.goal import Attacked, Goal, Tensor, attack, lengths
 from featureuse.adversarial.methods import ATTACKS
 
+LENGTHENED = 1.2 ** np.arange(40)  # up to a thousandfold: DeepFool's changes can be far below one level
 SWEEP = (0.25, 0.5, 1)  # shares of the size, for the curve of an attack with a fixed size
 
 
 @dataclass(frozen=True)
 class Campaign:
     images: Tensor
+    rounded: Tensor  # as they are saved
     table: pd.DataFrame
 
 
 def run(
     goal: Goal, pixels: Tensor, names: list[str], method: str, size: float | None, batch: int, progress: Progress
 ) -> Campaign:
-    """Sizes are in 1/255. `success_as_png` says whether it survives rounding to 8 bits."""
-    images, tables = [], []
+    """Sizes are in 1/255. `success_as_png` says whether the saved image fools the model."""
+    images, rounded, tables = [], [], []
+    limit = (ATTACKS.pick(method).size if size is None else size) if ATTACKS.pick(method).size else None
     for rows in torch.arange(len(pixels)).split(1 if method == "one_pixel" else batch):
         progress(f"Attacking with {ATTACKS.pick(method).title}", int(rows[0]), len(pixels))
         done = attack(goal[rows], pixels[rows], method, size)
         with torch.no_grad():
             before, after = goal.model(pixels[rows]).softmax(dim=1).max(dim=1), done.logits.softmax(dim=1).max(dim=1)
         changes = 255 * (done.images - pixels[rows])
+        rounded.append(surviving_rounding(goal[rows], pixels[rows], done, limit))
         columns = {
             "before": np.array(names)[before.indices.numpy()],
             "score_before": before.values,
             "after": np.array(names)[after.indices.numpy()],
             "score_after": after.values,
             "success": done.success,
-            "success_as_png": goal[rows].met((done.images * 255).round() / 255),
+            "success_as_png": goal[rows].met(rounded[-1]),
             "largest_change": changes.flatten(1).abs().amax(dim=1),
             "length": lengths(changes),
         }
         images.append(done.images)
         tables.append(pd.DataFrame({name: np.asarray(values) for name, values in columns.items()}))
-    return Campaign(torch.cat(images), pd.concat(tables, ignore_index=True))
+    return Campaign(torch.cat(images), torch.cat(rounded), pd.concat(tables, ignore_index=True))
+
+
+def surviving_rounding(goal: Goal, pixels: Tensor, done: Attacked, limit: float | None) -> Tensor:
+    """With 8 bits. A change that rounding would undo is lengthened until it holds, with no pixel beyond `limit`."""
+    most = 255.0 if limit is None else np.floor(limit)
+
+    def rounded(rows: Tensor, factor: float) -> Tensor:
+        levels = (255 * factor * (done.images[rows] - pixels[rows])).round().clamp(-most, most)
+        return (((255 * pixels[rows]).round() + levels) / 255).clamp(0, 1)
+
+    rows = torch.arange(len(pixels))
+    result, rows = rounded(rows, 1), rows[done.success]
+    for factor in LENGTHENED:
+        if not len(rows):
+            break
+        met = goal[rows].met(longer := rounded(rows, factor))
+        result[rows[met]], rows = longer[met], rows[~met]
+    return result
 
 
 def success_curve(tables: list[pd.DataFrame]) -> pd.DataFrame:

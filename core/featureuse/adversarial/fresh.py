@@ -51,7 +51,7 @@ class FreshModel:
             size = self.original.preprocessing.input_size
             classifier = network = pretrained.classifier(BACKBONE, merged.max() + 1, size)
         trainer.train(
-            _Called(network.to(pixels.device), classifier).train().requires_grad_(),
+            _Called(network.to(self.original.device), classifier).train().requires_grad_(),
             trainer.TrainingSet(lambda rows: pixels[rows], classes),
             self.schedule,
             seed,

@@ -86,7 +86,7 @@ def run(task: Task, options: AttackOptions) -> AttackResult:
 
     each, images, ids = runs[-1].table, runs[-1].images, task.files["id"][rows].to_list()
     shutil.rmtree(task.folder / IMAGES, ignore_errors=True)
-    each.insert(0, "file", write_images(task.folder / IMAGES, ids, images))
+    each.insert(0, "file", write_images(task.folder / IMAGES, ids, runs[-1]))
     each.insert(0, "id", ids)
     fooled = each.index[each["success"]].to_list()
     shown = each.sort_values("success", ascending=False, kind="stable").index[:SHOWN]
@@ -149,6 +149,6 @@ KIND = Kind(
     options=AttackOptions,
     result=lambda _: AttackResult,
     run=run,
-    subject=("method",),
+    subject=("method", "finding"),
     needs="images",
 )

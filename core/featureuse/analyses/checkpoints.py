@@ -1,6 +1,7 @@
 """Feature use in each checkpoint of one training run."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -31,34 +32,48 @@ class CheckpointsResult(Result[CheckpointsOptions]):
     """The verdicts, with each `checkpoint` and its `Epoch`."""
 
 
+def epochs_of(files: list[Path]) -> dict[Path, int]:
+    """A number after "epoch" or "ep" or, in names without that, the first whole number in which they differ.
+
+    A file called "last" or "final" follows the others.
+    """
+    marked = {
+        file: int(found[1]) for file in files if (found := re.search(r"(?i)(?<![a-z])ep?(?:och)?\D?(\d+)", file.stem))
+    }
+    numbers = {file: own for file in files if (own := re.findall(r"(?<![\d.])\d+(?!\d|\.\d)", file.stem))}
+    if not marked and len(set(map(len, numbers.values()))) == 1:
+        varying = (column for column in zip(*numbers.values(), strict=True) if len(set(column)) > 1)
+        marked = dict(zip(numbers, map(int, next(varying, ())), strict=False))
+    last = [file for file in files if file not in marked and re.search(r"(?i)last|final", file.stem)]
+    return marked | dict.fromkeys(last[:1], max(marked.values(), default=0) + 1)
+
+
 def run(task: Task, options: CheckpointsOptions) -> CheckpointsResult:
     from featureuse.models.architectures import load_into
     from featureuse.models.weights import read_weights
 
     state, target, folder = task.state, task.output(options.target), task.state.study.path(options.folder)
-    epochs = {
-        file: int(number[1])
-        for file in sorted(folder.glob("*"))
-        if file.suffix in WEIGHT_SUFFIXES
-        and (number := re.search(r"(?i)epoch\D?(\d+)", file.stem) or re.search(r"(\d+)(?!.*\d)", file.stem))
-    }
+    files = [file for file in sorted(folder.glob("*")) if file.suffix in WEIGHT_SUFFIXES]
+    epochs = epochs_of(files)
     if len(epochs) < 2 or not state.feature_names:
         raise InputError(
             f"This needs a feature, and at least two checkpoints with a number in their names in '{folder.name}'."
         )
-    rows, scores, warnings = np.sort(task.rows(MOST_IMAGES)), {}, []
+    rows, scores = np.sort(task.rows(MOST_IMAGES)), {}
+    warnings = [f"'{file.name}' is left out: its name gives no epoch." for file in files if file not in epochs]
     for file in sorted(epochs, key=epochs.__getitem__):
         network = load_network(state.study, task.model)
         try:
             load_into(network.body, read_weights(file))
-        except InputError as error:
-            warnings.append(f"'{file.name}' is left out. {error}")
+        except (InputError, OSError) as error:
+            cause = error if isinstance(error, InputError) else "It is damaged or cut short."
+            warnings.append(f"'{file.name}' is left out. {cause}")
             continue
         network.spec = network.spec.model_copy(update={"weights": ""})
         key = value_hash("checkpoint", network_key(state.study, task.model, task.seed), file_hash(file))
         scores[file.name] = network.spec.scores(task.outputs(network, key, rows))[:, target]
     if not scores:
-        raise InputError(warnings[0])
+        raise InputError(warnings[-1])
     verdicts = results_of(state).of_scores(pd.DataFrame(scores, rows)).rename(columns={"prediction": "checkpoint"})
     verdicts.insert(0, "Epoch", verdicts["checkpoint"].map({file.name: epoch for file, epoch in epochs.items()}))
     return CheckpointsResult(verdicts_by_epoch=verdicts, warnings=warnings)

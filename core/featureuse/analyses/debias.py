@@ -16,7 +16,7 @@ from featureuse.analyses.task import Task
 from featureuse.analyses.training import TrainingOptions, TrainingResult, split
 from featureuse.data.kinds import Column
 from featureuse.models.spec import activate
-from featureuse.study.models import ProposedModel
+from featureuse.study.models import ProposedModel, load_network
 from featureuse.usage.answer import answer
 from featureuse.usage.question import Question, Rules
 from featureuse.usage.ties import hopeless
@@ -56,7 +56,7 @@ def run(task: Task, options: DebiasOptions) -> DebiasResult:
         raise InputError(obstacle)
 
     bias, parts = debias.bias_of(column), split(task, options, codes, task.state.held_out(model))
-    retrainer = Retrainer(task, options, task.network, task.embedding_key, codes, parts, bias)
+    retrainer = Retrainer(task, options, load_network(task.state.study, model), task.embedding_key, codes, parts, bias)
     outputs, files = {ORIGINAL: retrainer.original_outputs()}, {}
     earlier = read_weights(task.state.study.path(model.network.retrained)) if model.network.retrained else {}
     for name, schedule in debias.candidates(retrainer.schedule, options.weights).items():

@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import traceback
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -12,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 from featureuse._base.cluster import HERE, Machine
-from featureuse._base.errors import InputError, checked
+from featureuse._base.errors import Cancelled, InputError, checked
 from featureuse._base.files import file_hash, value_hash, write_bytes
 from featureuse._base.progress import Progress, silent
 from featureuse.analyses import format_1
@@ -22,15 +23,18 @@ from featureuse.analyses.options import FEATURES, PATHS, Options
 from featureuse.analyses.result import Context, Result
 from featureuse.analyses.task import Task
 from featureuse.data.export import write_copy
+from featureuse.explain.edits import EDITS
 from featureuse.models.spec import WEIGHT_SUFFIXES
 from featureuse.study import hashes
 from featureuse.study.cache import Store
 from featureuse.study.columns import network_key
 from featureuse.study.folder import StudyFolder
+from featureuse.study.jobs import Job
 from featureuse.study.settings import Analysis, Model
 from featureuse.study.snapshot import Snapshot, frame_key
 
 RESULT = "result.json"
+CANCELLED = "It was cancelled."
 
 
 def subject_of(analysis: Analysis) -> list[str]:
@@ -45,6 +49,11 @@ def put_analysis(study: StudyFolder, analysis: Analysis, *, remove: bool = False
     with study.editing() as settings:
         others = [other for other in settings.analyses if subject_of(other) != subject_of(analysis)]
         settings.analyses = others if remove else [*others, analysis]
+    Job(study.folder).release(_name(subject_of(analysis)))
+
+
+def _name(subject: list[str]) -> str:
+    return re.sub(r"[^\w]+", "-", " ".join(subject))[:60] + f"-{value_hash(subject)[:4]}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,16 +68,31 @@ class Record:
     @property
     def title(self) -> str:
         name, *rest = subject_of(self.analysis)
+        options, names = self.analysis.options, self.state.names
+        titles = {options.get(key): names.label(options[key]) for key in ("target", "finding") if options.get(key)}
+        titles |= {options[key]: names.feature(options[key]) for key in FEATURES if options.get(key)}
+        titles |= {edit.name: edit.title for edit in EDITS.values()}
+        rest = [
+            *rest[: bool(self.analysis.model)],
+            *(titles.get(one, one) for one in rest[bool(self.analysis.model) :]),
+        ]
         return ": ".join(filter(None, [KINDS[name].title if name in KINDS else name, ", ".join(rest)]))
 
     @property
     def name(self) -> str:
-        subject = subject_of(self.analysis)
-        return re.sub(r"[^\w]+", "-", " ".join(subject))[:60] + f"-{value_hash(subject)[:4]}"
+        return _name(subject_of(self.analysis))
 
     @property
     def folder(self) -> Path:
-        return self.state.study.folder / "results" / "analyses" / self.name
+        # Release 4dd9fc7 kept one attack a model, whichever finding it was about.
+        plain = self.analysis.model_copy(update={"options": self.analysis.options | {"finding": None}})
+        own, shared = (
+            self.state.study.folder / "results" / "analyses" / _name(subject_of(one)) for one in (self.analysis, plain)
+        )
+        with suppress(OSError, InputError):
+            if shared != own and not own.exists() and self.key.encode() in (shared / RESULT).read_bytes():
+                return shared
+        return own
 
     @cached_property
     def options(self) -> Options:
@@ -123,9 +147,14 @@ class Record:
     @property
     def failure(self) -> str | None:
         try:
-            return self._store.failure()
+            return Job(self.state.study.folder).held(self.name, self.key)
         except InputError as error:
             return str(error)
+
+    def hold(self, reason: str) -> None:
+        """Stop it, and keep it from starting until it is asked for again."""
+        with suppress(InputError):  # without a key, it cannot run anyway
+            Job(self.state.study.folder).hold(self.name, self.key, reason)
 
     @property
     def missing(self) -> bool:
@@ -154,7 +183,14 @@ class Record:
         try:
             result = self.kind.run(task, self.options)
         except InputError as error:
-            return self._store.fail(str(error))
+            return self.hold(str(error))
+        except Cancelled:
+            raise
+        except OSError as error:
+            return self.hold(f"{error}. Check the path, its permissions and the free space.")
+        except Exception as error:  # the other analyses go on
+            traceback.print_exc()
+            return self.hold(Job(self.state.study.folder).unexpected(error))
         for name in {file.stem for file in self.folder.glob("*.csv")} | result.tables.keys():
             write_copy(self.folder / f"{name}.csv", result.tables.get(name))
         write_bytes(self.folder / RESULT, f'{{"key": "{self.key}", "result": {result.model_dump_json()}}}'.encode())

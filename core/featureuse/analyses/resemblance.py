@@ -234,6 +234,6 @@ KIND = Kind(
     result=lambda _: ResemblanceResult,
     run=run,
     seconds=seconds,
-    subject=("sweep",),
+    subject=("sweep", "finding"),
     needs="gradients",
 )

@@ -60,9 +60,11 @@ class Task:
         return self.network_of(self.model)
 
     def network_of(self, model: Model) -> "Network":
-        """This task's own."""
+        """This task's own, on its device."""
+        from featureuse.models.devices import pick
+
         if model.name not in self._networks:
-            self._networks[model.name] = load_network(self.state.study, model)
+            self._networks[model.name] = load_network(self.state.study, model).to(pick(self.machine.device))
         return self._networks[model.name]
 
     @property

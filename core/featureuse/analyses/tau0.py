@@ -88,6 +88,6 @@ KIND = Kind(
     options=Tau0Options,
     result=lambda _: Tau0Result,
     run=run,
-    subject=(),
+    subject=("finding",),
     needs="images",
 )

@@ -74,7 +74,7 @@ from featureuse.models.spec import (
 )
 from featureuse.report.content import finished
 from featureuse.report.files import report_bytes, tables_archive
-from featureuse.study import changes, duplicates, findings, library, models, moving, preprocessing_search
+from featureuse.study import changes, dependencies, duplicates, findings, library, models, moving, preprocessing_search
 from featureuse.study.cell import Cell
 from featureuse.study.columns import Computed, located
 from featureuse.study.dataset import Dataset, names_of, table_of
@@ -219,6 +219,7 @@ __all__ = [
     "current_results",
     "data_sets",
     "decidable",
+    "dependencies",
     "details",
     "distribution",
     "drawn",

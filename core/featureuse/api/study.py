@@ -18,7 +18,7 @@ from featureuse.analyses.records import Record, at_once, put_analysis, records, 
 from featureuse.analyses.result import Result
 from featureuse.api import sources
 from featureuse.api.auditing import AuditResult, public
-from featureuse.api.running import compute, require_whole
+from featureuse.api.running import compute, require_whole, writable
 from featureuse.api.saliency import SaliencyMaps
 from featureuse.api.sources import FilePath
 from featureuse.features.options import PATH_OPTIONS
@@ -107,9 +107,10 @@ class Study:
         Example:
             >>> new.add_data("demo/files/metadata.csv", label="diagnosis", images="demo/files/images")
         """
-        changes.add_data(self._folder, sources.table_path(self._folder, source, name), id_column=id)
         given = {"label": label, "group": group, "images": images, "masks": masks}
-        self.configure(**{key: value for key, value in given.items() if value is not None})
+        with self._folder.editing():
+            changes.add_data(self._folder, sources.table_path(self._folder, source, name), id_column=id)
+            self.configure(**{key: value for key, value in given.items() if value is not None})
 
     def add_model(
         self,
@@ -178,7 +179,19 @@ class Study:
             return models.add_proposed(self._folder, model.model_copy(update={"model": renamed})).name
         name = name or (models.name_of(str(model)) if isinstance(model, str | PathLike) else "model")
         request = ModelRequest(
-            classes or (), arch, size, crop, mean, std, activation, copies, aggregate, precision, trust, pixel_format, ema
+            classes or (),
+            arch,
+            size,
+            crop,
+            mean,
+            std,
+            activation,
+            copies,
+            aggregate,
+            precision,
+            trust,
+            pixel_format,
+            ema,
         )
         fields = {
             "name": name,
@@ -233,7 +246,7 @@ class Study:
         return new.name
 
     def remove(self, name: str) -> None:
-        """Remove a model with its analyses, a feature, an analysis or a table.
+        """Remove a model with its analyses, a feature, an analysis or a table. What rests on it stays, and waits.
 
         Args:
             name: As the study prints it.
@@ -253,6 +266,16 @@ class Study:
             changes.remove_table(self._folder, name)
         else:
             raise unknown("model, feature, analysis or table", name, [*named_models, *features, *analyses, *tables])
+
+    def undo(self) -> None:
+        """Take back the last change to the study, whether it was made here or in the dashboard.
+
+        Example:
+            >>> new.undo()
+        """
+        if not (steps := self._folder.history()):
+            raise InputError("The study has no change to undo.")
+        self._folder.undo(steps[0])
 
     def configure(self, **settings: Any) -> None:
         """Change the study's settings.
@@ -350,13 +373,14 @@ class Study:
         if chosen.saved:
             put_analysis(self._folder, analysis)
         with limited_cores(n_jobs):
-            state = compute(self._folder, Machine(device))
+            state = compute(self._folder, Machine(device), retry=False)
         if not chosen.saved:
             return at_once(state, kind, model, **analysis.options)
         if (found := (record := Record(state, analysis)).result) is None:
             earlier = [other for other in before.analyses if subject_of(other) == subject_of(analysis)]
+            failure = record.failure
             put_analysis(self._folder, earlier[0] if earlier else analysis, remove=not earlier)
-            raise InputError(record.failure)
+            raise InputError(failure)
         return found
 
     def saliency(
@@ -426,7 +450,8 @@ class Study:
         out = Path(path) if path else self.path / "results" / "report.html"
         if out.suffix.lower() not in (".html", ".htm") or (tables and Path(tables).suffix.lower() != ".zip"):
             raise InputError("Give the report a name that ends in .html, and the tables one that ends in .zip.")
-        state = compute(self._folder)
-        write_report(state, out, images, Path(tables) if tables else None, Path(figures) if figures else None)
-        require_whole(state)
+        with writable(self._folder) as study:
+            state = compute(study)
+            write_report(state, out, images, Path(tables) if tables else None, Path(figures) if figures else None)
+            require_whole(state)
         return out

@@ -62,7 +62,8 @@ def example(
     if (data is None and name in DATA_SETS) or (model and name not in DATA_SETS):
         raise InputError(f"{', '.join(DATA_SETS)} need --data with their folder, and only they take --model.")
     folder = (out or library.unused_folder(f"{name}-example", Path.cwd())).expanduser().resolve()
-    if folder.is_file() or StudyFolder(folder).exists() or (folder / "files").exists():
+    cancelled = Job(folder).status() is not None
+    if folder.is_file() or StudyFolder(folder).exists() or ((folder / "files").exists() and not cancelled):
         raise InputError(f"'{folder}' is already in use. Give --out a new folder, or recompute a study with 'run'.")
     with progress_bar() as bar, Job(folder).working(bar) as progress:
         if name in EXAMPLES:

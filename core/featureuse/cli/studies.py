@@ -38,6 +38,7 @@ def run(
     gated: Annotated[
         bool, typer.Option("--gate", help="Exit 3 if an unwanted feature is used beyond the tolerance, 4 if undecided.")
     ] = False,
+    retry: Annotated[bool, typer.Option(help="Try analyses again that failed or were cancelled.")] = True,
 ) -> None:
     """Compute all that a study lacks, and write its tables into STUDY/results."""
     opened = StudyFolder.open(study)
@@ -47,7 +48,7 @@ def run(
     if trust:
         models.trust_all(opened)
     with limited_cores(n_jobs):
-        print_findings(compute(opened, Machine(device, scheduler)))
+        print_findings(compute(opened, Machine(device, scheduler), retry=retry))
         if gated:
             close_gate(featureuse.Study(study).result.gate(unwanted))
 

@@ -1,5 +1,6 @@
 """The one decoder of images and masks, for models, scorers and display alike."""
 
+import errno
 import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -20,6 +21,16 @@ SIXTEEN_BITS = GreyRange(0, 65535)
 
 class Unreadable(InputError):
     """One file cannot be decoded. Work on the others goes on."""
+
+
+class Unreachable(Unreadable):
+    """The file is away, as on a lost drive. That says nothing about the image, so it is never remembered."""
+
+
+def out_of_reach(path: str, error: Exception) -> Unreachable | None:
+    if not isinstance(error, OSError) or error.errno in (None, errno.EACCES, errno.EINVAL, errno.EISDIR):
+        return None
+    return Unreachable(f"'{path}' cannot be reached ({error.strerror}). Bring it back, and run again.")
 
 
 @contextmanager
@@ -54,7 +65,8 @@ def _opened(source: Source, least: int | None = None, *, stored: bool = False) -
         raise Unreadable(f"'{name}' has too many pixels. Scale it down to under 170 megapixels.") from None
     except (OSError, ValueError, SyntaxError) as error:
         cause = getattr(error, "strerror", None) or error
-        raise Unreadable(f"'{name}' cannot be read ({cause}). Replace or remove the file.") from None
+        damaged = Unreadable(f"'{name}' cannot be read ({cause}). Replace or remove the file.")
+        raise out_of_reach(path, error) or damaged from None
 
 
 def read_image(source: Source, least: int | None = None) -> Image.Image:

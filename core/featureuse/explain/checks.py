@@ -16,7 +16,7 @@ def randomised(network: Network, seed: int) -> Network:
     generator = torch.Generator().manual_seed(seed)
     for weight in (one for one in other.parameters() if one.ndim > 1):
         weight.copy_(weight.flatten()[torch.randperm(weight.numel(), generator=generator)].view(weight.shape))
-    return other
+    return other.to(network.device)
 
 
 def similarity(first: Floats, second: Floats) -> float:

@@ -23,7 +23,7 @@ BATCH_PIXELS = 400_000
 def maps(network: Network, pixels: torch.Tensor, target: int, method: str) -> Floats:
     """(N, H, W), for (N, 3, H, W) pixels in [0, 1]."""
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # Captum announces each hook
-        return SALIENCY.pick(method).load()(network, pixels, target).detach().cpu().numpy()
+        return SALIENCY.pick(method).load()(network, pixels.to(network.device), target).detach().cpu().numpy()
 
 
 def first_fitting(

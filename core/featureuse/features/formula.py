@@ -1,9 +1,10 @@
 """Formulas over columns. They are parsed and walked; nothing is ever run."""
 
 import ast
+import keyword
 import operator
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import reduce
 from typing import Any
 
@@ -46,6 +47,20 @@ HELP = "Use columns, numbers, + - * / ^, comparisons, and, or, not, missing(), "
 )
 
 
+_NAME_OR_TEXT = re.compile(r"""`([^`]+)`|"[^"]*"|'[^']*'|(?<![\w.])([^\W\d]\w*)(?!\w|\s*\()""")
+
+
+def spelled(name: str) -> str:
+    return name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name}`"
+
+
+def renamed(text: str, names: Mapping[str, str]) -> str:
+    """The formula with other names for some of its columns. Quoted words and functions stay."""
+    return _NAME_OR_TEXT.sub(
+        lambda found: spelled(names[old]) if (old := found[1] or found[2]) in names else found[0], text
+    )
+
+
 class Parsed:
     def __init__(self, text: str) -> None:
         self._quoted: dict[str, str] = {}
@@ -57,6 +72,9 @@ class Parsed:
         try:
             self._tree = ast.parse(source, mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
+            words = [found[2] for found in _NAME_OR_TEXT.finditer(text.replace("(", " + (")) if found[2]]
+            for word in (word for word in words if word.lower() in ("and", "or", "not") and not word.islower()):
+                raise InputError(f"Write {word} in small letters: {word.lower()}.") from None
             raise InputError(
                 "The formula is incomplete, or has a misplaced sign. Put names with spaces or colons in `backticks`."
             ) from None
@@ -73,7 +91,18 @@ class Parsed:
     def require(self, known: Collection[str]) -> None:
         for name in self.columns:
             if name not in known:
+                if column := self._compared_with(name):
+                    raise InputError(
+                        f"There is no column '{name}'. If it is a value, put it in quotes: {column} = \"{name}\"."
+                    )
                 raise unknown("column", name, known)
+
+    def _compared_with(self, name: str) -> str | None:
+        for node in ast.walk(self._tree):
+            match node:
+                case ast.Compare(ast.Name(left), [ast.Eq() | ast.NotEq()], [ast.Name(right)]) if right == name:
+                    return spelled(self._quoted.get(left, left))
+        return None
 
     def values(self, table: pd.DataFrame) -> pd.Series:
         """Missing where an input is, and where the result is no finite number. True is 1."""
@@ -96,7 +125,12 @@ class Parsed:
             case ast.Constant(value=int() | float() as value):
                 return np.float64(value)
             case ast.Name():
-                return numbers_of(self._column(node, table))
+                values = self._column(node, table)
+                if not isinstance(values.dtype, pd.CategoricalDtype):
+                    return numbers_of(values)
+                if values.cat.ordered:  # its lowest level is 0
+                    return values.cat.codes.where(values.notna()).to_numpy(float)
+                return numbers_of(values.astype(object))
             case ast.BinOp(left, op, right) if type(op) in ARITHMETIC:
                 return ARITHMETIC[type(op)](number(left), number(right))
             case ast.UnaryOp(ast.USub(), operand):

@@ -84,9 +84,18 @@ def _color_regions(sample: Sample, boxes: dict[str, color.Box]) -> Pixels:
     painted = cv2.cvtColor(cv2.cvtColor(sample.image, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
     hsv = color.to_hsv(sample.image)
     grow = np.ones((1 + 2 * (max(hsv.shape) // SIDE),) * 2, np.uint8)  # one pixel counts, so it must show
+    found = []
     for name, box in boxes.items():
-        painted[cv2.dilate(color.in_box(hsv, box) * sample.image_mask, grow) > 0] = SWATCHES[name]
-    return _outlined(_resized(painted, sample), sample.mask)
+        if (region := cv2.dilate(color.in_box(hsv, box) * sample.image_mask, grow) > 0).any():
+            painted[region] = SWATCHES[name]
+            found.append(name)
+    canvas = _outlined(_resized(painted, sample), sample.mask)
+    for line, name in enumerate(found):  # the legend
+        left, top = line % 2 * canvas.shape[1] // 2, line // 2 * 28
+        cv2.rectangle(canvas, (left, top), (left + canvas.shape[1] // 2, top + 27), SWATCHES[name], -1)
+        ink = (0, 0, 0) if sum(SWATCHES[name]) > 440 else (255, 255, 255)
+        cv2.putText(canvas, name, (left + 6, top + 21), cv2.FONT_HERSHEY_SIMPLEX, 0.8, ink, 2, cv2.LINE_AA)
+    return canvas
 
 
 def colors(sample: Sample) -> Pixels:

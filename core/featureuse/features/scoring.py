@@ -1,9 +1,13 @@
 """Running scorers over many samples, on every core. Each image is decoded once."""
 
+import multiprocessing
+import os
+import threading
+import time
 import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
@@ -13,7 +17,7 @@ from joblib import Parallel, delayed
 
 from featureuse._base.cluster import HERE, Machine, on_cluster
 from featureuse._base.parallel import cores, single_threaded_blas
-from featureuse.data.images import Unreadable, files_of
+from featureuse.data.images import Unreachable, Unreadable, files_of
 from featureuse.features.recipe import Recipe
 from featureuse.features.sample import Missing, Sample
 
@@ -66,12 +70,27 @@ def score(
             results.close()
 
 
+@cache
+def _end_with_parent() -> None:
+    """A pool's processes would wait for work for ever once their parent is killed."""
+    if (parent := multiprocessing.parent_process()) is None:
+        return
+
+    def watch() -> None:
+        while os.getppid() == parent.pid:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
 def _files(chunk: Sequence[ScoringTask]) -> list[str]:
     return files_of([path for task in chunk for path in (task.image, task.mask) if path])
 
 
 def _score_chunk(recipes: Sequence[Recipe], chunk: Sequence[ScoringTask]) -> list[dict[int, Measured]]:
     cv2.setNumThreads(1)
+    _end_with_parent()
     results = []
     for task in chunk:
         sample = task.sample(recipes[0].has_masks)
@@ -82,5 +101,7 @@ def _score_chunk(recipes: Sequence[Recipe], chunk: Sequence[ScoringTask]) -> lis
 def measure(recipe: Recipe, sample: Sample, own_input: Any) -> Measured:
     try:
         return Measured(recipe.measure(sample, own_input))
+    except Unreachable:
+        raise
     except (Missing, Unreadable) as error:
         return Measured(None, str(error))

@@ -110,8 +110,12 @@ class Network(torch.nn.Module):
         )
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
-        """(N, 3, H, W) in [0, 1] to (N, outputs), before any activation."""
-        return self.of_normalised(self.normalised(pixels))
+        """(N, 3, H, W) in [0, 1] to (N, outputs), before any activation, on the device that the pixels came from."""
+        return self.of_normalised(self.normalised(pixels.to(self.device))).to(pixels.device)
+
+    @property
+    def device(self) -> torch.device:
+        return self.mean.device
 
     def normalised(self, pixels: torch.Tensor) -> torch.Tensor:
         if not self.grey:

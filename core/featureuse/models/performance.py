@@ -12,7 +12,6 @@ from featureuse.data.labels import Labels
 from featureuse.data.proposals import labels_meant, matching_label, propose_threshold
 
 NEAR_CHANCE_AUC = 0.6
-MOST_NAMED = 12
 CHECK = (
     "Check the class names and their order and, for a network, its input size and normalisation, before you trust "
     "any verdict."
@@ -33,11 +32,6 @@ class Performance:
     @property
     def auc(self) -> float:
         return float(self.aucs.mean())
-
-    @property
-    def about_auc(self) -> str:
-        each = ", ".join(f"{name} {auc:.3f}" for name, auc in self.aucs.head(MOST_NAMED).items())
-        return f"AUC of each class against the rest: {each}{', ...' * (len(self.aucs) > MOST_NAMED)}"
 
 
 @dataclass(frozen=True)

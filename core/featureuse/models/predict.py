@@ -14,7 +14,7 @@ from featureuse._base.arrays import Bools, Floats, Pixels
 from featureuse._base.cluster import HERE, Machine, on_cluster
 from featureuse._base.parallel import in_threads
 from featureuse.data.grey_sets import in_one_range
-from featureuse.data.images import Source, Unreadable, files_of, read_image
+from featureuse.data.images import Source, Unreachable, Unreadable, files_of, read_image
 from featureuse.models import augmentation, devices
 from featureuse.models.network import Network
 from featureuse.models.spec import Preprocessing, activate, aggregated
@@ -107,6 +107,8 @@ class _Runner:
                 image = read_image(source)
                 needed = {recipe for recipe, wants in zip(recipes, work.wanted[:, index], strict=True) if wants}
                 decoded[index] = {recipe: self._inputs(image, *recipe) for recipe in needed}
+            except Unreachable:
+                raise
             except Unreadable as error:
                 problems[index] = str(error)
         outputs = [np.full((len(work.rows), network.outputs), np.nan) for network in self.networks]

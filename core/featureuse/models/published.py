@@ -36,10 +36,17 @@ def repository(model: str) -> str | None:
 
 def download(name: str) -> Path:
     """Its settings and weights, and never its code."""
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, model_info, snapshot_download
 
+    patterns = ["*config.json", "model*.safetensors*"]
     try:
-        folder = Path(snapshot_download(name, allow_patterns=["*config.json", "model*.safetensors*"]))
+        try:  # the download's own first request would wait for ever
+            model_info(name, timeout=constants.HF_HUB_ETAG_TIMEOUT)
+        except Exception as silence:
+            with suppress(OSError):
+                return Path(snapshot_download(name, allow_patterns=patterns, local_files_only=True))
+            raise silence
+        folder = Path(snapshot_download(name, allow_patterns=patterns))
         if not any(folder.glob("*.safetensors")):
             snapshot_download(name, allow_patterns=["pytorch_model.bin"])
     except Exception as error:  # each layer of the download has errors of its own

@@ -158,6 +158,9 @@ def _models(results: Results) -> list[Block]:
     shown: list[Block] = [
         blocks.note(f"{name}: {reason}") for name, reason in state.performance.items() if isinstance(reason, str)
     ]
+    for model in (model for model in state.settings.models if model.network and model.network.assumed):
+        assert model.network
+        shown.append(blocks.note(f"Assumed of '{model.name}': {' '.join(model.network.assumed.values())}"))
     if "Accuracy" in table:
         overall = table.dropna(subset="Accuracy").groupby("Model", sort=False, as_index=False)
         shown.append(
@@ -183,7 +186,8 @@ def _methods(results: Results) -> str:
         if settings.data.group
         else " Rows were treated as independent."
     )
-    adjusted = f" The tests also adjusted for {', '.join(settings.audit.adjust_for)}." * bool(settings.audit.adjust_for)
+    held = results.state.adjusted_for
+    adjusted = f" The tests also adjusted for {', '.join(held)}." if held else ""
     return (
         f"We tested whether each of {verdicts['prediction'].nunique()} scores depends on each of "
         f"{verdicts['feature'].nunique()} features given the true label "

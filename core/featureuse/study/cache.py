@@ -1,7 +1,9 @@
 """Computed values as immutable Parquet parts. Resuming is computing the rows that no part holds."""
 
+import io
 import time
 import uuid
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -9,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from featureuse._base.files import replacing, write_bytes
+from featureuse._base.files import write_bytes
 
 SAVE_SECONDS = 5
 KEPT_STORES = 128
@@ -60,8 +62,22 @@ class Writer:
     def save(self) -> None:
         rows, self._rows, self._saved = self._rows, [], time.monotonic()
         if rows:
-            with replacing(self._folder / f"{uuid.uuid4().hex}.parquet") as temporary:
-                pd.DataFrame(rows).to_parquet(temporary)
+            write_part(self._folder, uuid.uuid4().hex[:8], pd.DataFrame(rows))
+
+
+def write_part(folder: Path, stem: str, frame: pd.DataFrame) -> None:
+    """Its name ends in its checksum."""
+    content = frame.to_parquet()
+    write_bytes(folder / f"{stem}.{zlib.crc32(content):08x}.parquet", content)
+
+
+def read_part(file: Path) -> pd.DataFrame:
+    """A damaged one raises ValueError and is deleted, so that its rows are computed again."""
+    content, (*_, checksum) = file.read_bytes(), file.stem.partition(".")
+    if checksum and checksum != f"{zlib.crc32(content):08x}":  # release 4dd9fc7 wrote none
+        file.unlink()
+        raise ValueError(file)
+    return pd.read_parquet(io.BytesIO(content))
 
 
 _loaded: dict[Path, tuple[frozenset[Path], pd.DataFrame]] = {}
@@ -75,8 +91,10 @@ def _read(folder: Path) -> pd.DataFrame:
         known, rows = frozenset(), _NO_ROWS
     new = []
     for part in sorted(present - known):
-        with suppress(OSError, ValueError):  # cut short by a power failure: its rows are computed again
-            new.append(pd.read_parquet(part).set_index("key"))
+        with suppress(OSError, ValueError):
+            own = read_part(part).set_index("key")
+            # That release also kept an outage of the image folder as a fact about the images.
+            new.append(own[~own["problem"].astype("str").str.contains("No such file")] if "problem" in own else own)
     if new:
         rows = pd.concat([rows, *new] if len(rows) else new).infer_objects()
         rows = rows[~rows.index.duplicated()]

@@ -19,11 +19,12 @@ from featureuse.data.kinds import read_column, split_kind
 from featureuse.data.layouts import recognise
 from featureuse.data.tables import TABLE_SUFFIXES, read_table
 from featureuse.features.ratings import read_ratings
-from featureuse.features.scorers import SCORERS, Role
+from featureuse.features.scorers import DEFINABLE, SCORERS, Role
 from featureuse.study.dataset import Dataset, load_dataset, table_of
 from featureuse.study.folder import StudyFolder
 from featureuse.study.modality import MODALITIES, fits
-from featureuse.study.settings import Audit, Data, Feature, Settings, TableFile, free_name
+from featureuse.study.renames import follow_renames
+from featureuse.study.settings import Audit, Data, Feature, TableFile, free_name
 from featureuse.study.snapshot import Snapshot
 from featureuse.usage.question import Rules
 
@@ -34,11 +35,11 @@ def configure(study: StudyFolder, **values: Any) -> None:
         values[key] = [values[key]] if isinstance(values[key], str) else values[key]
     if values.get("filters"):
         values["filters"] = [Filter.parse(text) if isinstance(text, str) else text for text in values["filters"]]
-    if images := values.get("images"):
-        set_images(study, study.path(images))
     if masks := values.get("masks"):
         folders.find_images(study.path(masks), "masks")
     with study.editing() as settings:
+        if images := values.get("images"):
+            set_images(study, study.path(images))
         sections: dict[str, Any] = dict.fromkeys(["name", "seed", "decision"], settings)
         sections |= dict.fromkeys(Data.model_fields, settings.data) | dict.fromkeys(Audit.model_fields, settings.audit)
         if settings.data.label and values.get("label", settings.data.label) != settings.data.label:
@@ -108,8 +109,8 @@ def _propose_images(study: StudyFolder, data: Data, base: Path) -> None:
 def _propose_columns(dataset: Dataset, data: Data) -> None:
     if dataset.image_files is not None and dataset.image_files["header"].notna().any():
         _propose_patients(dataset, data)
-    had_label = bool(data.label)
-    data.label = data.label or proposals.propose_label(dataset.frame)
+    had_label = bool(data.label) and all(map(dataset.has, data.label))
+    data.label = data.label if had_label else proposals.propose_label(dataset.frame) or data.label
     if data.label and not had_label:
         data.group = data.group or next(iter(group_candidates(load_dataset(dataset.study, data))), None)
 
@@ -119,19 +120,9 @@ def group_candidates(dataset: Dataset) -> list[str]:
 
 
 def remove_table(study: StudyFolder, path: str) -> None:
-    """What was chosen from its columns goes with it."""
+    """What was chosen from its columns stays, and waits for them."""
     with study.editing() as settings:
-        data = settings.data
-        data.tables = [file for file in data.tables if file.path != path]
-        try:
-            columns = {name for file in data.tables for name in table_of(study, file).frame}
-        except InputError:
-            return
-        data.label = [name for name in data.label if name in columns]
-        data.group = data.group if data.group in columns else None
-        data.image_column = data.image_column if data.image_column in columns else None
-        keep_features(settings, [one for one in settings.features if one.scorer or one.name in columns])
-        settings.audit.filters = [one for one in settings.audit.filters if one.column in columns]
+        settings.data.tables = [file for file in settings.data.tables if file.path != path]
 
 
 def add_data_set(study: StudyFolder, root: Path) -> None:
@@ -149,8 +140,10 @@ def add_data_set(study: StudyFolder, root: Path) -> None:
     with study.editing() as settings:
         data = settings.data
         data.tables = [*data.tables, table]
-        data.images, data.masks = (study.stored(one) if one else None for one in (images, masks))
-        if table.layout:
+        known = images is not None and data.images == study.stored(images)  # it is added again, and keeps all choices
+        if not known:
+            data.images, data.masks = (study.stored(one) if one else None for one in (images, masks))
+        if table.layout and not (known and data.label):
             data.label = [name for name in frame if re.fullmatch(layout.label, name)]
             data.group = next((name for name in layout.group if name in frame), None)
         _propose_columns(load_dataset(study, data), data)
@@ -207,6 +200,7 @@ def edit_column(study: StudyFolder, name: str, edit: ColumnEdit) -> None:
 
 def scorer_feature(dataset: Dataset, scorer: str) -> Feature:
     name = f"{scorer}_measured" if scorer in dataset.frame else scorer
+    name = free_name(name, {feature.name for feature in dataset.study.settings().features})
     return Feature(name=name, scorer=scorer, role="control" if SCORERS[scorer].role == "control" else None)
 
 
@@ -243,7 +237,9 @@ def feature_named(
 def add_features(study: StudyFolder, features: list[Feature]) -> None:
     with study.editing() as settings:
         present = {feature.name for feature in settings.features}
-        settings.features = [*settings.features, *(feature for feature in features if feature.name not in present)]
+        earlier = {(feature.name, feature.scorer): feature for feature in settings.unticked}
+        new = [earlier.pop((one.name, one.scorer), one) for one in features if one.name not in present]
+        settings.features, settings.unticked = [*settings.features, *new], list(earlier.values())
 
 
 def set_roles(study: StudyFolder, roles: Mapping[str, Role]) -> None:
@@ -253,17 +249,12 @@ def set_roles(study: StudyFolder, roles: Mapping[str, Role]) -> None:
 
 
 def remove_features(study: StudyFolder, names: Collection[str]) -> None:
+    """What rests on them stays, and waits for them."""
     with study.editing() as settings:
-        keep_features(settings, [feature for feature in settings.features if feature.name not in names])
-
-
-def keep_features(settings: Settings, features: list[Feature]) -> None:
-    """A feature that is dropped is no longer adjusted for or filtered on, unless it is a column of the data."""
-    dropped = {one.name for one in settings.features} - {one.name for one in features}
-    computed = {one.name for one in settings.features if one.scorer}
-    settings.features = features
-    settings.audit.adjust_for = [name for name in settings.audit.adjust_for if name not in dropped]
-    settings.audit.filters = [one for one in settings.audit.filters if one.column not in dropped & computed]
+        gone = [one for one in settings.features if one.name in names]
+        settings.features = [one for one in settings.features if one.name not in names]
+        set_up = [one for one in gone if one.scorer not in DEFINABLE and (one.options or one.role or one.kind)]
+        settings.unticked = [*(one for one in settings.unticked if one.name not in names), *set_up]
 
 
 def put_feature(study: StudyFolder, feature: Feature, replacing: str | None = None) -> None:
@@ -274,7 +265,9 @@ def put_feature(study: StudyFolder, feature: Feature, replacing: str | None = No
         if feature.name != replacing and feature.name in taken:
             raise InputError(f"There is already a column or a feature named '{feature.name}'. Choose another name.")
         features = [feature if one.name == replacing else one for one in settings.features]
-        keep_features(settings, features if feature in features else [*features, feature])
+        settings.features = features if feature in features else [*features, feature]
+        if replacing and replacing != feature.name:
+            follow_renames(settings, {replacing: feature.name})
 
 
 def add_found_feature(study: StudyFolder, feature: Feature) -> str:

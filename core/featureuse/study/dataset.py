@@ -114,6 +114,11 @@ class Dataset:
     def frame(self) -> pd.DataFrame:
         return self.joined.frame
 
+    def has(self, name: str) -> bool:
+        with suppress(InputError):
+            return bool(self.joined.resolve(name))
+        return False
+
     def column(self, name: str) -> pd.Series:
         return self.frame[self.joined.resolve(name)]
 

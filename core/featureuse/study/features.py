@@ -64,6 +64,8 @@ class FeatureColumns:
     def _column(self, feature: Feature, needed_by: tuple[str, ...]) -> Computed:
         dataset, name = self.dataset, feature.name
         if feature.scorer is None:
+            if not dataset.has(name) and name not in dataset.joined.conflicts:
+                raise InputError(f"It is waiting for the column '{name}'. Add its table, or remove the feature.")
             return Computed.complete(dataset.column(name).to_frame(name))
         if name in dataset.frame or any(name in model.values for model in self.models.values()):
             raise InputError(f"The study already has a column '{name}'. Remove this feature, and add it again.")
@@ -97,7 +99,13 @@ class FeatureColumns:
     def _formula(self, name: str, formula: Parsed, needed_by: tuple[str, ...]) -> Computed:
         scored = {one.name: one for one in self.settings.features if one.scorer}
         scores = [column for part in self.models.values() for column in part.values]
-        formula.require([*self.dataset.frame, *scored, *scores])
+        known = [*self.dataset.frame, *(other for other in scored if other != name), *scores]
+        if name not in formula.columns:
+            try:
+                formula.require(known)
+            except InputError as error:
+                saved = any(feature.name == name for feature in self.settings.features)
+                raise InputError(f"It is waiting for a column. {error}" if saved else str(error)) from None
         parts = [self.of(scored[column], needed_by) for column in formula.columns if column in scored]
         for model, part in self.models.items():
             if set(formula.columns) & set(part.values):

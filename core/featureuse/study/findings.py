@@ -39,7 +39,7 @@ def by_prominence(verdicts: pd.DataFrame) -> pd.DataFrame:
 
 
 def circumstances(results: Results) -> str:
-    notes, filters = list(results.audit.verdicts["trained_on"].unique()), results.state.settings.audit.filters
+    notes, filters = list(results.audit.verdicts["trained_on"].unique()), results.state.filters
     if not (data := results.state.settings.data).images and data.inputs_cause_label is None:
         notes.append(
             "If the model's inputs cause the label, as risk factors do, a column that it never received can look used."

@@ -5,20 +5,24 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping, MutableMapping
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import tomlkit
-from filelock import FileLock
+from filelock import BaseFileLock, FileLock
 from pydantic import ValidationError
 
-from featureuse._base.errors import InputError
+from featureuse._base.errors import InputError, in_words
 from featureuse._base.files import write_bytes
+from featureuse.study import history
+from featureuse.study.history import Step
 from featureuse.study.settings import FORMAT, Settings
 
 SETTINGS_FILE = "study.toml"
+_open_edits: ContextVar[dict[Path, Settings]] = ContextVar("edits")
 
 
 @dataclass(frozen=True)
@@ -44,23 +48,49 @@ class StudyFolder:
         return (self.folder / SETTINGS_FILE).is_file()
 
     def settings(self) -> Settings:
-        return self._parse(self._text())
+        open_edit = _open_edits.get({}).get(self.folder)
+        return open_edit.model_copy(deep=True) if open_edit else self._parse(self._text())
 
     @contextmanager
     def editing(self) -> Iterator[Settings]:
-        """Change the settings as they are on disk now. Comments and untouched keys stay as their author wrote them."""
-        (self.folder / "jobs").mkdir(exist_ok=True)
-        with FileLock(self.folder / "jobs" / "settings.lock"):
+        """Change the settings as they are on disk now. Comments and untouched keys stay as their author wrote them.
+
+        Edits within an edit are part of it: all are saved or none, and one undo takes them back.
+        """
+        if open_edit := _open_edits.get({}).get(self.folder):
+            yield open_edit
+            return
+        with self._lock():
             text = self._text()
-            settings = self._parse(text)
-            before = _plain(settings)
-            yield settings
-            if (after := _plain(settings)) != before:
+            earlier, settings = self._parse(text), self._parse(text)
+            token = _open_edits.set(_open_edits.get({}) | {self.folder: settings})
+            try:
+                yield settings
+            finally:
+                _open_edits.reset(token)
+            if (after := _plain(settings)) != (before := _plain(earlier)):
                 document = tomlkit.parse(text)
                 _update(document, before, after)
-                text = tomlkit.dumps(document)
-                self._parse(text)
-                write_bytes(self.folder / SETTINGS_FILE, text.encode())
+                self._parse(edited := tomlkit.dumps(document))
+                history.record(self.folder, text, earlier, settings)
+                write_bytes(self.folder / SETTINGS_FILE, edited.encode())
+
+    def history(self) -> list[Step]:
+        """The changes that can be undone, the newest first."""
+        return history.steps(self.folder)
+
+    def undo(self, step: Step) -> None:
+        """Go back to before this step. Where another tab or an earlier click has done so, nothing happens."""
+        with self._lock():
+            if step in (steps := self.history()):
+                self._parse(step.before)
+                write_bytes(self.folder / SETTINGS_FILE, step.before.encode())
+                for undone in steps[: steps.index(step) + 1]:
+                    undone.file.unlink()
+
+    def _lock(self) -> BaseFileLock:
+        (self.folder / "jobs").mkdir(exist_ok=True)
+        return FileLock(self.folder / "jobs" / "settings.lock")
 
     def path(self, stored: str) -> Path:
         return Path(os.path.normpath(self.folder / stored))
@@ -111,9 +141,8 @@ class StudyFolder:
         try:
             return Settings.model_validate(content)
         except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"])) or "the settings"
-            raise InputError(f"In '{file}', {where}: {first['msg']}. Correct or remove that key.") from None
+            where = ".".join(map(str, error.errors()[0]["loc"])) or "the settings"
+            raise InputError(f"In '{file}', {where}: {in_words(error)} Correct or remove that key.") from None
 
 
 def _plain(settings: Settings) -> dict[str, Any]:

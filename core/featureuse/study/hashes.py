@@ -6,7 +6,7 @@ import pandas as pd
 
 from featureuse._base.files import stamp_of
 from featureuse._base.progress import Progress
-from featureuse.data.images import content_hash
+from featureuse.data.images import content_hash, out_of_reach
 from featureuse.study.cache import Store
 from featureuse.study.listings import LISTINGS
 
@@ -33,5 +33,7 @@ def learn(study_folder: Path, files: pd.DataFrame, progress: Progress) -> None:
             progress("Looking for new and changed files", done, len(new))
             try:
                 writer.add(own_stamp, hash=content_hash(path))
-            except OSError:  # the decoder will say why it cannot be read
-                writer.add(own_stamp, hash=own_stamp)
+            except OSError as error:
+                if away := out_of_reach(path, error):
+                    raise away from None
+                writer.add(own_stamp, hash=own_stamp)  # the decoder will say why it cannot be read

@@ -66,6 +66,8 @@ class Job:
                 return
             self._cancel.unlink(missing_ok=True)
             self._write(Status("starting", time=time.time()))
+            write_bytes(self.folder / "command.json", json.dumps(arguments).encode())
+            (self.folder / "current").unlink(missing_ok=True)
             flags = getattr(subprocess, "CREATE_NO_WINDOW", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
             with self.log.open("wb") as log:
                 # -P: a file in the current folder must never be imported in place of a library.
@@ -77,6 +79,40 @@ class Job:
                     start_new_session=True,
                     creationflags=flags,
                 )
+
+    def start_again(self) -> None:
+        """Of an example, which has no study to resume until it is prepared."""
+        name = json.loads((self.folder / "command.json").read_bytes())[1]
+        self.start("example", f"--out={self.folder.parent}", "--", name)
+
+    @contextmanager
+    def at(self, analysis: str) -> Iterator[None]:
+        """Say which analysis the worker is at."""
+        write_bytes(self.folder / "current", analysis.encode())
+        try:
+            yield
+        finally:
+            (self.folder / "current").unlink(missing_ok=True)
+
+    @property
+    def current(self) -> str:
+        with suppress(OSError):
+            return (self.folder / "current").read_text(encoding="utf-8")
+        return ""
+
+    def hold(self, analysis: str, key: str, reason: str) -> None:
+        """Keep an analysis from running, until it is released or its inputs change."""
+        write_bytes(self.folder / "held" / analysis, f"{key}\n{reason}".encode())
+
+    def held(self, analysis: str, key: str) -> str | None:
+        with suppress(OSError):
+            saved, _, reason = (self.folder / "held" / analysis).read_text(encoding="utf-8").partition("\n")
+            return reason if saved == key else None
+        return None
+
+    def release(self, analysis: str = "*") -> None:
+        for file in (self.folder / "held").glob(analysis):
+            file.unlink(missing_ok=True)
 
     def cancel(self) -> None:
         self._cancel.touch()
@@ -106,10 +142,13 @@ class Job:
             raise
         except Exception as error:
             expected = isinstance(error, InputError | OSError)
-            self._write(Status("failed", message=str(error) if expected else f"{error!r}. Details are in {self.log}."))
+            self._write(Status("failed", message=str(error) if expected else self.unexpected(error)))
             raise
         finally:
             lock.release()
+
+    def unexpected(self, error: Exception) -> str:
+        return f"This ran into a fault of FeatureUse ({type(error).__name__}). Details are in {self.log}."
 
     def _reporter(self, also: Progress) -> Progress:
         current, began, reported = "", 0.0, 0.0

@@ -21,6 +21,7 @@ from featureuse.study import hashes
 from featureuse.study.columns import located, model_files, score_columns, training_rows
 from featureuse.study.dataset import Dataset
 from featureuse.study.folder import StudyFolder
+from featureuse.study.renames import follow_renames
 from featureuse.study.settings import (
     Analysis,
     Ensemble,
@@ -127,7 +128,9 @@ def loaded(study: StudyFolder, model: Model) -> "Network":
 
 @lru_cache(maxsize=4)
 def _loaded(study: StudyFolder, model: str, stamps: tuple[str, ...]) -> "Network":
-    return load_network(study, Model.model_validate_json(model))
+    from featureuse.models.devices import pick
+
+    return load_network(study, Model.model_validate_json(model)).to(pick("auto"))
 
 
 def trust_all(study: StudyFolder) -> None:
@@ -159,6 +162,10 @@ def put_model(study: StudyFolder, model: Model, replacing: str | None = None) ->
             child.derived_from = model.name
         for analysis in (one for one in settings.analyses if replacing and one.model == replacing):
             analysis.model = model.name
+        for old in (one for one in settings.models if one.name == replacing != model.name):
+            follow_renames(
+                settings, {column: Score(model.name, Score.of(column).target).column for column in old.columns}
+            )
         settings.models = others if model in others else [*others, model]
 
 
@@ -168,9 +175,9 @@ def add_proposed(study: StudyFolder, proposed: ProposedModel) -> Model:
     if same := next((one for one in present if one.network == model.network), None):
         return same
     model = model.model_copy(update={"name": free_name(model.name, {other.name for other in present})})
-    put_model(study, model)
-    if comparison:
-        with study.editing() as settings:
+    with study.editing() as settings:
+        put_model(study, model)
+        if comparison:
             settings.analyses = [*settings.analyses, Analysis(kind="comparison", model=model.name, options=comparison)]
     return model
 

@@ -225,7 +225,6 @@ class Results:
         warnings += filter(None, [state.dataset.label_warning])
         if self.about_copies:
             warnings.append(self.about_copies)
-        owed = {name: self._owed(name) for name in models}
 
         return Answer(
             verdicts, tests, warnings, self.question, self.rules, names, owed, tolerance=settings.audit.tolerance

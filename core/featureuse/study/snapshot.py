@@ -1,5 +1,6 @@
 """A study as it stands: one table with a row per sample, and what is still missing from it."""
 
+import traceback
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -171,6 +172,9 @@ class Snapshot:
                 result[feature.name] = self.feature_columns.of(feature)
             except InputError as error:
                 result[feature.name] = error
+            except (ArithmeticError, LookupError, TypeError, ValueError) as error:  # it must not close the study
+                traceback.print_exc()
+                result[feature.name] = InputError(f"It cannot be worked out ({error}). Change or remove it.")
         return result
 
     def kind_of(self, feature: Feature) -> str | None:

@@ -7,6 +7,7 @@ import streamlit as st
 from pydantic.fields import FieldInfo
 
 from featureuse.api import (
+    CANCELLED,
     KINDS,
     PATHS,
     TABLE_SUFFIXES,
@@ -24,7 +25,7 @@ from featureuse.api import (
 from featureuse_ui import session
 from featureuse_ui.panels import blocks, job
 from featureuse_ui.picker import file_field, path_field
-from featureuse_ui.widgets import chart, choose, choose_many, error, plain
+from featureuse_ui.widgets import chart, choose, choose_many, error, explained_errors, plain
 
 NONE = {"towards": "Any other", "column": "None: split at random"}
 Choices = Mapping[str, Mapping[Any, str] | Sequence[str]]
@@ -73,28 +74,27 @@ def show(
             f"This will take about {seconds / 60:.0f} minutes." if seconds > 100 else "This will take a minute or two."
         )
     if pressed:
-        draft.options = checked(kind.options, given, "The settings").model_dump(mode="json", exclude_none=True)
-        put_analysis(state.study, draft)
-        session.compute(state.study)
-        st.rerun()
-    if saved:
-        if row.button("Discard", key=f"{key} discard", type="tertiary", icon=":material/close:"):
-            put_analysis(state.study, saved.analysis, remove=True)
+        with st.container(), explained_errors():  # under the fields, and above the result that stays
+            draft.options = checked(kind.options, given, "Not started").model_dump(mode="json", exclude_none=True)
+            put_analysis(state.study, draft)
+            session.compute(state.study)
             st.rerun()
+    if saved:
+        with row:
+            job.buttons(saved, key)
         result(saved)
 
 
 def result(record: Record) -> None:
     if found := record.result:
         blocks.result(record.state, found, record.name)
-    elif record.failure:
-        error(record.failure)
+    elif failure := record.failure:
+        st.info(failure) if failure == CANCELLED else error(failure)
     elif job.active(record.state.study):
         st.info("The result will appear here. You can leave this page meanwhile.")
         _live_curves(record)
-    elif st.button("It is unfinished, or its inputs have changed. Compute it", key=f"compute {record.name}"):
-        session.compute(record.state.study)
-        st.rerun()
+    else:
+        st.info("It is unfinished, or its inputs have changed.")
 
 
 @st.fragment(run_every=2)

@@ -6,7 +6,18 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from featureuse.api import Color, Pixels, Snapshot, browsing_order, keypoint_names, range_around, read_coco, thumbnail
+from featureuse.api import (
+    Color,
+    Feature,
+    Pixels,
+    Snapshot,
+    browsing_order,
+    keypoint_names,
+    previews,
+    range_around,
+    read_coco,
+    thumbnail,
+)
 from featureuse.api import formula as formulas
 from featureuse_ui.picker import file_field, path_field
 from featureuse_ui.pointer import Box, point_at
@@ -40,15 +51,23 @@ OBJECT_MEASURES = {
 }
 
 
+KEPT: dict[str, Any] = {"persist_state": "session"}  # a draft outlives a visit to another tab or page
+
+
 def _pick(label: str, choices: Mapping[str, str], current: str | None, key: str) -> str:
     return choose(
-        label, list(choices), current if current in choices else next(iter(choices)), format_func=choices.get, key=key
+        label,
+        list(choices),
+        current if current in choices else next(iter(choices)),
+        format_func=choices.get,
+        key=key,
+        **KEPT,
     )
 
 
 def _sample_image(state: Snapshot, key: str) -> Pixels:
     order = browsing_order(state)
-    number = st.number_input("Image", 1, len(order), key=f"{key} image", width=150)
+    number = st.number_input("Image", 1, len(order), key=f"{key} image", width=150, **KEPT)
     return np.asarray(thumbnail(state.dataset.files["image"][order[number - 1]], 440))
 
 
@@ -67,22 +86,26 @@ def color(state: Snapshot, saved: Options, key: str) -> Options | None:
     def take_color(box: Box) -> None:
         row, column = (min(int(at * side), side - 1) for at, side in zip(box[1::-1], pixels.shape, strict=False))
         set_range(range_around(tuple(pixels[row, column].tolist())))
+        st.session_state[f"{key} clicked {st.session_state[f'{key} image']}"] = box
 
     if f"{key} from" not in st.session_state:
         set_range(start)
-    left, right = st.columns(2)
+    left, middle, right = st.columns([3, 3, 4], vertical_alignment="top")
     with left:
         pixels = _sample_image(state, key)
-        point_at(pixels, f"{key} pointer", "Click the colour", take_color)
+        number = st.session_state[f"{key} image"]
+        point_at(
+            pixels, f"{key} pointer", "Click the colour", take_color, st.session_state.get(f"{key} clicked {number}")
+        )
         st.caption("Click the colour in the image, or set its range.")
     with right:
         hints = "Red is 0, yellow 60, green 120, blue 240. A range may pass through 0, as from 340 to 20."
         ends = zip(st.columns(2), ("from", "to"), strict=True)
         options: Options = {
-            "hue": [own.slider(f"Hue {end}", 0, 360, key=f"{key} {end}", help=hints) for own, end in ends]
+            "hue": [own.slider(f"Hue {end}", 0, 360, key=f"{key} {end}", help=hints, **KEPT) for own, end in ends]
         }
         for own, part, title in zip(st.columns(2), ("saturation", "value"), ("Saturation", "Brightness"), strict=True):
-            options[part] = own.slider(title, 0, 100, key=f"{key} {part}")
+            options[part] = own.slider(title, 0, 100, key=f"{key} {part}", **KEPT)
         names = list(keypoint_names(state.dataset.frame))
         options["where"] = where = _pick("Where", PLACES, start["where"], f"{key} where")
         if count := {"around": 1, "between": 2}.get(where):
@@ -90,14 +113,20 @@ def color(state: Snapshot, saved: Options, key: str) -> Options | None:
                 st.info("Add a table of keypoints under Data and models: columns NAME_x and NAME_y, in pixels.")
                 return None
             kept = [name for name in start["keypoints"] if name in names][:count]
-            options["keypoints"] = st.multiselect("Keypoints", names, kept, max_selections=count, key=f"{key} {where}")
+            options["keypoints"] = st.multiselect(
+                "Keypoints", names, kept, max_selections=count, key=f"{key} {where}", **KEPT
+            )
             if len(options["keypoints"]) < count:
                 return None
         if where == "around":
             options["radius"] = st.slider(
-                "Radius, as a share of the image", 0.01, 1.0, float(start["radius"]), key=f"{key} radius"
+                "Radius, as a share of the image", 0.01, 1.0, float(start["radius"]), key=f"{key} radius", **KEPT
             )
         options["measure"] = _pick("Measure", COLOR_MEASURES, start["measure"], f"{key} measure")
+    [preview] = previews(state, Feature(name="", scorer="color", options=options), [browsing_order(state)[number - 1]])
+    if preview.picture is not None:
+        middle.space(68)  # level with the image beside it
+        middle.image(preview.picture, "What counts as that colour", "stretch", alt="What counts as that colour")
     return options
 
 
@@ -109,7 +138,8 @@ def region(state: Snapshot, saved: Options, key: str) -> Options | None:
 
     sources = ["A box", "A folder of part masks"]
     boxed = (
-        st.radio("The region is", sources, int("folder" in saved), horizontal=True, key=f"{key} source") == sources[0]
+        st.radio("The region is", sources, int("folder" in saved), horizontal=True, key=f"{key} source", **KEPT)
+        == sources[0]
     )
     left, right = st.columns(2)
     options: Options = {}
@@ -117,7 +147,8 @@ def region(state: Snapshot, saved: Options, key: str) -> Options | None:
         if f"{key} across" not in st.session_state:
             set_box(saved.get("box", (0, 0, 0.25, 0.25)))
         across, down = (
-            right.slider(f"{way.capitalize()}, in per cent", 0, 100, key=f"{key} {way}") for way in ("across", "down")
+            right.slider(f"{way.capitalize()}, in per cent", 0, 100, key=f"{key} {way}", **KEPT)
+            for way in ("across", "down")
         )
         options["box"] = (np.array([across, down]).T.ravel() / 100).tolist()
         with left:
@@ -140,7 +171,7 @@ def region(state: Snapshot, saved: Options, key: str) -> Options | None:
         measures = {name: title for name, title in REGION_MEASURES.items() if name != "area" or not boxed}
         options["measure"] = _pick("Measure", measures, saved.get("measure"), f"{key} measure")
         if options["measure"] == "similarity":
-            options["color"] = st.color_picker("The colour", saved.get("color", "#ffd700"), key=f"{key} color")
+            options["color"] = st.color_picker("The colour", saved.get("color", "#ffd700"), key=f"{key} color", **KEPT)
     return options
 
 
@@ -160,17 +191,19 @@ def coco_object(state: Snapshot, saved: Options, key: str) -> Options | None:
 
 
 def rating(state: Snapshot, saved: Options, key: str) -> Options | None:
-    levels = st.text_input("The answers, separated by commas", "none, some, much", key=f"{key} levels", width=420)
-    ordered = st.checkbox("They have an order, from low to high", True, key=f"{key} ordered")
+    levels = st.text_input(
+        "The answers, separated by commas", "none, some, much", key=f"{key} levels", width=420, **KEPT
+    )
+    ordered = st.checkbox("They have an order, from low to high", True, key=f"{key} ordered", **KEPT)
     return {"levels": list(dict.fromkeys(filter(None, map(str.strip, levels.split(","))))), "ordered": ordered}
 
 
 def formula(state: Snapshot, saved: Options, key: str) -> Options | None:
     text = st.text_input(
-        "Formula", saved.get("formula", ""), key=f"{key} formula", placeholder='age > 60 and sex = "male"'
+        "Formula", saved.get("formula", ""), key=f"{key} formula", placeholder='age > 60 and sex = "male"', **KEPT
     )
     names = dict.fromkeys([*state.dataset.frame, *state.feature_names, *state.predictions])
-    listed = ", ".join(name if name.isidentifier() else f"`{name}`" for name in list(names)[:MOST_LISTED])
+    listed = ", ".join(map(formulas.spelled, list(names)[:MOST_LISTED]))
     st.caption(plain(f"{formulas.HELP}. The columns are:"))
     st.code(listed, None, wrap_lines=True)  # not Markdown, so that a copied name is exact
     return {"formula": text} if text.strip() else None

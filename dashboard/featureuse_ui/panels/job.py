@@ -1,8 +1,8 @@
-"""The running job's progress, or how the last one ended."""
+"""What runs, what waits and what has failed, each with what can be done about it."""
 
 import streamlit as st
 
-from featureuse.api import Job, StudyFolder
+from featureuse.api import CANCELLED, Job, Record, StudyFolder, put_analysis, records, snapshot
 from featureuse_ui import session
 from featureuse_ui.widgets import error, plain
 
@@ -18,28 +18,65 @@ def show(study: StudyFolder) -> None:
     if status is None or status.state == "done":
         return
     if status.active:
-        _progress(job)
+        _progress(study, job)
         return
     with st.container(horizontal=True, vertical_alignment="center"):
-        if status.state == "cancelled":
+        if status.state != "cancelled":
+            error(status.message)
+        elif study.exists():
             st.info("Cancelled. What was finished is kept.")
         else:
-            error(status.message)
+            st.info("The example was cancelled before it was ready.")
         if study.exists():
             st.button("Resume", on_click=session.compute, args=[study], icon=":material/play_arrow:")
-        st.button("Dismiss", on_click=job.dismiss)
+            st.button("Dismiss", on_click=job.dismiss)
+        else:
+            st.button("Start it again", on_click=job.start_again, icon=":material/play_arrow:")
 
 
 @st.fragment(run_every=1)
-def _progress(job: Job) -> None:
+def _progress(study: StudyFolder, job: Job) -> None:
     status = job.status()
     if status is None or not status.active:
         st.rerun()
-    text = plain(status.step)
+    if st.session_state.setdefault("job at", job.current) != job.current:  # a result has come in
+        st.session_state["job at"] = job.current
+        st.rerun()
+    analysing = job.current and study.exists()
+    running = next((one for one in records(snapshot(study)) if one.name == job.current), None) if analysing else None
+    text = plain(f"{running.title}. {status.step}" if running else status.step)
     if status.total > 1:
         text += f": {status.done:,} of {status.total:,}"
     if (left := status.seconds_left) is not None:
         text += f", about {left / 60:.0f} minutes left" if left > 100 else f", about {max(left, 1):.0f} seconds left"
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         st.progress(min(status.done / max(status.total, 1), 1.0), text)
-        st.button("Cancel", on_click=job.cancel, help="What is finished is kept.")
+        cancel, arguments = (running.hold, [CANCELLED]) if running else (job.cancel, [])
+        st.button("Cancel", on_click=cancel, args=arguments, help="What is finished is kept.")
+
+
+def state_of(record: Record) -> str:
+    if record.result:
+        return "Finished"
+    if failure := record.failure:
+        return "Cancelled" if failure == CANCELLED else "Failed"
+    study = record.state.study
+    if not active(study):
+        return "Not computed for the current inputs"
+    return "Running" if Job(study.folder).current == record.name else "Waiting"
+
+
+def buttons(record: Record, key: str) -> None:
+    """Those that fit its state. Discard comes last."""
+    study, state = record.state.study, state_of(record)
+    if state in ("Running", "Waiting"):
+        st.button("Cancel", key=f"{key} cancel", type="tertiary", on_click=record.hold, args=[CANCELLED])
+    elif state != "Finished" and st.button("Retry" if record.failure else "Compute it", key=f"{key} retry"):
+        Job(study.folder).release(record.name)
+        session.compute(study)
+        st.rerun()
+    if st.button(
+        "Discard", key=f"{key} discard", type="tertiary", icon=":material/close:", help="Undo brings it back."
+    ):
+        put_analysis(study, record.analysis, remove=True)
+        st.rerun()

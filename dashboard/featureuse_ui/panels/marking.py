@@ -16,9 +16,11 @@ from featureuse.api import (
     read_ratings,
     recipe_of,
     thumbnail,
+    value_hash,
 )
 from featureuse_ui import session
 from featureuse_ui.panels import job
+from featureuse_ui.pointer import scroll_here
 from featureuse_ui.widgets import plain, warning
 
 PAGE, ACROSS = 12, 4
@@ -108,6 +110,7 @@ def ratings(state: Snapshot, feature: Feature) -> None:
     options = recipe_of(state.dataset, feature).options
     assert isinstance(options, Rating)
     given, order = read_ratings(state.study.path(options.file)), browsing_order(state)
+    given = {name: answer for name, answer in given.items() if answer in (*options.levels, UNSURE)}
     rated = state.dataset.joined.ids[order].isin(given).to_numpy()
     key = f"ratings {feature.name}"
     st.session_state.setdefault(f"{key} page", int(rated.argmin()) // PAGE + 1)
@@ -116,6 +119,7 @@ def ratings(state: Snapshot, feature: Feature) -> None:
         f"tested. About {ENOUGH_RATINGS} can reveal a strong reliance. The images come evenly from all labels."
     )
     page = st.number_input("Page", 1, max(-(-len(order) // PAGE), 1), key=f"{key} page", width=150)
+    scroll_here(f"top of {value_hash(key)}", page)
 
     def save(name: str, answer: str | None) -> None:
         changes.rate(state.study, options.file, {name: answer})

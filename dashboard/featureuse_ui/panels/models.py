@@ -1,7 +1,9 @@
 """The study's models, each with how well it does."""
 
 from contextlib import suppress
+from functools import partial
 
+import pandas as pd
 import streamlit as st
 
 from featureuse.api import (
@@ -14,6 +16,7 @@ from featureuse.api import (
     ScoreByScore,
     Snapshot,
     confusion,
+    dependencies,
     located,
     put_model,
     remove_model,
@@ -21,7 +24,7 @@ from featureuse.api import (
 from featureuse_ui import session
 from featureuse_ui.panels import blocks, job, model_check, model_form
 from featureuse_ui.panels.model_form.network import show_assumptions, trusted
-from featureuse_ui.widgets import chart, download, error, plain, show_table, warning
+from featureuse_ui.widgets import chart, download, error, plain, removal, show_table, warning
 
 
 def show(state: Snapshot) -> None:
@@ -32,7 +35,7 @@ def show(state: Snapshot) -> None:
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.markdown(f"**{plain(model.name)}**", width="stretch")
                 editing = st.toggle("Change", key=f"change {model.name} {saved}")
-                if st.button("Remove", key=f"remove model {model.name}", type="tertiary", icon=":material/close:"):
+                if removal(f"model {model.name}", partial(dependencies.of_removing_model, state, model.name)):
                     remove_model(state.study, model.name)
                     st.rerun()
             if editing:
@@ -122,7 +125,10 @@ def _performance(state: Snapshot, model: Model, performance: Performance) -> Non
                 width=170,
             )
             st.metric("Samples", f"{performance.n:,}", width=170)
-        st.caption(plain(performance.about_auc))
+        aucs = pd.DataFrame(
+            {"Class": performance.aucs.index.map(state.names.label), "AUC": performance.aucs.to_numpy()}
+        )
+        st.dataframe(aucs.round(3), hide_index=True, height="auto", alt="Each class's AUC against the rest")
         download(
             "Confusion matrix",
             performance.confusion.reset_index(),

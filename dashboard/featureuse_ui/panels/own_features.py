@@ -1,11 +1,13 @@
 """The features that the user defined, and the frame around each way to define one."""
 
+from functools import partial
+
 import streamlit as st
 
-from featureuse.api import DEFINABLE, Feature, InputError, Recipe, Snapshot, changes
+from featureuse.api import DEFINABLE, Feature, InputError, Recipe, Snapshot, changes, dependencies
 from featureuse_ui import session
 from featureuse_ui.panels import definitions, marking, measured
-from featureuse_ui.widgets import explained_errors, plain
+from featureuse_ui.widgets import explained_errors, plain, removal
 
 FORMS = {
     "color": definitions.color,
@@ -26,12 +28,19 @@ def show(state: Snapshot) -> None:
     if any(one.name == st.session_state.get("defining") for one in own):
         return
     key = f"new feature {st.session_state.get('features saved', 0)}"
-    way = st.segmented_control("A new feature from", DEFINABLE, format_func=lambda one: DEFINABLE[one].title, key=key)
+    way = st.segmented_control(
+        "A new feature from", DEFINABLE, format_func=lambda one: DEFINABLE[one].title, key=key, **definitions.KEPT
+    )
     if way is None:
         st.markdown("\n".join(f"- **{one.title}.** {one.description}" for one in DEFINABLE.values()))
         return
     st.caption(DEFINABLE[way].description)
     _form(state, Feature(name="", scorer=way), f"{key} {way}")
+
+
+def unsaved() -> bool:
+    """Whether a new feature has been started."""
+    return st.session_state.get(f"new feature {st.session_state.get('features saved', 0)}") is not None
 
 
 def _saved(state: Snapshot, feature: Feature) -> None:
@@ -40,10 +49,9 @@ def _saved(state: Snapshot, feature: Feature) -> None:
         st.markdown(f"**{plain(feature.name)}** :gray[{DEFINABLE[way].title}]", width="stretch")
         if st.button("Close" if is_open else "Go on" if way in GALLERIES else "Change", key=f"open {feature.name}"):
             _open(None if is_open else feature.name)
-        with st.popover("Remove", type="tertiary", key=f"remove {feature.name}"):
-            if st.button("Remove this feature and its definition", key=f"really remove {feature.name}"):
-                changes.remove_features(state.study, [feature.name])
-                st.rerun()
+        if removal(f"feature {feature.name}", partial(dependencies.of_removing_feature, state, feature.name)):
+            changes.remove_features(state.study, [feature.name])
+            st.rerun()
     if is_open and way in GALLERIES:
         GALLERIES[way](state, feature)
     elif is_open:
@@ -60,7 +68,7 @@ def _form(state: Snapshot, feature: Feature, key: str) -> None:
     if way != "formula":
         state.dataset.require("image", DEFINABLE[way].title)
     top, messages = st.container(horizontal=True, vertical_alignment="bottom"), st.container()
-    name = top.text_input("Name of the feature", feature.name, key=f"{key} name", width=420).strip()
+    name = top.text_input("Name of the feature", feature.name, key=f"{key} name", width=420, **definitions.KEPT).strip()
     options = FORMS[way](state, feature.options, key)
     if options is None:
         return
@@ -68,6 +76,8 @@ def _form(state: Snapshot, feature: Feature, key: str) -> None:
         options["file"] = changes.ratings_file(name)
     checked = Recipe.checked(DEFINABLE[way], options, True).options.model_dump(mode="json", exclude_none=True)
     draft = feature.model_copy(update={"name": name, "options": checked})
+    if feature.name and name != feature.name and (resting := dependencies.resting_on(state, [feature.name])):
+        messages.caption(plain(f"These will follow the new name: {', '.join(resting)}."))
     if way == "formula":
         measured.formula_preview(state, draft)
     elif way not in GALLERIES:

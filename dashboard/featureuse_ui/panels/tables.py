@@ -1,5 +1,6 @@
 """Choosing the tables, their ids, the label and the group."""
 
+from functools import partial
 from pathlib import Path
 
 import streamlit as st
@@ -14,13 +15,15 @@ from featureuse.api import (
     TableFile,
     changes,
     counted,
+    dependencies,
     id_columns,
     names_of,
+    snapshot,
     table_of,
 )
 from featureuse_ui import session
 from featureuse_ui.picker import file_field, folder_field
-from featureuse_ui.widgets import choose, choose_many, explained_errors, plain, show_table, warning
+from featureuse_ui.widgets import choose, choose_many, explained_errors, plain, removal, show_table, warning
 
 PREVIEW_ROWS = 5
 FEW_ROWS = 20  # a label that loses its only row is not the one to name
@@ -32,9 +35,10 @@ def files(dataset: Dataset) -> None:
         with st.container(border=True):
             about, key, remove = st.columns([5, 3, 1.3], vertical_alignment="center")
             about.markdown(f"**{plain(name)}**")
-            if remove.button("Remove", key=f"remove table {file.path}", type="tertiary", icon=":material/close:"):
-                changes.remove_table(study, file.path)
-                st.rerun()
+            with remove:
+                if removal(f"table {file.path}", partial(dependencies.of_removing_table, snapshot(study), file.path)):
+                    changes.remove_table(study, file.path)
+                    st.rerun()
             with explained_errors():
                 table = table_of(study, file)
                 about.caption(

@@ -57,7 +57,9 @@ def _compare(state: Snapshot, model: Model, fixed: dict[str, str | None]) -> Non
 
 
 def _resemblance(state: Snapshot, model: Model, fixed: dict[str, str | None]) -> None:
-    sweep = st.radio("Plot against", SWEEPS, format_func=SWEEPS.__getitem__, horizontal=True)
+    can_merge = len(model.classes) > 2 and not fixed["finding"]
+    offered = [name for name in SWEEPS if name != "modality" or can_merge]
+    sweep = st.radio("Plot against", offered, format_func=SWEEPS.__getitem__, horizontal=True)
 
     analysis.show(
         state,

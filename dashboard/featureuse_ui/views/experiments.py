@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from featureuse.api import DATA_SETS, EXPERIMENTS, Entry, Settings, StudyFolder, data_sets, library
+from featureuse.api import DATA_SETS, EXPERIMENTS, Entry, data_sets, library
 from featureuse_ui import session
 from featureuse_ui.panels import analysis
 from featureuse_ui.picker import path_field
@@ -40,7 +40,7 @@ def show() -> None:
             "Open a study for the experiments", type="primary", help="So that they stay out of your own report."
         ):
             session.open_study(
-                StudyFolder.create(library.unused_folder("experiments"), Settings(name="Published experiments")),
+                library.started("Published experiments", reuse=True),
                 "experiments",
                 experiment=name,
             )

@@ -33,4 +33,5 @@ def show() -> None:
         elif st.button("Run the tests", type="primary", icon=":material/play_arrow:", disabled=not features):
             session.compute_if_slow(state.study)
             session.go("results")
-        st.caption(f"{counted(len(features), 'feature')} chosen")
+        draft = ". The one that you started under “Define your own” is not saved yet." if own_features.unsaved() else ""
+        st.caption(f"{counted(len(features), 'feature')} chosen{draft}")

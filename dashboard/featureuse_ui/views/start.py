@@ -2,10 +2,11 @@
 
 import streamlit as st
 
-from featureuse.api import EXAMPLES, InputError, Job, Settings, StudyFolder, library
+from featureuse.api import EXAMPLES, Job, StudyFolder, library
 from featureuse_ui import session
+from featureuse_ui.panels import studies
 from featureuse_ui.picker import path_field
-from featureuse_ui.widgets import explained_errors, plain
+from featureuse_ui.widgets import explained_errors
 
 
 def show() -> None:
@@ -25,7 +26,7 @@ def show() -> None:
         ]
         st.markdown(f"{one.description} Ready in under a minute, with no download.")
         if st.button("Run the example", type="primary", icon=":material/play_arrow:"):
-            folder = library.unused_folder(f"{one.name}-example")
+            folder = library.example_folder(one.name)
             Job(folder).start("example", one.name, f"--out={folder}")
             session.open_study(StudyFolder(folder), "results")
     with new:
@@ -36,30 +37,11 @@ def show() -> None:
         with st.form("new study", border=False), st.container(horizontal=True, vertical_alignment="bottom"):
             name = st.text_input("Name of the study", placeholder="My study").strip() or "My study"
             if st.form_submit_button("Start a study", icon=":material/add:"):
-                session.open_study(StudyFolder.create(library.unused_folder(name), Settings(name=name)), "data")
+                session.open_study(library.started(name), "data")
 
     st.subheader("Continue a study", anchor=False)
-    for study in library.recent():
-        if study.exists():
-            _recent(study)
+    studies.show()
     with explained_errors():
         if chosen := path_field("Open another study's folder", "open"):
             study = StudyFolder.open(chosen)
-            session.open_study(study, _next_page(study.settings()))
-
-
-def _recent(study: StudyFolder) -> None:
-    try:
-        settings = study.settings()
-    except InputError:  # opening it says what is wrong
-        settings = Settings(name=study.folder.name)
-    with st.container(horizontal=True, vertical_alignment="center"):
-        if st.button(plain(settings.name), icon=":material/folder_open:", key=f"open {study.folder}"):
-            session.open_study(study, _next_page(settings))
-        st.caption(plain(study.folder))
-
-
-def _next_page(settings: Settings) -> str:
-    if any(one.kind == "experiment" for one in settings.analyses):
-        return "experiments"
-    return "data" if not settings.models else "features" if not settings.features else "results"
+            session.open_study(study, studies.next_page(study.settings()))

@@ -13,6 +13,10 @@ from featureuse.figures.performance import confusion
 from featureuse.usage.names import Names
 
 
+def _levels(size: float) -> str:
+    return f"{size:,.0f}" if size >= 10 else f"{size:.1f}" if size >= 0.1 else f"{size:.3f}"
+
+
 @draw.register
 def _attack(result: AttackResult, names: Names) -> list[Block]:
     each, options = result.each_image, result.options
@@ -24,13 +28,15 @@ def _attack(result: AttackResult, names: Names) -> list[Block]:
     )
     if len(fooled):
         text += (
-            f" The median change has the length {fooled['length'].median():.3g}/255. No pixel moves by more than "
-            f"{fooled['largest_change'].max():.3g}/255."
+            f" On a scale from 0 to 255, no pixel moves by more than {_levels(fooled['largest_change'].max())}, and "
+            "the "
+            f"whole change has a median length of {_levels(fooled['length'].median())}."
         )
     shown: list[Block] = [
         blocks.finding(text),
         blocks.note(
-            f"Saved with 8 bits, {each['success_as_png'].sum():,} still fool it. exact.npy holds them unrounded."
+            f"Of the PNGs to download, {each['success_as_png'].sum():,} fool it: a change that rounding to 8 bits "
+            "would undo is lengthened there. exact.npy holds them as they were measured."
         ),
     ]
     for example in result.examples:

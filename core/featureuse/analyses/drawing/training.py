@@ -93,7 +93,14 @@ def _checkpoints(result: CheckpointsResult, names: Names) -> list[Block]:
     if len(first_use):
         uses = ", ".join(f"{title} at epoch {epoch}" for title, epoch in first_use.items())
         text = f"The “{names.label(result.options.target)}” score is first seen to use {uses}."
+    figure = charts.curves(verdicts, "Epoch", "Strength", "Feature")
+    for trace, (_, own) in zip(figure.data, verdicts.groupby("Feature", sort=False), strict=True):
+        trace.marker.symbol = [trace.marker.symbol + ("" if verdict == USED else "-open") for verdict in own["verdict"]]
+        trace.mode = "lines+markers"
+    files = verdicts[["checkpoint", "Epoch"]].drop_duplicates().rename(columns={"checkpoint": "File"})
     return [
         blocks.finding(text),
-        blocks.chart("Each feature's strength", charts.curves(verdicts, "Epoch", "Strength", "Feature")),
+        blocks.chart("Each feature's strength", figure),
+        blocks.note("A filled marker is used, an open one is not. A file called “last” is put after the others."),
+        Grid("epochs", files),
     ]

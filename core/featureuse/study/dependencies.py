@@ -1,0 +1,71 @@
+"""What in a study rests on a table, a feature or a model, to be said before that is removed."""
+
+from collections.abc import Collection
+from contextlib import suppress
+
+from featureuse._base.errors import InputError, counted
+from featureuse.features.formula import Parsed
+from featureuse.study.dataset import load_dataset
+from featureuse.study.settings import Feature
+from featureuse.study.snapshot import Snapshot
+
+
+def _sources(feature: Feature) -> list[str]:
+    if feature.scorer is None:
+        return [feature.name]
+    with suppress(InputError):
+        return Parsed(str(feature.options["formula"])).columns if "formula" in feature.options else []
+    return []
+
+
+def resting_on(state: Snapshot, columns: Collection[str]) -> list[str]:
+    """In words, all that needs these columns, directly or through a formula."""
+    settings, names, lost = state.settings, state.names, set(columns)
+    features: list[str] = []
+    while more := [one.name for one in settings.features if one.name not in features and lost & set(_sources(one))]:
+        features += more
+        lost |= set(more)
+    return [
+        *(["the true label"] if lost & set(settings.data.label) else []),
+        *(["the lesion or patient id"] if settings.data.group in lost else []),
+        *(
+            f"the model “{model.name}”"
+            for model in settings.models
+            if model.trained_on.column in lost
+            or (model.scores and not model.scores.table and lost & set(model.scores.columns.values()))
+        ),
+        *(f"the feature “{names.feature(name)}”" for name in features),
+        *(f"the filter {condition}" for condition in settings.audit.filters if condition.column in lost),
+        *(f"the adjustment for “{names.feature(name)}”" for name in settings.audit.adjust_for if name in lost),
+        *dict.fromkeys(
+            f"an analysis of “{one.model}”" for one in settings.analyses if one.options.get("feature") in lost
+        ),
+    ]
+
+
+def _waiting(parts: list[str]) -> str:
+    return f"These are kept, and will wait for it: {', '.join(parts)}." if parts else "Nothing else rests on it."
+
+
+def of_removing_table(state: Snapshot, path: str) -> str:
+    data = state.settings.data
+    rest = data.model_copy(update={"tables": [table for table in data.tables if table.path != path]})
+    if not rest.tables:
+        return "The label, the models and the features are kept, and will wait for a table."
+    try:
+        before, after = state.dataset.joined, load_dataset(state.study, rest).joined
+    except InputError:
+        return "What rests on its columns is kept, and will wait for them."
+    return _waiting(resting_on(state, {*before.frame, *before.aliases} - {*after.frame, *after.aliases}))
+
+
+def of_removing_feature(state: Snapshot, name: str) -> str:
+    return _waiting(resting_on(state, [name]))
+
+
+def of_removing_model(state: Snapshot, name: str) -> str:
+    settings = state.settings
+    ensembles = [f"the model “{one.name}”" for one in settings.models if one.ensemble and name in one.ensemble.members]
+    analyses = sum(one.model == name for one in settings.analyses)
+    own = f"Its {counted(analyses, 'analysis goes', 'analyses go')} with it. " if analyses else ""
+    return own + _waiting([*ensembles, *resting_on(state, state.model(name).columns)])

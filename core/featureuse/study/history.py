@@ -1,0 +1,95 @@
+"""Earlier versions of a study's settings, and what each change did."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from featureuse._base.errors import listing
+from featureuse._base.files import write_bytes
+from featureuse.study.settings import Settings
+
+KEPT = 200
+SETTING_WORDS = {
+    "adjust_for": "what is adjusted for",
+    "alpha": "the error rate",
+    "columns": "a column",
+    "group": "the lesion or patient id",
+    "images": "the image folder",
+    "masks": "the mask folder",
+    "names": "the names of the classes",
+    "prefer": "which table is right",
+    "unconditional": "the comparison with a plain test",
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    """One change. Its file holds what it did, in the first line, and then the settings as they were before."""
+
+    file: Path
+
+    @property
+    def time(self) -> float:
+        return int(self.file.stem) / 1e9
+
+    @property
+    def description(self) -> str:
+        return self._parts[0].removeprefix("# ")
+
+    @property
+    def before(self) -> str:
+        return self._parts[1]
+
+    @property
+    def _parts(self) -> tuple[str, str]:
+        return self.file.read_text(encoding="utf-8", errors="replace").partition("\n")[::2]
+
+
+def steps(study_folder: Path) -> list[Step]:
+    """Newest first."""
+    files = (file for file in (study_folder / "history").glob("*.toml") if file.stem.isdecimal())
+    return [Step(file) for file in sorted(files, key=lambda file: -int(file.stem))]
+
+
+def record(study_folder: Path, text: str, before: Settings, after: Settings) -> None:
+    earlier = steps(study_folder)
+    number = max([time.time_ns(), *(int(step.file.stem) + 1 for step in earlier[:1])])  # a clock can be set back
+    description = " ".join(described(before, after).splitlines())
+    write_bytes(study_folder / "history" / f"{number}.toml", f"# {description}\n{text}".encode())
+    for old in earlier[KEPT:]:
+        old.file.unlink(missing_ok=True)
+
+
+def described(before: Settings, after: Settings) -> str:
+    old, new = _parts(before), _parts(after)
+    told = []
+    for what in old:
+        gone, added = (
+            [name for name in one[what] if name not in other[what]] for one, other in ((old, new), (new, old))
+        )
+        changed = [name for name in old[what] if name in new[what] and old[what][name] != new[what][name]]
+        if len(gone) == len(added) == 1:
+            told.append(f"replaced the {what} '{gone[0]}' with '{added[0]}'")
+            continue
+        for verb, names in (("removed", gone), ("added", added), ("changed", changed)):
+            if names:
+                told.append(f"{verb} the {what} {listing(names)}" if len(names) == 1 else f"{verb} {listing(names, 3)}")
+    for first, second in ((before, after), (before.data, after.data), (before.audit, after.audit)) if not told else ():
+        keys = [key for key, value in first if value != getattr(second, key) and key not in ("data", "audit")]
+        told += [f"changed {SETTING_WORDS.get(key, 'the ' + key.replace('_', ' '))}" for key in keys]
+    text = ", ".join(told[:3]) or "changed the settings"
+    return text[0].upper() + text[1:]
+
+
+def _parts(settings: Settings) -> dict[str, dict[str, object]]:
+    return {
+        "table": {Path(table.path).name: table for table in settings.data.tables},
+        "model": {model.name: model for model in settings.models},
+        "feature": {feature.name: feature for feature in settings.features},
+        "analysis": {
+            " of ".join(filter(None, [analysis.kind, analysis.model])): [
+                other for other in settings.analyses if (other.kind, other.model) == (analysis.kind, analysis.model)
+            ]
+            for analysis in settings.analyses
+        },
+    }

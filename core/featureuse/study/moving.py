@@ -1,0 +1,158 @@
+"""A study's files, as they move: finding them again, copying the study, and packing it for a colleague."""
+
+import os
+import shutil
+import tempfile
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+
+from featureuse._base.errors import InputError
+from featureuse._base.files import replacing
+from featureuse.data import folders
+from featureuse.data.images import files_of
+from featureuse.features.options import PATH_OPTIONS
+from featureuse.study.folder import StudyFolder
+from featureuse.study.settings import Settings
+
+OWN_FOLDERS = ("files", "results", "cache")
+OPTIONS_WITH_PATHS = (*PATH_OPTIONS, "scores")
+
+
+def with_paths(settings: Settings, convert: Callable[[str], str]) -> Settings:
+    """A copy in which every stored path is converted."""
+    new = settings.model_copy(deep=True)
+    data = new.data
+    data.images, data.masks = (folder and convert(folder) for folder in (data.images, data.masks))
+    for table in [*data.tables, *(one.scores.table for one in new.models if one.scores and one.scores.table)]:
+        table.path = convert(table.path)
+    for model in new.models:
+        model.network = model.network and model.network.with_paths(convert)
+        model.trained_on.also = model.trained_on.also and convert(model.trained_on.also)
+    features = [one for one in [*new.features, *new.unticked] if one.scorer != "rating"]  # whose file may not exist yet
+    for options in [*(one.options for one in features), *(one.options for one in new.analyses)]:
+        options |= {key: convert(options[key]) for key in OPTIONS_WITH_PATHS if isinstance(options.get(key), str)}
+    return new
+
+
+def _paths(settings: Settings) -> list[str]:
+    found: dict[str, str] = {}
+    with_paths(settings, lambda stored: found.setdefault(stored, stored))
+    return list(found)
+
+
+def missing(study: StudyFolder) -> list[Path]:
+    """What the study refers to, and is not there."""
+    settings = study.settings().model_copy(update={"unticked": []})
+    return [path for stored in _paths(settings) if not (path := study.path(stored)).exists()]
+
+
+def locate(study: StudyFolder, lost: Path, found: Path) -> None:
+    """`lost` is now at `found`, or somewhere in that folder. Whatever moved along with it is relinked too."""
+    if not found.exists():
+        raise InputError(f"There is nothing at '{found}'. Choose '{lost.name}' itself, or the folder that it moved to.")
+    inside = (found.joinpath(*lost.parts[-depth:]) for depth in range(len(lost.parts) - 1, 0, -1))
+    found = next((path for path in inside if path.exists()), found).resolve()
+    if found.is_dir() and lost.suffix and found.name != lost.name:
+        raise InputError(f"'{found}' holds no '{lost.name}'. Choose the file itself.")
+    # Any folder above it may be the one that moved. The nearest is tried first.
+    moves = list(zip([lost, *lost.parents], [found, *found.parents], strict=False))
+
+    def relinked(stored: str) -> str:
+        path = study.path(stored)
+        places = (new / path.relative_to(old) for old, new in moves if path.is_relative_to(old))
+        moved = None if path.exists() else next((place for place in places if place.exists()), None)
+        return study.stored(moved) if moved else stored
+
+    relink(study, relinked)
+
+
+def relink(study: StudyFolder, convert: Callable[[str], str]) -> None:
+    with study.editing() as settings:
+        for key, value in with_paths(settings, convert):
+            setattr(settings, key, value)
+
+
+def seen_from(target: StudyFolder, study: StudyFolder) -> Callable[[str], str]:
+    """Converts a study's paths for another place, to which its own folders come along."""
+
+    def convert(stored: str) -> str:
+        path = study.path(stored)
+        own = any(path.is_relative_to(study.folder / part) for part in OWN_FOLDERS)
+        return stored if own or (path.is_relative_to(study.folder) and not path.exists()) else target.stored(path)
+
+    return convert
+
+
+def duplicate(study: StudyFolder, folder: Path, name: str, *, data: bool = True, models: bool = True) -> StudyFolder:
+    """With all that has been computed. Without its data, its models and features wait for other data."""
+    target = StudyFolder(folder.resolve())
+    settings = with_paths(study.settings(), seen_from(target, study))
+    settings.name = name
+    if not data:
+        settings.data.tables, settings.data.images, settings.data.masks = [], None, None
+    if not models:
+        settings.models, settings.analyses = [], [one for one in settings.analyses if one.model is None]
+    for part in OWN_FOLDERS:
+        if (study.folder / part).is_dir() and (part != "results" or (data and models)):
+            # Only the contents, so that the copy of a read-only study can be written to.
+            for file in (file for file in (study.folder / part).rglob("*") if file.is_file()):
+                _copy(file, target.folder / file.relative_to(study.folder))
+    return StudyFolder.create(target.folder, settings)
+
+
+def _copy(file: Path, to: Path) -> None:
+    to.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(file, to)
+
+
+def pack(study: StudyFolder, archive: Path, *, images: bool) -> None:
+    """One ZIP file that unpacks to a whole study. Without `images`, nothing in it shows a patient."""
+    if lost := missing(study):
+        raise InputError(f"'{lost[0]}' is missing. Locate it before you pack the study.")
+    settings, files, places = study.settings(), {}, dict[Path, int]()
+    pictures = set() if images else _pictures(study)
+    data_sets = [study.path(one.path) for one in settings.data.tables if one.layout]
+    for stored in _paths(settings):
+        path = study.path(stored)
+        inside = path.is_relative_to(study.folder / "files")
+        # A folder keeps its place under the data set that it belongs to.
+        root = next((top for top in data_sets if path.is_relative_to(top)), path)
+        number = places.setdefault(root, len(places) + 1)
+        place = path.relative_to(study.folder) if inside else Path(f"files/packed/{number}", root.name)
+        place = place if inside else place / path.relative_to(root)
+        files[stored] = place, path
+    packed = {
+        place / file.relative_to(path): file
+        for place, path in files.values()
+        for file in (path.rglob("*") if path.is_dir() else [path])
+    }
+    for model in (model.network for model in settings.models if model.network):
+        place, path = files[model.weights]
+        beside = [file for file in model.with_paths(study.path).contents() if file.parent == path.parent]
+        packed |= {place.parent / file.name: file for file in beside if file not in packed.values()}
+    for part in OWN_FOLDERS:
+        packed |= {file.relative_to(study.folder): file for file in (study.folder / part).rglob("*")}
+    with tempfile.TemporaryDirectory() as scratch, replacing(archive) as temporary:
+        moved = StudyFolder.create(Path(scratch), with_paths(settings, lambda stored: files[stored][0].as_posix()))
+        packed |= {Path(file.name): file for file in moved.folder.glob("*.toml")}
+        with zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as zipped:
+            for place, file in packed.items():
+                if file.is_file() and file not in pictures and (images or not _may_show_patients(place)):
+                    zipped.write(file, os.fspath(archive.stem / place))
+
+
+def _pictures(study: StudyFolder) -> set[Path]:
+    """Every image in any of the study's folders, whatever its name."""
+    found = set()
+    for path in [study.folder, *map(study.path, _paths(study.settings()))]:
+        try:
+            found |= set(map(Path, files_of(folders.find_images(path)["path"])))
+        except InputError:  # it holds none
+            continue
+    return found
+
+
+def _may_show_patients(place: Path) -> bool:
+    """Of what the study made itself, only tables and weights surely do not."""
+    return place.parts[0] in ("results", "cache") and place.suffix not in (".csv", ".parquet")

@@ -1,0 +1,17 @@
+"""Carrying a new name through all that refers to the old one."""
+
+from collections.abc import Mapping
+
+from featureuse.features.formula import renamed
+from featureuse.study.settings import Settings
+
+
+def follow_renames(settings: Settings, columns: Mapping[str, str]) -> None:
+    """Through formulas, filters, adjustments and analyses."""
+    audit = settings.audit
+    audit.adjust_for = [columns.get(name, name) for name in audit.adjust_for]
+    audit.filters = [one.model_copy(update={"column": columns.get(one.column, one.column)}) for one in audit.filters]
+    for options in (feature.options for feature in settings.features if "formula" in feature.options):
+        options["formula"] = renamed(str(options["formula"]), columns)
+    for options in (one.options for one in settings.analyses if one.options.get("feature") in columns):
+        options["feature"] = columns[options["feature"]]

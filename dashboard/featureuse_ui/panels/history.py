@@ -1,0 +1,37 @@
+"""The open study in the sidebar, with Undo and its earlier changes."""
+
+from datetime import datetime
+
+import streamlit as st
+
+from featureuse.api import Step, StudyFolder
+from featureuse_ui import session
+from featureuse_ui.widgets import plain
+
+LISTED = 15
+
+
+def show(study: StudyFolder) -> None:
+    st.caption("Open study. Every change is saved.")
+    st.markdown(f"**{plain(study.settings().name)}**")
+    if not (steps := study.history()):
+        return
+    # Keyed by the step, so that a double click undoes one change and not two.
+    st.button("Undo", key=f"undo {steps[0].file.stem}", icon=":material/undo:", on_click=_undo, args=[study, steps[0]])
+    st.caption(plain(steps[0].description))
+    if len(steps) > 1:
+        with st.popover("Earlier changes", type="tertiary"):
+            for step in steps[1:LISTED]:
+                st.button(
+                    plain(f"{datetime.fromtimestamp(step.time):%d %b %H:%M}: {step.description}"),
+                    key=f"undo to {step.file.stem}",
+                    type="tertiary",
+                    help="Undo this, and all that came after it.",
+                    on_click=_undo,
+                    args=[study, step],
+                )
+
+
+def _undo(study: StudyFolder, step: Step) -> None:
+    study.undo(step)
+    session.forget_widgets()

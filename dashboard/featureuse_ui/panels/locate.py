@@ -1,0 +1,21 @@
+"""Finding a study's files after they have moved."""
+
+import streamlit as st
+
+from featureuse.api import StudyFolder, listing, moving
+from featureuse_ui import session
+from featureuse_ui.picker import path_field
+from featureuse_ui.widgets import explained_errors, warning
+
+
+def show(study: StudyFolder) -> None:
+    if not (lost := moving.missing(study)):
+        return
+    with st.container(border=True), explained_errors():
+        warning(f"The study cannot find {listing([path.name for path in lost], 4)}. The first was at {lost[0]}.")
+        label = "Locate it: choose the folder that it moved to, or paste its new path"
+        if found := path_field(label, f"locate {lost[0]}", help="All that moved with it is found too."):
+            moving.locate(study, lost[0], found)
+            session.forget_widgets()
+            session.compute_if_slow(study)
+            st.rerun()

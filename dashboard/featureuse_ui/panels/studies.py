@@ -1,0 +1,68 @@
+"""The user's studies: opening, renaming, duplicating, packing and removing them."""
+
+import streamlit as st
+
+from featureuse.api import InputError, Settings, StudyFolder, changes, library, moving
+from featureuse_ui import session
+from featureuse_ui.widgets import explained_errors, plain
+
+KEPT = {
+    "Everything": {},
+    "The data, for another model": {"models": False},
+    "The models, for other data": {"data": False},
+}
+
+
+def next_page(settings: Settings) -> str:
+    if any(one.kind == "experiment" for one in settings.analyses):
+        return "experiments"
+    return "data" if not (settings.models and settings.data.tables) else "results" if settings.features else "features"
+
+
+def show() -> None:
+    if said := st.session_state.pop("studies said", None):
+        st.success(plain(said))
+    for study in library.recent():
+        try:
+            settings = study.settings()
+        except InputError:  # opening it says what is wrong
+            settings = Settings(name=study.folder.name)
+        with st.container(horizontal=True, vertical_alignment="center"):
+            if st.button(plain(settings.name), icon=":material/folder_open:", key=f"open {study.folder}"):
+                session.open_study(study, next_page(settings))
+            st.caption(plain(study.folder))
+            if st.button("Manage", key=f"manage {study.folder}", type="tertiary", icon=":material/more_horiz:"):
+                _manage(study, settings.name)
+
+
+@st.dialog("Manage the study", width="medium")
+def _manage(study: StudyFolder, name: str) -> None:
+    rename, duplicate, pack, remove = st.tabs(["Rename", "Duplicate", "Pack", "Remove"])
+    with rename, explained_errors():
+        new = st.text_input("New name", name).strip()
+        if st.button("Rename it") and new:
+            changes.configure(study, name=new)
+            st.rerun()
+    with duplicate, explained_errors():
+        new = st.text_input("Name of the copy", f"{name}, copy").strip() or name
+        kept = st.radio("Beside the features and the settings, keep", KEPT)
+        if st.button("Make the copy"):
+            with st.spinner("Copying"):
+                copy = moving.duplicate(study, library.unused_folder(new), new, **KEPT[kept])
+            session.open_study(copy, next_page(copy.settings()))
+    with pack, explained_errors():
+        st.markdown("One ZIP file with the tables, the models and the results. A colleague unpacks it and opens it.")
+        images = st.checkbox("Include the images", help="Without them, the colleague locates their own copy.")
+        archive = library.home() / f"{library.file_stem(name)}.zip"
+        if st.button("Pack it"):
+            with st.spinner("Packing"):
+                moving.pack(study, archive, images=images)
+            st.success(plain(f"It is in {archive} ({archive.stat().st_size / 1e6:,.1f} MB)."))
+    with remove, explained_errors():
+        st.markdown("This takes it off the list. No file is deleted, so you can open its folder again.")
+        if st.button("Remove it from the list"):
+            st.session_state["studies said"] = f"“{name}” is off the list. Its files are in {library.remove(study)}."
+            if session.current() == study:
+                st.session_state["study"] = None
+                st.query_params.clear()
+            st.rerun()
