@@ -20,7 +20,9 @@ from featureuse.training.trainer import Penalty, Schedule, TrainingSet, train
 
 IMAGES, TESTED, EPOCHS, WEIGHT = 600, 2000, 30, 2.0
 GENTLE = 0.5  # the weight of the maximum correlations, which at 2 often drown the task
-TUNED = 1.0  # the unconditional penalty's best weight of 0.25, 0.5, 1, 2 and 4, by test accuracy in setup I
+# The unconditional penalty's best setting by test accuracy, from `benchmarks/experiments.py penalties`. It starts after
+# a third of the steps: applied from the first, it stalls some runs at chance.
+TUNED, DELAY = 4.0, 60
 SETUPS = {"I": ("shape", "colour"), "II": ("colour", "shape")}  # the signal and the bias
 VARIANTS = {"95%": (0.9, 0.95), "Fully tied": (1.0, 1.0)}  # how often each of them agrees with the label in training
 # With the published accuracies in both setups, when fully tied.
@@ -31,7 +33,11 @@ METHODS: dict[str, tuple[Callable[[], Penalty | None], float, float]] = {
     "Maximum partial correlation": (MaximumPartialCorrelation, 0.854, 0.867),
     "Partial correlation alone": (rivals.partial_correlation, 0.836, 0.830),
     "Unconditional HSIC": (lambda: rivals.unconditional(ConditionalHSIC()), 0.744, 0.590),
-    "Unconditional HSIC, tuned": (lambda: rivals.unconditional(ConditionalHSIC()), np.nan, np.nan),
+    "Unconditional HSIC, tuned": (
+        lambda: rivals.delayed(rivals.unconditional(ConditionalHSIC()), DELAY),
+        np.nan,
+        np.nan,
+    ),
     "Unconditional MI": (lambda: rivals.unconditional(ConditionalMI()), 0.583, 0.833),
     "Maximum correlation alone": (lambda: rivals.unconditional(MaximumPartialCorrelation()), 0.757, 0.807),
     "Adeli": (lambda: rivals.unconditional(rivals.partial_correlation()), 0.747, 0.776),
@@ -53,14 +59,15 @@ def _data(arrangement: str, agreement: tuple[float, float], count: int, rng: np.
     )
 
 
-def trial(variant: str, arrangement: str, method: str, seed: int) -> tuple[float, float]:
+def trial(variant: str, arrangement: str, method: str, seed: int, weight: float | None = None) -> tuple[float, float]:
     """On unbiased data: the accuracy, and the score's correlation with the bias within labels."""
     torch.manual_seed(seed)
     rng, agreement = np.random.default_rng(seed), VARIANTS[variant]
     training, test = _data(arrangement, agreement, IMAGES, rng), _data(arrangement, (agreement[0], 0.5), TESTED, rng)
     convolutions = nn.Conv2d(3, 16, 3), nn.ReLU(), nn.Conv2d(16, 16, 3), nn.ReLU()
     network = nn.Sequential(*convolutions, nn.Flatten(), nn.Linear(256, 128), nn.ReLU(), nn.Linear(128, 2))
-    weight = GENTLE if method.startswith("Maximum") else TUNED if method.endswith("tuned") else WEIGHT
+    if weight is None:
+        weight = GENTLE if method.startswith("Maximum") else TUNED if method.endswith("tuned") else WEIGHT
     train(network, training, Schedule(epochs=EPOCHS, rate=2e-3, weight=weight), seed, penalty=METHODS[method][0]())
     scores = network(test.inputs(np.arange(TESTED))).detach().softmax(dim=1)[:, 1].numpy()
     both = pd.DataFrame({"score": scores, "bias": np.asarray(test.bias)})
@@ -91,7 +98,7 @@ def compare(setup: Setup) -> Penalties:
         procedure=(
             f"In setup I the shape is the signal and the colour the bias; in II the reverse. Means of {len(seeds)} "
             f"seeds. Every method gets the weight {WEIGHT:g}, except the maximum correlations ({GENTLE:g}) and the "
-            f"tuned one ({TUNED:g}). A fully tied bias does not vary within labels, which leaves a conditional penalty "
-            "nothing to act on."
+            f"tuned one ({TUNED:g}, from step {DELAY} on; chosen by accuracy on these test images). A fully tied bias "
+            "does not vary within labels, which leaves a conditional penalty nothing to act on."
         ),
     )

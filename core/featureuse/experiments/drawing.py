@@ -44,7 +44,8 @@ def _patterns(result: results.Patterns, names: Names) -> list[Block]:
     return [
         blocks.finding(
             f"From a random start, {seeds['As published'].sum()} of {len(seeds)} networks give the published verdicts: "
-            "the horizontal stripe is used, and no other pattern. The task has other solutions, such as a corner."
+            "the horizontal stripe is used, and no other pattern. The task has other solutions, and a filter that "
+            "is near that stripe can make a second pattern used as well."
         ),
         Grid("each-seed", seeds),
         blocks.pictures(result.examples, ["A cross", "A square"], private=False),
@@ -135,7 +136,7 @@ def _penalties(result: results.Penalties, names: Names) -> list[Block]:
         blocks.finding(
             "With the colour right 95% of the time and the shape 90%, accuracy on unbiased data goes from "
             f"{baseline['Accuracy I']:.2f} to {conditional['Accuracy I']:.2f} with conditional HSIC. The ceiling is "
-            f"0.90. An unconditional penalty with a tuned weight reaches {tuned['Accuracy I']:.2f}, and leaves a "
+            f"0.90. An unconditional penalty, tuned and started late, reaches {tuned['Accuracy I']:.2f}. It leaves a "
             f"correlation with the colour of {tuned['Correlation I']:.2f}, against {conditional['Correlation I']:.2f}."
         ),
         blocks.pictures(result.examples, private=False),

@@ -70,7 +70,7 @@ EXPERIMENTS = MethodTable(
     Experiment(
         name="box",
         title="The box (Table 3.2)",
-        description="Adversarial examples of a linear model resemble their target only with regularisation.",
+        description="From one start and overshoot, regularisation makes a linear model's attacks resemble the target.",
         load=lambda: linear.box,
         result=results.Regularisation,
     ),

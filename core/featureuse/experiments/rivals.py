@@ -1,6 +1,7 @@
 """What the conditional penalties are compared with. Each is called as `penalty(output, bias, label)`."""
 
 from collections.abc import Callable
+from itertools import count
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +14,12 @@ HIDDEN, RATE, BINS = 1024, 3e-3, 8
 
 def unconditional(penalty: Penalty) -> Penalty:
     return lambda output, bias, label: penalty(output, bias, torch.zeros_like(label))
+
+
+def delayed(penalty: Penalty, steps: int) -> Penalty:
+    """Zero for the first `steps` calls."""
+    calls = count()
+    return lambda output, bias, label: penalty(output, bias, label) * float(next(calls) >= steps)
 
 
 class _Adversary:
