@@ -1,18 +1,20 @@
 """A whole audit against a loop over causal-learn's RCoT, and how time and memory grow with the rows.
 
-python benchmarks/audit_speed.py
+    python benchmarks/audit_speed.py
+
+Times are processor time on one thread, so that neither the number of cores nor other work changes a ratio.
 """
 
+import resource
 import subprocess
 import sys
-import threading
 import time
 import warnings
 
 import numpy as np
 import pandas as pd
-import psutil
 from scipy.special import expit
+from threadpoolctl import threadpool_limits
 
 import featureuse
 import tables
@@ -36,9 +38,15 @@ def study(rows, scores, features):
 
 
 def seconds(function):
-    start = time.perf_counter()
-    function()
-    return time.perf_counter() - start
+    with threadpool_limits(1):
+        start = time.process_time()
+        function()
+        return time.process_time() - start
+
+
+def audit(table: pd.DataFrame, group: str | None, names: dict[str, list[str]]) -> None:
+    """Without a group, the ids are left out: an id that is not set makes the audit run a second time, with it."""
+    featureuse.audit(table if group else table.drop(columns="lesion"), label="label", group=group, n_jobs=1, **names)
 
 
 def against_rcot():
@@ -46,32 +54,23 @@ def against_rcot():
     coded = table.assign(label=table["label"].astype(int))
     rcot(coded, "x0", "p0")
     ours = {None: [], "lesion": []}
-    peer = 0.0
+    unset, peer = [], 0.0
     # Interleaved, so that a busy spell of the machine slows both.
     for feature in names["features"]:
         peer += seconds(lambda feature=feature: [rcot(coded, feature, score) for score in names["predictions"]])
-        time.sleep(0.3)  # the peer's BLAS threads keep spinning for a moment
         for group, times in ours.items():
-            times.append(seconds(lambda group=group: featureuse.audit(table, label="label", group=group, **names)))
+            times.append(seconds(lambda group=group: audit(table, group, names)))
+        unset.append(seconds(lambda: featureuse.audit(table, label="label", n_jobs=1, **names)))
     print(f"32 scores x 15 features x 10,015 rows. RCoT: {peer:.1f} s")
-    for group, times in ours.items():
+    for group, times in (ours | {"None, though the table has ids": unset}).items():
         print(f"  group={group}: median {np.median(times):.3f} s, {peer / np.median(times):.0f} times faster")
 
 
 def one_size(rows, group):
     table, names = study(rows, 4, 5)
-    process, peak, finished = psutil.Process(), [0], threading.Event()
-
-    def watch():
-        while not finished.wait(0.005):
-            peak[0] = max(peak[0], process.memory_info().rss)
-
-    threading.Thread(target=watch, daemon=True).start()
-    took = seconds(lambda: featureuse.audit(table, label="label", group=group or None, **names))
-    finished.set()
-    print(
-        f"{rows:,} rows x 20 cells, group={group or None}: {took:.2f} s, peak {peak[0] / 1e9:.2f} GB in all", flush=True
-    )
+    took = seconds(lambda: audit(table, group or None, names))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    print(f"{rows:,} rows x 20 cells, group={group or None}: {took:.2f} s, peak {peak:.2f} GB in all", flush=True)
 
 
 if __name__ == "__main__":
@@ -79,7 +78,8 @@ if __name__ == "__main__":
     if len(sys.argv) == 3:
         one_size(int(sys.argv[1]), sys.argv[2])
     else:
-        against_rcot()
+        # First, because a child's peak memory starts at its parent's.
         for size in (10_000, 100_000, 1_000_000):
             for column in ("", "lesion"):
                 subprocess.run([sys.executable, __file__, str(size), column], check=True)
+        against_rcot()

@@ -1,9 +1,10 @@
 """Debiasing where patches are tied to nevi, and what the HSIC penalty adds to a training step.
 
-python benchmarks/debiasing.py DATA
+python benchmarks/debiasing.py [DATA]
 
 DATA holds `ham10000` and `models`. The shortcut checkpoint's head is retrained on its 7,042 training images, with
 patches pasted at each tie. It is tested on the other 2,973, of which 40% of every class get a patch.
+Without DATA, only the penalty's cost is measured.
 """
 
 import sys
@@ -61,6 +62,8 @@ def overhead(batch=32, rounds=5):
 
 if __name__ == "__main__":
     print(f"The penalty adds {overhead():.2%} to a ResNet-18 step.")
+    if len(sys.argv) == 1:
+        sys.exit()
     data = Path(sys.argv[1])
     rows, network = patched.rows(data), patched.checkpoint(data, "shortcut")
     both = patched.with_and_without_patches(data, network, rows)

@@ -2,7 +2,8 @@
 
     python benchmarks/drivers.py DATA
 
-DATA holds `ham10000`. Its features are measured once, and kept in the temporary folder.
+DATA holds `ham10000`. Its features are measured once, and kept in the temporary folder. Times are processor time:
+set OMP_NUM_THREADS=1, since idle threads would count.
 """
 
 import sys
@@ -100,9 +101,9 @@ def recovery(table, features, shape, seed=0):
 def seconds(work):
     times = []
     for _ in range(5):
-        start = time.perf_counter()
+        start = time.process_time()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return min(times)
 
 

@@ -1,6 +1,8 @@
 """How time and memory grow on the tables that are hardest for the audit, each at a tenth of its size and in full.
 
-python benchmarks/growth.py [CASE ...]
+    python benchmarks/growth.py [CASE ...]
+
+Times are processor time. Set OMP_NUM_THREADS=1, since idle threads would count.
 """
 
 import resource
@@ -24,9 +26,9 @@ rng = np.random.default_rng(0)
 def seconds(work, repeats=1):
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = time.process_time()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return min(times)
 
 

@@ -2,6 +2,16 @@
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
+
+
+def best_input(table: pd.DataFrame, group: str | None = None) -> pd.DataFrame:
+    """Normal scores of midranks within labels, and one row a group: the peers assume independent, unsaturated rows."""
+    table = table.drop_duplicates(group) if group else table
+    by_label = table.groupby("label")
+    return table.assign(
+        **{name: ndtri((by_label[name].rank() - 0.5) / by_label[name].transform("size")) for name in ("x", "p")}
+    )
 
 
 def _causal_learn(method, **options):

@@ -4,6 +4,9 @@ Every table has the columns `label`, `x` (the feature) and `p` (the score). Some
 of the best linear test, which is told the true scales, curves and covariance.
 """
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit
@@ -11,6 +14,8 @@ from scipy.special import expit
 SHARES = np.array([0.67, 0.11, 0.11, 0.05, 0.033, 0.015, 0.012])
 GROUPED = {"group": "patient"}
 ADJUSTED = {"adjust_for": ["z"]}
+
+Make = Callable[[np.random.Generator], tuple[pd.DataFrame, dict[str, Any]]]
 
 
 def classes(rng, n):
@@ -145,11 +150,62 @@ def two_covariates(rng):
     return frame(classes(rng, 1000), both + e, both + noise, z=z, w=w), {"adjust_for": ["z", "w"]}
 
 
+def label_specific(slopes: Sequence[float]) -> Make:
+    """A linear effect with a slope for each class."""
+
+    def make(rng: np.random.Generator) -> tuple[pd.DataFrame, dict[str, Any]]:
+        label, (u, noise) = classes(rng, 1000), rng.normal(size=(2, 1000))
+        return frame(label, u, noise + np.take(slopes, label) * u), {}
+
+    return make
+
+
+def spreading(rng: np.random.Generator) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The feature changes how much the score varies, and not its mean."""
+    u, noise = rng.normal(size=(2, 1000))
+    return frame(classes(rng, 1000), u, noise * np.exp(0.13 * u)), {}
+
+
+def rare_feature(shift: float) -> Make:
+    """An area that is 0 in 95% of the rows. Having any shifts the score, whatever its size."""
+
+    def make(rng: np.random.Generator) -> tuple[pd.DataFrame, dict[str, Any]]:
+        present = rng.random(1000) < 0.05
+        table = frame(classes(rng, 1000), present, rng.normal(size=1000) + shift * present)
+        return table.assign(x=present * rng.lognormal(table["label"] / 4)), {}
+
+    return make
+
+
+def three_grades(rng: np.random.Generator) -> tuple[pd.DataFrame, dict[str, Any]]:
+    table, options = plain()(rng)
+    return table.assign(x=np.digitize(table["x"], [0, 1.5])), options
+
+
 def _levels(u):
     return np.char.add("level ", np.digitize(u, [-1, -0.3, 0.3, 1]).astype(str))
 
 
-NULLS = {
+IMAGES_A_LESION = [1] * 10 + [2] * 5 + [3] * 3 + [5] * 2
+
+# Shaped like a dermoscopy audit: HAM10000's seven classes, and scores that saturate.
+COMMON_NULLS = {
+    "saturated scores": plain(),
+    "rare feature": rare_feature(0),
+    "three grades": three_grades,
+    "repeated lesions": grouped(IMAGES_A_LESION, 0.92),
+}
+# Small enough that no test finds them always.
+EFFECTS = {
+    "linear": plain(lambda u: 0.13 * u),
+    "U-shape": plain(lambda u: 0.13 * (u**2 - 1)),
+    "spread": spreading,
+    "opposite signs in the labels": label_specific([0.105] + [-0.21] * 6),
+    "in one label only": label_specific([0, 0.5, 0, 0, 0, 0, 0]),
+    "rare feature, used": rare_feature(0.7),
+}
+
+NULLS = COMMON_NULLS | {
     "tiny classes": tiny_classes,
     "30 rows": small(30),
     "60 rows": small(60),

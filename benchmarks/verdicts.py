@@ -1,17 +1,15 @@
 """False alarms, power, interval coverage and `detectable`, beside causal-learn's tests. Prints Markdown tables.
 
-    python benchmarks/verdicts.py [PART ...] [--scenarios FILE]
-
-FILE is a module with more tables: `NULLS` and `EFFECTS`, lists of names, and `table(name, n, rng)`, which returns the
-columns label, group, x and p.
+python benchmarks/verdicts.py [PART ...]
 """
 
 import argparse
-import runpy
 import warnings
 import zlib
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from joblib import Parallel, delayed
 
 import featureuse
@@ -19,7 +17,7 @@ import tables
 from featureuse._base.progress import silent
 from featureuse.usage.matrix import measure
 from featureuse.usage.question import Question, Rules
-from peers import PEERS
+from peers import PEERS, best_input, fisher_z
 
 ALPHA = 0.01
 LARGE = 200_000
@@ -52,12 +50,6 @@ def rejections(name, make, count):
     return f"{np.mean(p <= ALPHA):.3f}{untestable}"
 
 
-def peer_rejections(name, make, count):
-    return [
-        f"{np.mean(repeat(name, make, lambda t, _, test=test: test(t), count) <= ALPHA):.2f}" for test in PEERS.values()
-    ]
-
-
 def heading(*columns):
     print("\n| " + " | ".join(columns) + " |\n" + "|---" * len(columns) + "|")
 
@@ -66,25 +58,44 @@ def row(*cells):
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
 
 
-def scenarios(arguments, which):
-    if not arguments.scenarios:
-        return {}
-    module = runpy.run_path(arguments.scenarios)
-    draw = module["table"]
-    return {name: lambda rng, name=name: (draw(name, 1000, rng), {"group": "group"}) for name in module[which]}
-
-
 def nulls(arguments):
     heading("Null", f"False alarms in {arguments.repeats:,}")
-    for name, make in (scenarios(arguments, "NULLS") | tables.NULLS).items():
+    for name, make in tables.NULLS.items():
         row(name, rejections(name, make, arguments.repeats))
 
 
-def peers(arguments):
-    heading("Table", "FeatureUse", *PEERS)
-    with_groups = {name: make for name, make in scenarios(arguments, "NULLS").items() if name == "repeated"}
-    for name, make in (with_groups | scenarios(arguments, "EFFECTS") | tables.SHAPES).items():
-        row(name, rejections(name, make, arguments.repeats // 4), *peer_rejections(name, make, arguments.peer_repeats))
+def raw_fisher_z(table: pd.DataFrame, options: dict[str, Any]) -> float:
+    """On raw scores, which weigh the labels by their variance. That can help with an effect in one label."""
+    return fisher_z(table.drop_duplicates(options["group"]) if "group" in options else table)
+
+
+def peers(arguments: argparse.Namespace) -> None:
+    """The peers get their best input. On repeated lesions, every test also runs without being told the group."""
+    count = arguments.repeats // 2
+
+    def compared(title: str, name: str, make: tables.Make) -> list[float]:
+        shares = [np.mean(repeat(name, make, p_value, count) <= ALPHA)]
+        for peer, test in PEERS.items():
+            p = repeat(
+                name,
+                make,
+                lambda table, options, test=test: test(best_input(table, options.get("group"))),
+                arguments.kci_repeats if peer == "KCI" else count,
+            )
+            shares.append(np.mean(p <= ALPHA))
+        shares.append(np.mean(repeat(name, make, raw_fisher_z, count) <= ALPHA))
+        row(title, *(f"{share:.3f}" for share in shares))
+        return shares
+
+    heading(f"Share flagged in {count} tables (KCI: {arguments.kci_repeats})", "FeatureUse", *PEERS, "Fisher z, raw")
+    name = "repeated lesions"
+    compared("no effect, repeated lesions", name, tables.NULLS[name])
+    compared("the same, without the group", name, lambda rng: (tables.NULLS[name](rng)[0], {}))
+    powers = [compared(name, name, make) for name, make in tables.EFFECTS.items()]
+    row("mean of these effects", *(f"{power:.3f}" for power in np.mean(powers, axis=0)))
+    compared("linear, repeated lesions", name, tables.CONDITIONED[name])
+    for name, make in tables.SHAPES.items():
+        compared(name, name, make)
 
 
 def conditioned(arguments):
@@ -151,9 +162,8 @@ PARTS = {part.__name__: part for part in (nulls, tail, peers, conditioned, inter
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default, all")
-    parser.add_argument("--scenarios")
-    parser.add_argument("--repeats", type=int, default=2000)
-    parser.add_argument("--peer-repeats", type=int, default=60)
+    parser.add_argument("--repeats", type=int, default=600)
+    parser.add_argument("--kci-repeats", type=int, default=30)
     parser.add_argument("--jobs", type=int, default=-1)
     arguments = parser.parse_args()
     JOBS = arguments.jobs
