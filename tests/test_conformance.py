@@ -11,11 +11,14 @@ from featureuse.analyses.kinds import KINDS
 from featureuse.analyses.result import drawn
 from featureuse.experiments import debiasing, robustness, small_images
 from featureuse.experiments.methods import EXPERIMENTS
+from featureuse.explain import likeness
 from featureuse.figures.blocks import Text
 
 pytestmark = pytest.mark.slow
 NEVUS = {"model": "shortcut", "target": "nevus"}
 OPTIONS = {
+    "scan": {"model": "shortcut"},
+    "near_copies": {},
     "saliency_check": NEVUS | {"images": 3},
     "drsa": NEVUS | {"images": 20, "concepts": 2},
     "spray": NEVUS | {"images": 24, "method": "lrp"},
@@ -54,13 +57,14 @@ def quick_and_offline(monkeypatch):
     monkeypatch.setattr(robustness, "STEPS", 60)
     monkeypatch.setattr(small_images, "IMAGES", 400)
     monkeypatch.setattr(small_images, "ESTIMATOR_STEPS", 50)
+    monkeypatch.setattr(likeness, "FEWEST", 100)
     monkeypatch.setattr(debiasing, "EPOCHS", 1)
 
 
 @pytest.mark.parametrize(("kind", "name"), CASES)
 def test_it_returns_its_type_which_is_saved_whole_and_drawn(small, kind, name, request):
     options = {"name": name, "seeds": 1} if name else dict(OPTIONS[kind])
-    if kind == "baseline":
+    if kind in ("baseline", "scan", "near_copies"):
         request.getfixturevalue("backbone")
     if kind == "checkpoints":
         options["folder"] = small.path / "files" / "run"

@@ -6,12 +6,13 @@ from types import ModuleType
 from featureuse._base.errors import AuditWarning, InputError
 from featureuse.api.auditing import AuditResult, audit
 from featureuse.api.saliency import saliency
+from featureuse.api.scanning import scan
 from featureuse.api.study import Study
 from featureuse.features.folder import score
 from featureuse.models.request import predict
 
 __version__ = "0.1.0"
-__all__ = ["AuditResult", "AuditWarning", "InputError", "Study", "audit", "predict", "saliency", "score"]
+__all__ = ["AuditResult", "AuditWarning", "InputError", "Study", "audit", "predict", "saliency", "scan", "score"]
 
 
 def __getattr__(name: str) -> ModuleType:

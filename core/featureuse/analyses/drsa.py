@@ -9,7 +9,13 @@ from pydantic import Field
 
 from featureuse._base.arrays import Floats
 from featureuse._base.files import value_hash, write_bytes
-from featureuse.analyses.discovered import FEWEST, SHOWN, Illustration, feature_by_example, illustration
+from featureuse.analyses.discovered import (
+    FEWEST,
+    SHOWN,
+    Illustration,
+    features_by_example,
+    illustration,
+)
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfClass
 from featureuse.analyses.result import Frame, Result
@@ -87,10 +93,7 @@ def run(task: Task, options: DrsaOptions) -> DrsaResult:
         illustrations=[
             illustration(task, rows[best[:SHOWN]], heat[best[:SHOWN]][..., index]) for index, best in enumerate(ranked)
         ],
-        features=[
-            feature_by_example(task, f"{options.target} concept {number}", rows[best], rows[best[len(rows) // 2 :]])
-            for number, best in enumerate(ranked, 1)
-        ],
+        features=features_by_example(task, f"{options.target} concept", rows, list(rows[ranked])),
         models=[
             _without(
                 task, options, layer, torch.cat(list(bases[alike]), dim=1), totals[:, alike].sum(axis=1), alike + 1

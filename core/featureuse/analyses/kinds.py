@@ -16,10 +16,12 @@ from featureuse.analyses import (
     drsa,
     intervention,
     maximise,
+    near_copies,
     neighbours,
     resemblance,
     robustness,
     saliency_check,
+    scan,
     spray,
     tau0,
     tcav,
@@ -28,6 +30,8 @@ from featureuse.analyses.kind import Kind
 
 KINDS: MethodTable[Kind[Any]] = MethodTable(
     "analysis",
+    scan.KIND,
+    near_copies.KIND,
     saliency_check.KIND,
     drsa.KIND,
     spray.KIND,

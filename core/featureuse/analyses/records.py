@@ -106,6 +106,7 @@ class Record:
     def key(self) -> str:
         """Of all that the result depends on. Saved results carry it, so what it is made of must not change."""
         state, chosen = self.state, self.options.model_dump()
+        chosen = {name: value for name, value in chosen.items() if value is not None or name not in self.kind.added}
         if obstacle := self.kind.obstacle(self.model):
             raise InputError(obstacle)
         for name in PATHS:
@@ -127,6 +128,8 @@ class Record:
             network = model.network and [network_key(state.study, model, state.settings.seed), model.network.activation]
             held_out = value_hash(state.held_out(model).tobytes().hex())
             inputs.append([model.name, model.classes, model.stands_for, held_out, network])
+            if self.kind.of_scores:
+                inputs += [frame_key(part.values.round(4)), str(state.settings.decision)]
         return value_hash(self.kind.name, self.kind.version, chosen, state.settings.seed, inputs)
 
     @property
@@ -178,6 +181,10 @@ class Record:
         """About how long it will take, where that is minutes."""
         return _seconds(self.state, self.analysis.model_dump_json()) if self.kind.seconds else None
 
+    def computed(self, progress: Progress = silent, machine: Machine = HERE) -> Result[Any]:
+        """Now, and without saving it."""
+        return self._placed(self.kind.run(self._task(progress, machine), self.options))
+
     def compute(self, progress: Progress, machine: Machine) -> None:
         task = self._task(progress, machine)
         try:
@@ -204,8 +211,7 @@ def records(state: Snapshot, *kinds: str) -> list[Record]:
 
 def at_once(state: Snapshot, kind: str, model: str | None = None, **options: Any) -> Result[Any]:
     """The result of an analysis that is not saved, since it only reads what the study has."""
-    record = Record(state, Analysis(kind=kind, model=model, options=options))
-    return record._placed(record.kind.run(record._task(), record.options))
+    return Record(state, Analysis(kind=kind, model=model, options=options)).computed()
 
 
 def _content(path: Path) -> str:

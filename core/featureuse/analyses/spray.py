@@ -5,7 +5,13 @@ import pandas as pd
 from pydantic import Field
 
 from featureuse._base.errors import DoesNotFit
-from featureuse.analyses.discovered import FEWEST, SHOWN, Illustration, feature_by_example, illustration
+from featureuse.analyses.discovered import (
+    FEWEST,
+    SHOWN,
+    Illustration,
+    features_by_example,
+    illustration,
+)
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfClass
 from featureuse.analyses.result import Frame, Result
@@ -52,15 +58,13 @@ def run(task: Task, options: SprayOptions) -> SprayResult:
     rows, small = rows[usable], small[usable]
     clusters, places = spray.cluster(small, options.clusters, task.seed)
 
-    illustrations, features = [], []
+    illustrations, members = [], []
     for cluster in np.unique(clusters):
         inside = clusters == cluster
         typical = rows[inside][np.argsort(-small[inside] @ small[inside].mean(axis=0))]
         heat = saliency.maps(task.network, task.pixels(typical[:SHOWN]), target, method)
         illustrations.append(illustration(task, typical[:SHOWN], heat))
-        # Other clusters may show the same thing elsewhere, so the counter-examples come from the largest one.
-        others = rows[clusters == (cluster == 0)]
-        features.append(feature_by_example(task, f"{options.target} cluster {cluster + 1}", typical, others))
+        members.append(typical)
     points = {"id": task.files["id"][rows].to_list(), "cluster": [f"Cluster {cluster + 1}" for cluster in clusters]}
     return SprayResult(
         clusters=pd.DataFrame(points | {"x": places[:, 0], "y": places[:, 1]}).iloc[clusters.argsort(kind="stable")],
@@ -68,7 +72,7 @@ def run(task: Task, options: SprayOptions) -> SprayResult:
         empty_maps=int((~usable).sum()),
         sizes=np.unique(clusters, return_counts=True)[1].tolist(),
         illustrations=illustrations,
-        features=features,
+        features=features_by_example(task, f"{options.target} cluster", rows, members),
     )
 
 

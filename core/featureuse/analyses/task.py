@@ -17,10 +17,12 @@ from featureuse._base.files import value_hash
 from featureuse._base.progress import Progress
 from featureuse.analyses.result import Shown
 from featureuse.data.images import Source, Unreadable, read_image
+from featureuse.features.sample import Sample
 from featureuse.figures.pictures import as_seen
 from featureuse.models.spec import aggregated
 from featureuse.study.cache import Store
 from featureuse.study.columns import network_key
+from featureuse.study.modality import modality_of
 from featureuse.study.models import load_network
 from featureuse.study.settings import Model
 from featureuse.study.snapshot import Snapshot
@@ -107,6 +109,16 @@ class Task:
         for start in range(0, len(rows), size):
             self.progress(step, start, len(rows))
             yield rows[start : start + size], self.pixels(rows[start : start + size])
+
+    def sample(self, row: int) -> Sample:
+        """Without a mask, a lesion is outlined automatically; in other images, nothing is."""
+        name, image, mask = self.files.loc[row, ["id", "image", "mask"]]
+        mask = mask if isinstance(mask, str) else None
+        return Sample(name, image, mask, find_lesion=mask is None and self._shows_lesions)
+
+    @cached_property
+    def _shows_lesions(self) -> bool:
+        return modality_of(self.state.dataset) in ("dermoscopy", None)
 
     def picture(self, row: int) -> Image.Image:
         try:

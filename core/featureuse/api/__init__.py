@@ -99,7 +99,7 @@ from featureuse.study.results import Results, current_results, results_of
 from featureuse.study.saliency import conservation, overlay, saliency_panel
 from featureuse.study.settings import Analysis, Audit, Feature, Model, Settings, TableFile, Training
 from featureuse.study.snapshot import Snapshot, snapshot
-from featureuse.study.summary import LARGE_REST, Concern, Summary, summary_of
+from featureuse.study.summary import Concern, Summary, summary_of
 from featureuse.study.vocabulary import proposed_role
 from featureuse.usage import details, gate, harm, random_check
 from featureuse.usage.answer import TOLERANCE
@@ -125,7 +125,6 @@ __all__ = [
     "HEAT_LEGEND",
     "KINDS",
     "LABEL_QUESTIONS",
-    "LARGE_REST",
     "LAYOUTS",
     "LEGEND",
     "LISTINGS",

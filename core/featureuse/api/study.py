@@ -364,6 +364,8 @@ class Study:
         chosen, before = KINDS.pick(kind), self._folder.settings()
         if model is None and len(before.models) == 1 and chosen.of_model:
             model = before.models[0].name
+        if kind == "scan":
+            options.setdefault("known", [feature.name for feature in before.features])
         given = checked(
             chosen.options, sources.stored_options(self._folder, options, analysis_options.PATHS), "The options"
         )

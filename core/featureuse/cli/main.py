@@ -9,7 +9,7 @@ import typer
 
 import featureuse
 from featureuse.api import Cancelled, InputError, say
-from featureuse.cli import attack, audit, dashboard, debias, example, explain, images, report, studies
+from featureuse.cli import attack, audit, dashboard, debias, example, explain, images, report, scan, studies
 
 FAILED, USERS_MISTAKE = 1, 2
 
@@ -19,6 +19,7 @@ for command in (
     example.example,
     studies.run,
     audit.audit,
+    scan.scan,
     images.score,
     images.predict,
     explain.explain,

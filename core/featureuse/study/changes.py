@@ -14,6 +14,7 @@ from featureuse._base.files import value_hash, write_bytes
 from featureuse.data import dicom, folders, proposals
 from featureuse.data.cells import as_text
 from featureuse.data.edits import ColumnEdit
+from featureuse.data.export import csv_bytes
 from featureuse.data.filters import Filter
 from featureuse.data.kinds import read_column, split_kind
 from featureuse.data.layouts import recognise
@@ -24,7 +25,7 @@ from featureuse.study.dataset import Dataset, load_dataset, table_of
 from featureuse.study.folder import StudyFolder
 from featureuse.study.modality import MODALITIES, fits
 from featureuse.study.renames import follow_renames
-from featureuse.study.settings import Audit, Data, Feature, TableFile, free_name
+from featureuse.study.settings import Audit, Data, Feature, Settings, TableFile, free_name
 from featureuse.study.snapshot import Snapshot
 from featureuse.usage.question import Rules
 
@@ -270,12 +271,27 @@ def put_feature(study: StudyFolder, feature: Feature, replacing: str | None = No
             follow_renames(settings, {replacing: feature.name})
 
 
+def found_feature(settings: Settings, feature: Feature) -> Feature | None:
+    """The study's copy of one that an analysis proposed, though it may have been renamed and corrected since."""
+
+    def identity(one: Feature) -> object:
+        return one.scorer, one.options.get("found") or one.options
+
+    return next((other for other in settings.features if identity(other) == identity(feature)), None)
+
+
+def set_groups(study: StudyFolder, groups: pd.DataFrame) -> None:
+    """From a table of each id and its group."""
+    path = study.keep("groups.csv", csv_bytes(groups))
+    with study.editing():
+        add_data(study, path, groups.columns[0])
+        configure(study, group=groups.columns[1])
+
+
 def add_found_feature(study: StudyFolder, feature: Feature) -> str:
     """Returns its name, which is made unique. Adding it again changes nothing."""
     present = study.settings().features
-    if same := next(
-        (other for other in present if (other.scorer, other.options) == (feature.scorer, feature.options)), None
-    ):
+    if same := found_feature(study.settings(), feature):
         return same.name
     name = free_name(feature.name, {other.name for other in present})
     put_feature(study, feature.model_copy(update={"name": name}))

@@ -9,6 +9,7 @@ from featureuse._base.arrays import Bools
 from featureuse._base.cluster import HERE, Machine
 from featureuse._base.errors import InputError
 from featureuse._base.progress import Progress
+from featureuse.data.images import Unreachable
 from featureuse.features import scoring
 from featureuse.features.options import Examples
 from featureuse.features.recipe import Recipe
@@ -16,6 +17,7 @@ from featureuse.study import hashes
 from featureuse.study.cache import Writer
 from featureuse.study.columns import Computed, model_files
 from featureuse.study.dataset import FILE_KINDS
+from featureuse.study.embeddings import Embeddings
 from featureuse.study.features import VALUE_COLUMNS, inputs_of, recipe_of
 from featureuse.study.folder import StudyFolder
 from featureuse.study.models import load_network
@@ -97,23 +99,17 @@ def _lacking(state: Snapshot, *, by_example: bool) -> list[tuple[Recipe, Compute
 
 def _embed(state: Snapshot, progress: Progress, machine: Machine) -> None:
     for recipe, part in _lacking(state, by_example=True):
-        progress("Loading the pretrained network", 0, 1)
-        from featureuse.models.backbone import backbone
-        from featureuse.models.predict import predict
-
         assert isinstance(recipe.options, Examples)
         assert part.store
+        embeddings = Embeddings(
+            state.study.folder, state.hashed["image"], recipe.options.backbone, bool(recipe.options.found)
+        )
         try:
-            network = backbone(recipe.options.backbone)
+            embeddings.compute(state.dataset.files["image"], part.pending, progress, machine)
+        except Unreachable:
+            raise
         except InputError as error:
             part.store.fail(str(error))
-            continue
-        with ExitStack() as stack:
-            [(writer, keys)], rows, _ = _open(stack, [part])
-            for batch in predict([network], state.dataset.files["image"].iloc[rows].to_list(), machine=machine):
-                for row, values, problem in zip(batch.rows, batch.outputs[0], batch.problems, strict=True):
-                    writer.add(keys[row], problem=problem, bytes=None if problem else values.astype("f2").tobytes())
-                progress("Describing the images", batch.rows.stop, len(rows))
 
 
 def _score(state: Snapshot, progress: Progress, machine: Machine) -> None:

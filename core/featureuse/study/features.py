@@ -10,7 +10,6 @@ import pandas as pd
 
 from featureuse._base.arrays import Bools
 from featureuse._base.errors import InputError
-from featureuse._base.files import value_hash
 from featureuse.features import ratings
 from featureuse.features.concepts import Concept, learn
 from featureuse.features.formula import Parsed
@@ -21,9 +20,9 @@ from featureuse.features.scorers import SCORERS, scorer_named
 from featureuse.study.cache import Store
 from featureuse.study.columns import Computed, Origin, cached
 from featureuse.study.dataset import Dataset
+from featureuse.study.embeddings import Embeddings
 from featureuse.study.settings import Feature, Settings
 
-EMBEDDING_VERSION = 1
 VALUE_COLUMNS = {str: "word", bytes: "bytes", float: "number"}  # a Parquet column holds one type
 
 
@@ -121,16 +120,13 @@ class FeatureColumns:
         ids, groups = self.dataset.joined.ids, self.groups()
         positive, negative = (ids.isin(side).to_numpy() for side in (options.positives, options.negatives))
         wanted = (self.wanted | positive | negative) & self.dataset.files["image"].notna().to_numpy()
-        store = Store(self.dataset.study.folder, value_hash("embedding", EMBEDDING_VERSION, options.backbone))
-        rows, problems, pending = cached(store, self.hashed["image"], wanted)
-        values, notes = pd.Series(np.nan, rows.index), []
-        if not pending.any():
-            packed = rows.reindex(columns=["bytes"])["bytes"].dropna()
-            known = packed.index
-            embeddings = np.frombuffer(b"".join(packed), np.float16).reshape(len(known), -1 if len(known) else 0)
-            concept = learn(embeddings.astype(np.float32), positive[known], negative[known], groups[known])
+        embeddings = Embeddings(self.dataset.study.folder, self.hashed["image"], options.backbone, bool(options.found))
+        state, values, notes = embeddings.state(wanted), pd.Series(np.nan, ids.index), []
+        if not state.pending.any():
+            known, described = embeddings.of(np.flatnonzero(wanted))
+            concept = learn(described.astype(np.float32), positive[known], negative[known], groups[known])
             values[known] = concept.chances
             # What the classifier has seen, it scores too well, and whoever marked it may have seen the model's score.
             values[groups.isin(groups[positive | negative])] = np.nan
             self.concepts[name], notes = concept, [concept.summary()]
-        return Computed(values.to_frame(name), problems, pending, store, self.hashed["image"], notes, Origin(True))
+        return replace(state, values=values.to_frame(name), notes=notes, origin=Origin(True))

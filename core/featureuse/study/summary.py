@@ -18,7 +18,6 @@ from featureuse.usage.names import Names, joined, uncapitalised
 from featureuse.usage.sentences import percent
 from featureuse.usage.verdicts import USED
 
-LARGE_REST = 0.5  # the unexplained share from which looking for more is advised
 MOST_NAMED = 3
 
 

@@ -75,4 +75,6 @@ def wording_of(feature: Feature, data: Data, modality: Modality | None = None) -
 def proposed_role(feature: Feature) -> Role:
     """The role that counts until the user has given one."""
     scorer = SCORERS.get(feature.scorer or "")
+    if feature.options.get("found"):
+        return feature.role or "unwanted"
     return feature.role or (scorer.role if scorer else _known(feature.name)[1]) or "neutral"

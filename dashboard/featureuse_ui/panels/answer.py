@@ -4,7 +4,6 @@ import streamlit as st
 
 from featureuse.api import (
     ESTIMATED,
-    LARGE_REST,
     Concern,
     Feature,
     Results,
@@ -16,7 +15,7 @@ from featureuse.api import (
     summary_of,
 )
 from featureuse_ui import session
-from featureuse_ui.panels import decision
+from featureuse_ui.panels import decision, scan
 from featureuse_ui.widgets import chart, plain
 
 OUTCOMES = {
@@ -69,8 +68,8 @@ def show(summary: Summary) -> None:
                     changes.add_features(state.study, [Feature(name=column)])
                     session.compute_if_slow(state.study)
                     st.rerun()
-            if state.settings.data.images and not summary.unexplained <= LARGE_REST:
-                session.link("discover", "Look for what I have not tested", ":material/search:")
+            if state.settings.data.images:
+                scan.button(state, summary.model)
         st.markdown(f"**Does it hurt patients?** {plain(summary.operating_point())} {plain(summary.verdict())}")
         if summary.model.conclusion:
             st.markdown(f"**Your conclusion.** {plain(summary.model.conclusion)}")

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import streamlit as st
 
 from featureuse.api import (
@@ -100,13 +101,33 @@ def _offer(state: Snapshot, offer: Offer, key: str) -> None:
                 plain(offer.label), content, name, on_click="ignore", icon=":material/download:", key=key
             )
         case Feature() as feature:
-            if st.button(plain(offer.label), key=key, icon=":material/checklist:", type="primary"):
-                name = changes.add_found_feature(study, feature)
-                st.session_state.update({"defining": name, "features tab": "Define your own"})
+            _feature(state, feature, offer, key)
+        case pd.DataFrame() as groups:
+            if st.button(plain(offer.label), key=key, icon=":material/link:", type="primary"):
+                changes.set_groups(study, groups)
                 session.compute(study)
-                session.go("features")
+                st.rerun()
         case ProposedModel() as proposed:
             _model(state, proposed, offer, key)
+
+
+def _feature(state: Snapshot, proposed: Feature, offer: Offer, key: str) -> None:
+    if (added := changes.found_feature(state.settings, proposed)) is None:
+        name = st.text_input(
+            "Its name", key=f"{key} name", placeholder="What do you call it?", label_visibility="collapsed", width=260
+        )
+        if st.button(plain(offer.label), key=key, icon=":material/checklist:", type="primary"):
+            name = name.replace(":", " ").strip() or proposed.name
+            changes.add_found_feature(state.study, proposed.model_copy(update={"name": name}))
+            session.compute(state.study)
+            st.rerun()
+        return
+    st.markdown(f":material/check: In the study as **{plain(added.name)}**.", width="content")
+    if st.button("See what it costs, and confirm it", key=f"{key} results", type="primary"):
+        session.go("results")
+    if st.button("Correct it with a few ticks", key=f"{key} correct"):
+        st.session_state.update({"defining": added.name, "features tab": "Define your own"})
+        session.go("features")
 
 
 def _model(state: Snapshot, proposed: ProposedModel, offer: Offer, key: str) -> None:

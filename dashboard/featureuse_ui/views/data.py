@@ -4,7 +4,7 @@ import streamlit as st
 
 from featureuse.api import InputError
 from featureuse_ui import session
-from featureuse_ui.panels import columns, images, models, questions, tables
+from featureuse_ui.panels import columns, images, models, questions, scan, tables
 from featureuse_ui.widgets import error, explained_errors, warning
 
 
@@ -50,5 +50,9 @@ def show() -> None:
     images.identical(state)
     st.header("3. Models", anchor=False)
     models.show(state)
-    if state.settings.models and st.button("Next: choose features", type="primary", icon=":material/arrow_forward:"):
-        session.go("features")
+    if state.settings.models:
+        with st.container(horizontal=True):
+            if st.button("Next: choose features", type="primary", icon=":material/arrow_forward:"):
+                session.go("features")
+            if dataset.data.images:
+                scan.button(state, state.settings.models[-1])

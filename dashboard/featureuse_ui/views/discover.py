@@ -12,10 +12,22 @@ from featureuse_ui.widgets import choose_many, plain
 def show() -> None:
     st.title("Discover")
     state = session.required()
-    if not (state.settings.data.images and any(one.network for one in state.settings.models)):
-        session.dead_end("This page needs images and a model's own file, not only its scores.", "data", "Add them")
-    st.markdown("A test needs a guess. See where the model looks, and turn what you find into a feature.")
-    model, target = analysis.pick_model(state)
+    if not (state.settings.data.images and state.settings.models):
+        session.dead_end("This page needs images, and a model or its scores.", "data", "Add them")
+    model = state.model(session.remembered("model", [one.name for one in state.settings.models], "Model"))
+    views = {"Scan": _scan, "Near-copies": _near_copies} | ({"Inside the model": _inside} if model.network else {})
+    session.tabs("discover tab", views, state, model)
+
+
+def _scan(state: Snapshot, model: Model) -> None:
+    analysis.show(state, "scan", model, {"known": state.feature_names}, "Look for what I have not tested")
+
+
+def _near_copies(state: Snapshot, _: Model) -> None:
+    analysis.show(state, "near_copies", None, {}, "Find near-copies")
+
+
+def _inside(state: Snapshot, model: Model) -> None:
     views = {
         "Saliency": _saliency,
         "Concepts": _concepts,
@@ -23,7 +35,10 @@ def show() -> None:
         "Nearest examples": _nearest,
         "Ideal image": _ideal,
     }
-    session.tabs("discover tab", views, state, model, target)
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        target = session.remembered("class", model.classes, "Class", format_func=state.names.label)
+        view = session.remembered("view", list(views), "View", pills=True)
+    views[view](state, model, target)
 
 
 def _saliency(state: Snapshot, model: Model, target: str) -> None:

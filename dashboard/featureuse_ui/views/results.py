@@ -4,7 +4,7 @@ import streamlit as st
 
 from featureuse.api import Results, counted, current_results, findings, listing, results_of
 from featureuse_ui import session
-from featureuse_ui.panels import answer, job, matrix, questions, refine
+from featureuse_ui.panels import answer, job, matrix, questions, refine, scan
 from featureuse_ui.widgets import download, explained_errors, plain, show_table, warning
 
 
@@ -15,6 +15,8 @@ def show() -> None:
     if not (state.settings.models and state.settings.data.tables and state.settings.data.label):
         session.dead_end("There is nothing to test yet.", "data", "Choose data and models")
     if not state.settings.features:
+        if state.settings.data.images:
+            scan.button(state, state.settings.models[0])
         session.dead_end("No feature is chosen yet.", "features", "Choose features")
     for message in dict.fromkeys(state.errors.values()):
         left_out = [state.names.feature(name) for name, error in state.errors.items() if error == message]

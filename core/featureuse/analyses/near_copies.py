@@ -1,0 +1,72 @@
+"""Images that show the same thing twice, which makes them one group and may put a training image under test."""
+
+import numpy as np
+import pandas as pd
+
+from featureuse._base.errors import InputError
+from featureuse.analyses.kind import Kind
+from featureuse.analyses.options import Options
+from featureuse.analyses.result import Frame, Result, Shown
+from featureuse.analyses.task import Task
+from featureuse.data.images import thumbnail
+from featureuse.explain import likeness
+from featureuse.study.columns import training_rows
+from featureuse.study.embeddings import Embeddings
+
+SHOWN = 6
+
+
+class NearCopiesResult(Result[Options]):
+    pairs: Frame
+    """`id`, the `other` image, their `similarity`, and whether they are in the `same_group` already."""
+    groups: Frame
+    """Each `id`'s `lookalike_group`."""
+    trained_on_a_copy: dict[str, int]
+    """By model: its tested images that are near-copies of one that it was trained on."""
+    examples: list[tuple[Shown, Shown]]
+    has_groups: bool
+
+
+def run(task: Task, _: Options) -> NearCopiesResult:
+    state, ids = task.state, task.files["id"]
+    state.dataset.require("image", "Near-copies")
+    wanted = task.files["image"].notna().to_numpy() & (state.dataset.labels.codes >= 0)
+    store = Embeddings(state.study.folder, state.hashed["image"], detailed=False)
+    store.compute(task.files["image"], wanted, task.progress, task.machine)
+    rows, embeddings = store.of(np.flatnonzero(wanted))
+    if len(rows) < likeness.FEWEST:
+        raise InputError(f"Telling near-copies from images that are merely alike takes {likeness.FEWEST} images.")
+    nearest, cosines = likeness.near_copies(embeddings)
+    close = cosines >= likeness.NEAR_COPY
+    first, second = np.sort([rows[close], rows[nearest[close]]], axis=0)
+    pairs = pd.DataFrame({"first": first, "second": second, "similarity": cosines[close]})
+    pairs = pairs.drop_duplicates(["first", "second"]).sort_values("similarity", ascending=False)
+    first, second = pairs["first"].to_numpy(), pairs["second"].to_numpy()
+    groups, known = likeness.joined(len(ids), first, second), state.groups.to_numpy()
+    trained = {model.name: training_rows(state.dataset, model) for model in state.settings.models}
+
+    def shown(row: int) -> Shown:
+        return Shown(id=ids[row], label=state.dataset.label_text[row], picture=thumbnail(task.files["image"][row], 240))
+
+    spread = np.unique(np.linspace(0, len(pairs) - 1, min(SHOWN, len(pairs))).astype(int))
+    named = {"id": ids[first].to_list(), "other": ids[second].to_list(), "similarity": pairs["similarity"].to_list()}
+    return NearCopiesResult(
+        pairs=pd.DataFrame(named).assign(same_group=known[first] == known[second]),
+        groups=pd.DataFrame({"id": ids, "lookalike_group": ids.groupby(groups).transform("first")}),
+        trained_on_a_copy={name: int(np.isin(groups[~own], groups[own]).sum()) for name, own in trained.items()},
+        examples=[(shown(first[index]), shown(second[index])) for index in spread],
+        has_groups=state.settings.data.group is not None,
+    )
+
+
+KIND = Kind(
+    name="near_copies",
+    title="Near-copies",
+    description="Finds images that show the same lesion, for data without a lesion id and for leaks from training.",
+    options=Options,
+    result=lambda _: NearCopiesResult,
+    run=run,
+    subject=(),
+    needs=None,
+    of_model=False,
+)

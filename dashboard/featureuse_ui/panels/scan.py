@@ -1,0 +1,15 @@
+"""The one button that starts a scan."""
+
+import streamlit as st
+
+from featureuse.api import Analysis, Model, Snapshot, put_analysis
+from featureuse_ui import session
+
+
+def button(state: Snapshot, model: Model) -> None:
+    label = "Look for what I have not tested :gray[:small[(47 MB download)]]"
+    if st.button(label, icon=":material/search:", help="A pretrained network is downloaded once. No image leaves."):
+        put_analysis(state.study, Analysis(kind="scan", model=model.name, options={"known": state.feature_names}))
+        session.compute(state.study)
+        st.session_state.update({"model": model.name, "discover tab": "Scan"})
+        session.go("discover")
