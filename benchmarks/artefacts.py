@@ -77,6 +77,18 @@ ARTEFACTS: dict[str, Artefact] = {
     "colour cast": lambda image, _: image * np.array([0.9, 1.03, 0.88]),
     "faint stripes": lambda image, _: image + 4 * np.sin(np.arange(len(image)) * 1.1)[:, None, None],
 }
+# The scan's constants were chosen on those above. These were added afterwards.
+UNSEEN: dict[str, Artefact] = {
+    "arrow": _drawn(
+        lambda cover, rng: cv2.arrowedLine(cover, _near_the_edge(cover, rng), (100, 75), 255, 1), (0, 0, 0), 0.6
+    ),
+    "glare": _drawn(lambda cover, rng: cv2.circle(cover, _near_the_edge(cover, rng), 4, 255, -1), (255, 255, 255), 0.9),
+    "frame": _drawn(lambda cover, _: cv2.rectangle(cover, (2, 2), (197, 147), 255, 1), (60, 60, 60), 0.4),
+    "gamma": lambda image, _: 255 * (image / 255) ** 1.5,
+    "paleness": lambda image, _: 0.6 * image + 0.4 * image.mean(axis=2, keepdims=True),
+    "motion blur": lambda image, _: cv2.blur(image, (5, 1)),
+}
+ARTEFACTS |= UNSEEN
 
 
 def planted(name: str, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -26,12 +26,13 @@ CATEGORIES = ["sex", "localization", "dx_type", "mnist_class"]
 def real_features(data):
     kept, root = Path(tempfile.gettempdir()) / "featureuse-drivers.parquet", data / "ham10000"
     if not kept.exists():
-        scorers = [name for name, scorer in SCORERS.items() if name != "structures"]
+        scorers = [name for name in SCORERS if name != "structures"]
         masks = root / "HAM10000_segmentations_lesion_tschandl"
         measured = featureuse.score(root / "images_200x150", masks=masks, features=scorers)
         measured.attrs = {}
         pd.read_csv(root / "HAM10000_metadata.csv").merge(measured, left_on="image_id", right_on="id").to_parquet(kept)
     table = pd.read_parquet(kept).drop(columns=["id", "image_id", "dataset"], errors="ignore")
+    table = table.drop(columns=["image_size", "aspect_ratio", "padding", "patch_area"])  # they hardly vary here
     return table, [name for name in table if name not in ("dx", "lesion_id")]
 
 

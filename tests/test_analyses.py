@@ -73,7 +73,7 @@ def test_a_closed_model_is_intervened_on_by_export_and_import(opened, tmp_path):
     opened.add_model(opened.samples, name="closed", id="image_id", columns=["shortcut:nevus"])
     options = {"target": "nevus", "edit": "hide_lesion", "images": 12}
     exported = opened.analyse("intervention", model="closed", **options).folder / "edited"
-    assert len(pd.read_csv(exported / "manifest.csv")) == 24
+    assert len(pd.read_csv(exported / "manifest.csv")) == 36  # each image, its edit and a harmless edit
 
     weights = opened.path / "files" / "shortcut.safetensors"
     scores = featureuse.predict(weights, exported, size=48, classes=["melanoma", "nevus"])
@@ -90,7 +90,7 @@ def test_the_users_own_edited_images_are_scored(opened, tmp_path):
     for number in range(10):  # each gets its neighbour's picture, whose score is known
         Image.open(images / f"IMG_{number + 1:04d}.jpg").save(edited / f"IMG_{number:04d}.png")
     found = opened.analyse("intervention", model="fair", target="nevus", edit="pairs", folder=edited)
-    after = found.each_image.query("strength == 1").sort_values("id")["score"]
+    after = found.each_image.query("strength == 1 and not harmless").sort_values("id")["score"]
     expected = featureuse.predict(weights, edited, size=48, classes=["melanoma", "nevus"])["nevus"]
     np.testing.assert_allclose(after, expected, atol=1e-5)
     assert np.abs(after.to_numpy() - opened.samples["fair:nevus"][:10].to_numpy()).max() > 0.1

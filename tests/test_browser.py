@@ -253,12 +253,14 @@ def test_from_a_cluster_to_a_verdict(study, backbone):
     library.remember(study)
     with server(library.home()) as (address, _), dashboard(f"{address}/discover") as user:
         user.select("Model", "shortcut")
+        user.click("Inside the model", "tab")
         user.select("Class", "nevus")
         user.sees("follows mostly patch share")
-        user.click("Clusters", "tab")
+        user.click("Clusters", "radio")
         user.click("Find clusters")
         user.sees("Cluster 2: ")
         user.click("Test it as a feature")
+        user.click("Correct it with a few ticks")
         user.sees("Learned from")
         user.click("Run the tests")
         user.sees("The evidence")
@@ -266,4 +268,5 @@ def test_from_a_cluster_to_a_verdict(study, backbone):
     feature = study.settings().features[-1]
     cell = verdicts.set_index(["prediction", "feature"]).loc["shortcut:nevus", feature.name]
     assert (cell["verdict"], cell["direction"]) == ("used", "positive")
+    assert not verdicts.set_index(["prediction", "feature"]).loc["fair:nevus", feature.name]["strength"] > 0.2
     assert cell["missing"] > len(feature.options["positives"] + feature.options["negatives"])

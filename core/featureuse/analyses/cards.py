@@ -12,6 +12,7 @@ from featureuse.analyses.discovered import feature_from
 from featureuse.analyses.result import Part, Picture, Shown
 from featureuse.analyses.task import Task
 from featureuse.data.images import Unreadable, thumbnail
+from featureuse.explain.candidates import SHARP
 from featureuse.explain.likeness import counter_examples
 from featureuse.features.sample import Missing
 from featureuse.figures.pictures import with_heat
@@ -21,7 +22,7 @@ from featureuse.study.settings import Feature
 SHOWN, LOOKED_AT, MOST_EXAMPLES, SIDE = 6, 8, 48, 240
 # Chosen on benchmarks/artefacts.py.
 SMALL_PART, LOCAL = 0.15, 0.6  # a candidate is local if the strongest 15% of the image hold 60% of its evidence
-OUTSIDE, SHARP = 0.75, 0.88  # it looks like an artefact if it lies outside the lesion, or splits the images cleanly
+OUTSIDE = 0.8  # it looks like an artefact if this much lies outside the lesion, or if it splits the images cleanly
 
 
 class Card(Part):
@@ -68,6 +69,8 @@ def _card(task: Task, embeddings: Floats, column: pd.Series, searched: Bools, sh
     ordered = np.sort(evidence.reshape(len(evidence), -1))[:, ::-1]
     strongest = ordered[:, : int(SMALL_PART * ordered.shape[1])].sum(axis=1) / (ordered.sum(axis=1) + 1e-12)
     local, outside = bool(np.median(strongest) > LOCAL), _outside(task, rows[examples], evidence)
+    feature = feature_from(task, "Candidate", rows[examples], rows[others])
+    feature.options["local"] = local
     return Card(
         with_it=_shown(task, rows[examples], first),
         heatmaps=[with_heat(image, own) for image, own in zip(first[:SHOWN], np.sqrt(evidence), strict=False)],
@@ -75,7 +78,7 @@ def _card(task: Task, embeddings: Floats, column: pd.Series, searched: Bools, sh
         local=local,
         outside=outside,
         artefact=bool((local and outside > OUTSIDE) or (sharpness > SHARP and not (local and outside < 0.5))),
-        feature=feature_from(task, "Candidate", rows[examples], rows[others]),
+        feature=feature,
     )
 
 
@@ -91,4 +94,4 @@ def _outside(task: Task, rows: Ints, evidence: Floats) -> float:
         with suppress(Missing, Unreadable):
             lesion = cv2.resize(task.sample(row).mask.astype(np.float32), own.shape, interpolation=cv2.INTER_AREA)
             shares.append(1 - (lesion * own).sum() / (own.sum() + 1e-12))
-    return float(np.mean(shares)) if shares else np.nan
+    return round(float(np.mean(shares)), 2) if shares else np.nan

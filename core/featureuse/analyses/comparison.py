@@ -1,20 +1,34 @@
-"""A retrained model beside its original, on the same rows."""
+"""A retrained model beside its original, on lesions that played no part in training or choosing it."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from featureuse._base.errors import InputError
+from featureuse._base.arrays import Ints, Pixels
+from featureuse._base.errors import InputError, listing
+from featureuse.analyses import flips
 from featureuse.analyses.decisions import classes_of, decided
+from featureuse.analyses.editor import Editor
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfClass
 from featureuse.analyses.result import Frame, Result, Shown
 from featureuse.analyses.task import Task
+from featureuse.data.scores import Score
 from featureuse.study.columns import Computed
+from featureuse.study.edits import edits_of
 from featureuse.study.results import results_of
+from featureuse.study.settings import Model
+from featureuse.usage import contrasts
 from featureuse.usage.verdicts import USED
 
-SHOWN = 6
+SHOWN, MOST_EDITED = 6, 600
+SIDES = ("Before", "After")
+# What "fixed" allows, and how much of the reliance must be gone for "partly fixed". They are conventions.
+MORE_FLIPS, LOST_ACCURACY, PARTLY = 0.05, 0.05, 1 / 3
+Outcome = Literal["fixed", "partly fixed", "not fixed"]
 
 
 class ComparisonOptions(OfClass):
@@ -22,8 +36,16 @@ class ComparisonOptions(OfClass):
 
 
 class ComparisonResult(Result[ComparisonOptions]):
+    outcome: Outcome
+    reliance: Frame
+    """The feature's verdict in each `class`'s score, for the `Model` before and after."""
+    flips: Frame
+    """Where the feature can be edited: the share of decisions that the `edit` changes, and a `harmless` one."""
+    sensitivity: Frame
+    """Of each class, at each `level` of the feature, before and after."""
     accuracy: Frame
     verdicts_before_and_after: Frame
+    """Of every feature, in the chosen class's score."""
     decisions: Frame
     newly_right: list[Shown]
     newly_wrong: list[Shown]
@@ -32,36 +54,106 @@ class ComparisonResult(Result[ComparisonOptions]):
 def run(task: Task, options: ComparisonOptions) -> ComparisonResult:
     from featureuse.training.debias import accuracies, bias_of
 
-    state, target = task.state, task.output(options.target)
+    state, results, target = task.state, results_of(task.state), task.output(options.target)
     if len(sources := state.sources_of(task.model)) < 2:
         raise InputError(f"The model that '{task.model.name}' was made from is no longer in the study.")
-    parts = [state.models[model.name] for model in (sources[1], task.model)]
-    values = [part.values for part in parts if isinstance(part, Computed)]
-    classes = classes_of(task)
-    rows = np.flatnonzero(pd.concat(values, axis=1).notna().all(axis=1) & (classes.codes >= 0))
-    scores = {word: frame.to_numpy()[rows] for word, frame in zip(("Before", "After"), values, strict=True)}
-    verdicts = results_of(state).of_scores(pd.DataFrame({word: scores[word][:, target] for word in scores}, rows))
-    levels, truth = bias_of(state.column(options.feature)).levels[rows], classes.codes[rows]
-    answers = {word: decided(scores[word]) for word in scores}
-    right = {word: answers[word] == truth for word in scores}
+    models = [sources[1], task.model]
+    values = [part.values for part in (state.models[model.name] for model in models) if isinstance(part, Computed)]
+    classes = classes_of(task, options.target if task.model.has_findings else None)
+    shared = pd.concat(values, axis=1).notna().all(axis=1) & (classes.codes >= 0)
+    rows = np.intersect1d(np.flatnonzero(shared), results.question.table.index)  # after any filter
+    if len(rows) < 10:
+        raise InputError(f"Only {len(rows)} test images are left. Widen or remove the filter.")
+    scores = {side: frame.to_numpy()[rows] for side, frame in zip(SIDES, values, strict=True)}
+    every = {
+        f"{side}:{name}": scores[side][:, index] for side in SIDES for index, name in enumerate(task.model.classes)
+    }
+    found = results.answer_on(pd.DataFrame(every, rows), free=options.feature)
+    sides, named = zip(*(Score.of(Score.of(column).target) for column in found.verdicts["prediction"]), strict=True)
+    verdicts = found.verdicts.assign(prediction=sides, model=named).rename(columns={"model": "class"})
+    reliance = verdicts[verdicts["feature"] == options.feature].rename(columns={"prediction": "Model"})
+    reliance = reliance[["Model", "class", "verdict", "strength", "correlation"]]
+    if reliance["strength"].isna().all():
+        raise InputError(f"The test images cannot show it. {verdicts['note'][reliance.index[0]]}")
 
-    wide = verdicts.pivot(index="feature", columns="prediction", values=["verdict", "strength"])
-    warnings = []
-    if len(new := wide.index[(wide["verdict", "After"] == USED) & (wide["verdict", "Before"] != USED)]):
-        warnings.append(f"Reliance may have moved. Used now, and not before: {', '.join(new)}.")
-    every = results_of(state).of_scores(values[1].loc[rows])
-    left = every[(every["feature"] == options.feature) & (every["verdict"] == USED)].nlargest(1, "strength")
-    for cell in left[left["strength"] > wide.loc[options.feature, ("strength", "After")]].to_dict("records"):
-        warnings.append(f"The score “{cell['prediction']}” keeps a stronger link to it, of {cell['strength']:.2f}.")
-    named = {word.lower(): np.array(classes.names)[answers[word]] for word in scores}
+    bias, truth = bias_of(state.column(options.feature)), classes.codes[rows]
+    deciding = slice(None) if classes.output is None else [classes.output]
+    answers = {side: decided(scores[side][:, deciding]) for side in SIDES}
+    right = pd.DataFrame({side: answers[side] == truth for side in SIDES})
+    accuracy = pd.DataFrame({"Model": side, **accuracies(answers[side], truth, bias.levels[rows])} for side in SIDES)
+    cells = right[bias.levels[rows] >= 0].groupby(
+        [
+            pd.Series(np.array(classes.names)[truth], name="class"),
+            pd.Series(np.array(bias.names)[bias.levels[rows]], name="level"),
+        ]
+    )
+    changed = _flips(task, options, models, rows)
+    pair = [name for name in found.question.predictions if Score.of(Score.of(name).target).target == options.target]
+    moved = contrasts.differences(found.question, *pair).query("low > 0 and feature != @options.feature")["feature"]
+    warnings = _reversals(task, reliance)
+    if len(moved):
+        warnings.append(f"It now relies clearly more on {listing(map(state.names.feature, moved))}.")
+    decisions = {side.lower(): np.array(classes.names)[answers[side]] for side in SIDES}
     return ComparisonResult(
-        accuracy=pd.DataFrame({"Model": word, **accuracies(answers[word], truth, levels)} for word in scores),
-        verdicts_before_and_after=verdicts,
-        decisions=pd.DataFrame({"id": task.files["id"][rows], **named}).assign(label=state.dataset.label_text),
+        outcome=outcome_of(reliance, changed, accuracy),
+        reliance=reliance,
+        flips=changed,
+        sensitivity=cells.mean().assign(images=cells.size()).reset_index(),
+        accuracy=accuracy,
+        verdicts_before_and_after=verdicts[verdicts["class"] == task.model.classes[target]].drop(columns="class"),
+        decisions=pd.DataFrame({"id": task.files["id"][rows], **decisions}).assign(label=state.dataset.label_text),
         newly_right=task.shown(rows[right["After"] & ~right["Before"]][:SHOWN]),
         newly_wrong=task.shown(rows[right["Before"] & ~right["After"]][:SHOWN]),
         warnings=warnings,
     )
+
+
+def _flips(task: Task, options: ComparisonOptions, models: list[Model], rows: Ints) -> pd.DataFrame:
+    """What is pasted is cut from test images too, so the new model has seen neither."""
+    feature = next(one for one in task.state.settings.features if one.name == options.feature)
+    tested, records = np.isin(np.arange(len(task.files)), rows), list[tuple[Any, ...]]()
+    if not (edit := next(iter(edits_of(feature)), None)):
+        return pd.DataFrame()
+    editor = Editor(task, edit, options.feature, tested)
+
+    def images() -> Iterator[Pixels]:
+        usable = tested if editor.rows is None else tested & editor.rows
+        for row, _, versions in editor.versions(task.rows(MOST_EDITED, usable), MOST_EDITED // len(editor.strengths)):
+            for strength, harmless, pixels in flips.with_controls(versions):
+                records.append((row, strength, harmless))
+                yield pixels
+
+    try:
+        scores = flips.scored(task, models, images())
+    except InputError:  # too few test images have it
+        return pd.DataFrame()
+    each, table = pd.DataFrame(records, columns=["row", "strength", "harmless"]), []
+    for side, own in zip(SIDES, scores, strict=False):
+        shares = flips.flips(each, flips.decisions(task, own, options.target)).groupby("harmless")["flipped"].mean()
+        table.append({"Model": side, "edit": shares[False], "harmless": shares[True], "images": each["row"].nunique()})
+    return pd.DataFrame(table)
+
+
+def _reversals(task: Task, reliance: pd.DataFrame) -> list[str]:
+    used = reliance[reliance["verdict"] == USED].pivot(index="class", columns="Model", values="correlation")
+    turned = used.reindex(columns=SIDES).query("Before * After < 0").sort_values("After", key=abs).tail(1)
+    return [
+        f"The link has reversed: in the score for {task.state.names.label(str(name))}, from {was:+.2f} to {now:+.2f}."
+        for name, was, now in turned.itertuples()
+    ]
+
+
+def outcome_of(reliance: pd.DataFrame, changed: pd.DataFrame, accuracy: pd.DataFrame) -> Outcome:
+    after = reliance[reliance["Model"] == "After"]
+    unused = (after["verdict"] != USED).all()
+    steady = changed.empty or changed["edit"].iloc[1] <= changed["harmless"].iloc[1] + MORE_FLIPS
+    # Over groups, since plain accuracy gives a shortcut credit.
+    if accuracy["Mean over groups"].diff().iloc[1] < -LOST_ACCURACY:
+        return "not fixed"
+    if unused and steady:
+        return "fixed"
+    was, now = reliance.groupby("Model")["strength"].max()[list(SIDES)] if changed.empty else changed["edit"]
+    return "partly fixed" if now <= (1 - PARTLY) * was else "not fixed"
 
 
 KIND = Kind(

@@ -1,6 +1,7 @@
 """Reducing a model's reliance on a feature."""
 
-from typing import Annotated, Literal
+import time
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -10,23 +11,29 @@ from featureuse._base.arrays import Floats, Ints
 from featureuse._base.errors import InputError
 from featureuse._base.progress import silent
 from featureuse.analyses.decisions import classes_of, decided
+from featureuse.analyses.editor import Editor
 from featureuse.analyses.kind import Kind
-from featureuse.analyses.result import Frame
+from featureuse.analyses.result import Frame, Result
 from featureuse.analyses.task import Task
 from featureuse.analyses.training import TrainingOptions, TrainingResult, split
 from featureuse.data.kinds import Column
 from featureuse.models.spec import activate
-from featureuse.study.models import ProposedModel, load_network
+from featureuse.study.folder import StudyFolder
+from featureuse.study.models import ProposedModel, add_proposed, load_network
 from featureuse.usage.answer import answer
 from featureuse.usage.question import Question, Rules
 from featureuse.usage.ties import hopeless
 
-ORIGINAL = "Original"
+ORIGINAL, PAIRS = "Original", "Pairs"
 
 
 class DebiasOptions(TrainingOptions):
     target: str = Field(title="Class")
     feature: str = Field(title="Feature")
+    method: Literal["pairs", "penalties"] | None = Field(
+        None, title="Method", description="By default pairs, where the feature can be edited."
+    )
+    add_best: bool | None = Field(None, title="Add the best model to the study, and judge it")
     penalty: Literal["hsic", "cmi", "mpcc"] = Field("hsic", title="Penalty")
     weights: list[Annotated[float, Field(gt=0)]] = Field([1, 4, 16, 64], title="Its weights", max_length=12)
 
@@ -41,34 +48,43 @@ class DebiasResult(TrainingResult[DebiasOptions]):
 def run(task: Task, options: DebiasOptions) -> DebiasResult:
     from featureuse.analyses.retrainer import Retrainer
     from featureuse.models.weights import read_weights
-    from featureuse.training import debias
-    from featureuse.training.splits import VALIDATION
+    from featureuse.training import debias, pairs
+    from featureuse.training.splits import TRAINING, VALIDATION
 
     model, target = task.model, task.output(options.target)
     assert model.network
-    if task.network.gives_probabilities or (model.network.activation != "softmax" and len(model.classes) > 1):
-        raise InputError(
-            "Retraining needs a model that puts out logits for one class a sample. Use featureuse.training in your "
-            "own loop."
-        )
-    codes, column = classes_of(task).codes, task.state.column(options.feature)
-    if obstacle := hopeless(column, task.state.dataset.labels.codes):
+    if task.network.gives_probabilities or (model.network.activation == "none" and len(model.classes) > 1):
+        raise InputError("Retraining needs a model that puts out logits. Use featureuse.training in your own loop.")
+    edit, finding = _edit_for_pairs(task, options), options.target if model.has_findings else None
+    codes, column = classes_of(task, finding).codes, task.state.column(options.feature)
+    if not edit and (obstacle := hopeless(column, task.state.dataset.labels.codes)):
         raise InputError(obstacle)
-
     bias, parts = debias.bias_of(column), split(task, options, codes, task.state.held_out(model))
-    retrainer = Retrainer(task, options, load_network(task.state.study, model), task.embedding_key, codes, parts, bias)
+    network, output = load_network(task.state.study, model), target if finding else None
+    usual = pairs.SCHEDULE if edit else None
+    retrainer = Retrainer(task, options, network, task.embedding_key, codes, parts, bias, output, usual)
     outputs, files = {ORIGINAL: retrainer.original_outputs()}, {}
     earlier = read_weights(task.state.study.path(model.network.retrained)) if model.network.retrained else {}
-    for name, schedule in debias.candidates(retrainer.schedule, options.weights).items():
-        tensors, outputs[name] = retrainer.train(name, schedule, bias.penalty(options.penalty))
+    for name, schedule in (
+        {PAIRS: pairs.SCHEDULE} if edit else debias.candidates(retrainer.schedule, options.weights)
+    ).items():
+        if edit:
+            tensors, outputs[name] = retrainer.train_on_pairs(
+                name, Editor(task, edit, options.feature, parts == TRAINING)
+            )
+        else:
+            tensors, outputs[name] = retrainer.train(name, schedule, bias.penalty(options.penalty))
         files[name] = retrainer.keep(earlier | tensors)
 
     rows = retrainer.rows(VALIDATION)
-    scores = {name: activate(raw, "softmax") for name, raw in outputs.items()}
+    scores = {name: activate(raw[:, [target]] if finding else raw, "softmax") for name, raw in outputs.items()}
     table = pd.DataFrame(
         {"Method": name, **debias.accuracies(decided(scores[name]), codes[rows], bias.levels[rows])} for name in scores
     )
-    table.insert(1, "Reliance", _strengths(task, column, rows, [values[:, target] for values in scores.values()]))
+    strengths = _strengths(task, column, rows, list(np.hstack(list(scores.values())).T))
+    if np.isnan(strengths).all() and not edit:
+        raise InputError("Reliance cannot be measured on the validation rows. Give them a larger share.")
+    table.insert(1, "Reliance", pd.DataFrame(strengths.reshape(len(scores), -1)).max(axis=1))
     best = table["Method"][debias.proposal(table["Reliance"].to_numpy(), table["Mean over groups"].to_numpy())]
     methods, models = sorted(files, key=lambda name: name != best), []
     for name in methods:
@@ -87,15 +103,46 @@ def _strengths(task: Task, column: Column, rows: Ints, scores: list[Floats]) -> 
     kinds = {"label": "category", "feature": f"angle:{column.period}" if column.kind == "angle" else column.kind}
     question = Question.checked(table, "label", names, "feature", None, kinds, ())
     verdicts = answer(question, Rules.checked(None, "combined", 0.01, "fdr", 0), silent).verdicts
-    if np.isnan(verdicts["strength"][0]):
-        raise InputError(f"Reliance cannot be measured on the validation rows. {verdicts['note'][0]}")
     return verdicts["strength"].to_numpy()
+
+
+def _edit_for_pairs(task: Task, options: DebiasOptions) -> str | None:
+    """None where the penalties are to be used. Settings that only they have ask for them."""
+    edits = task.state.edits_of(options.feature)
+    if options.method == "pairs" and not edits:
+        raise InputError(f"No edit moves '{options.feature}', so there are no pairs to train on. Use the penalties.")
+    own = options.model_dump(include={"part", "penalty", "weights"}, exclude_defaults=True)
+    return edits[0] if edits and (options.method or ("penalties" if own else "pairs")) == "pairs" else None
+
+
+def seconds(task: Task, options: DebiasOptions) -> float:
+    """From the time of one small batch. Learning from an image costs about three times as much as scoring it."""
+    from featureuse.training import debias, pairs
+
+    pixels = task.pixels(task.rows(8))
+    task.network(pixels[:2])
+    start = time.perf_counter()
+    task.network(pixels).cpu()
+    each, images = (time.perf_counter() - start) / len(pixels), task.state.held_out(task.model).sum()
+    if _edit_for_pairs(task, options):
+        steps = (options.epochs or pairs.SCHEDULE.epochs) * pairs.SCHEDULE.most_steps
+        return each * (4 * steps * pairs.SCHEDULE.batch + 3 * images)
+    epochs = (options.epochs or debias.SCHEDULES["network"].epochs) * (options.part == "network")
+    return each * images * (1 + 1.5 * epochs * (2 + len(options.weights)))
+
+
+def follow_up(study: StudyFolder, options: DebiasOptions, result: Result[Any]) -> None:
+    if options.add_best and isinstance(result, DebiasResult):
+        add_proposed(study, result.models[0])
 
 
 KIND = Kind(
     name="debias",
     title="Debiasing",
-    description="Retrains the model in several ways, and compares them on rows kept for validation.",
+    description="Retrains the model so that it no longer relies on the feature.",
+    seconds=seconds,
+    follow_up=follow_up,
+    added=("method", "add_best"),
     options=DebiasOptions,
     result=lambda _: DebiasResult,
     run=run,

@@ -20,6 +20,7 @@ from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfClass
 from featureuse.analyses.result import Frame, Result
 from featureuse.analyses.task import Task
+from featureuse.features.ids import uniform
 from featureuse.study.models import ProposedModel
 from featureuse.study.settings import Feature, Removal
 
@@ -60,7 +61,10 @@ def run(task: Task, options: DrsaOptions) -> DrsaResult:
 
     network, target = task.network, task.output(options.target)
     layer = layers.feature_map(network, options.layer)
-    rows = task.rows(options.images, task.of_class(options.target), FEWEST)
+    # Only half of the lesions are looked at, so that a model without the concept can be tested on the others.
+    searched = uniform(task.state.groups.astype(str), task.seed) < 0.5
+    rows = task.rows(options.images, task.of_class(options.target) & searched, FEWEST)
+    seen = task.keep_ids(task.state.groups.isin(task.state.groups[rows]).to_numpy() | ~task.state.held_out(task.model))
     keep = len(rows) * math.prod(layers.feature_maps(network)[layer]) < KEPT_VALUES
     kept, sampled, rng = [], [], np.random.default_rng(task.seed)
     for batch, pixels in task.batches(rows, "Collecting the evidence"):
@@ -96,7 +100,13 @@ def run(task: Task, options: DrsaOptions) -> DrsaResult:
         features=features_by_example(task, f"{options.target} concept", rows, list(rows[ranked])),
         models=[
             _without(
-                task, options, layer, torch.cat(list(bases[alike]), dim=1), totals[:, alike].sum(axis=1), alike + 1
+                task,
+                options,
+                layer,
+                torch.cat(list(bases[alike]), dim=1),
+                totals[:, alike].sum(axis=1),
+                alike + 1,
+                seen,
             )
             for alike in together
         ],
@@ -105,7 +115,7 @@ def run(task: Task, options: DrsaOptions) -> DrsaResult:
 
 
 def _without(
-    task: Task, options: DrsaOptions, layer: str, block: "Tensor", totals: Floats, numbers: np.ndarray
+    task: Task, options: DrsaOptions, layer: str, block: "Tensor", totals: Floats, numbers: np.ndarray, seen: str
 ) -> ProposedModel:
     from safetensors.torch import save
 
@@ -117,6 +127,7 @@ def _without(
     assert model.network
     name = f"{model.name} without {options.target} concept {' and '.join(map(str, numbers))}"
     model.name, model.derived_from = name.replace(":", " "), model.name
+    model.trained_on.also = seen
     model.network.removed = Removal(
         file=file, layer=layer, output=task.output(options.target), usual=usual_relevance(totals)
     )

@@ -3,15 +3,18 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 from pydantic import Field
 
-from featureuse._base.arrays import Floats, Pixels
+from featureuse._base.arrays import Bools, Floats, Ints, Pixels
 from featureuse._base.errors import InputError, listing
 from featureuse._base.files import replacing, write_bytes
+from featureuse.analyses import flips
+from featureuse.analyses.editor import Editor
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfClass
 from featureuse.analyses.result import Frame, Picture, Result
@@ -23,95 +26,119 @@ from featureuse.data.images import Unreadable, read_image
 from featureuse.data.kinds import numbers_of
 from featureuse.data.proposals import matching_label
 from featureuse.data.tables import read_table
-from featureuse.explain.edits import EDITS
 from featureuse.explain.effects import mean_change
-from featureuse.features.sample import Missing, Sample
+from featureuse.study.edits import OWN_PAIRS
 
-PAIRS = "pairs"  # in place of an edit: the user's own edited images
 EXPORTED = "edited"  # the folder of images for a closed model, within that of the result
-SHOWN, CHUNK = 6, 16
+SHOWN, MEASURED = 6, 40
+LEAST_MOVE = 0.1  # of the feature's range from its 5th to its 95th percentile
 
 
 class InterventionOptions(OfClass):
     edit: str = Field("paste_patch", title="Edit")
+    feature: str | None = Field(None, title="Feature", description="The one that the edit is to move.")
     images: int = Field(100, ge=2, le=5000, title="Images")
     folder: str | None = Field(None, title="Folder of edited images", description="Each is named after its original.")
     scores: str | None = Field(None, title="The model's scores for the exported images")
 
 
 class InterventionResult(Result[InterventionOptions]):
+    flips_by_label: Frame
+    """The share of each `label`'s edited images whose decision `flipped`, and that for a `harmless` edit."""
+    flips: Frame
+    """How many decisions went from what `before` to what `after`."""
     change_by_strength: Frame
     change_by_label: Frame
     each_image: Frame
     examples: list[tuple[Picture, Picture]]
+    feature_before: float | None = None
+    feature_after: float | None = None
+    """Measured again in the edited images, at the last strength."""
     exported: int = 0
     """The images that wait for a closed model's scores."""
 
 
 def run(task: Task, options: InterventionOptions) -> InterventionResult:
     task.output(options.target)
-    edited = _pairs(task, options) if options.edit == PAIRS else _edited(task, options)
+    editor, records, remeasured = Editor(task, options.edit, options.feature), list[tuple[Any, ...]](), list[Floats]()
+    shown: list[tuple[Image.Image, ...]] = []
+
+    def edited() -> Iterator[tuple[int, dict[float, Pixels]]]:
+        for row, sample, versions in editor.versions(_balanced(task, editor.rows), options.images):
+            if len(remeasured) < MEASURED:
+                remeasured.append(editor.measured(row, sample, [versions[0], versions[max(versions, key=abs)]]))
+            yield row, versions
+
+    def images() -> Iterator[Pixels]:
+        for row, versions in _pairs(task, options) if options.edit == OWN_PAIRS else edited():
+            if len(shown) < SHOWN:
+                pair = versions[0], versions[max(versions, key=abs)]
+                shown.append(tuple(ImageOps.contain(Image.fromarray(pixels), (240, 240)) for pixels in pair))
+            for strength, harmless, pixels in flips.with_controls(versions):
+                name = f"{options.edit}-{row}-{strength:g}{'-harmless' if harmless else ''}.png"
+                records.append(
+                    (name, row, task.files["id"][row], task.state.dataset.label_text[row], strength, harmless)
+                )
+                yield pixels
+
     runs, exported = task.state.runs(task.model), task.folder / EXPORTED
+    scored = flips.scored(task, [task.model], images()) if runs else []
     if not runs:
         shutil.rmtree(exported, ignore_errors=True)
-    records, scores, waiting = [], [], []
-    shown: list[tuple[Image.Image, ...]] = []
-    for row, versions in edited:
-        if len(shown) < SHOWN:
-            shown.append(
-                tuple(ImageOps.contain(Image.fromarray(versions[key]), (240, 240)) for key in (0, max(versions)))
-            )
-        for strength, pixels in versions.items():
-            name = f"{options.edit}-{row}-{strength:g}.png"
-            records.append((name, row, task.files["id"][row], task.state.dataset.label_text[row], strength))
-            if runs:
-                waiting.append(pixels)
-            else:
-                with replacing(exported / name) as temporary:
-                    Image.fromarray(pixels).save(temporary, "PNG", compress_level=1)
-        if len(waiting) >= CHUNK:
-            scores += task.scores(task.model, waiting)[options.target].to_list()
-            waiting = []
+        for pixels in images():
+            with replacing(exported / records[-1][0]) as temporary:
+                Image.fromarray(pixels).save(temporary, "PNG", compress_level=1)
     if not records:
-        raise InputError(
-            "This edit could be made in none of the images: it found no patch, or no lesion. Choose another."
-        )
-
-    each = pd.DataFrame(records, columns=["file", "row", "id", "label", "strength"])
-    if runs:
-        each["score"] = scores + (task.scores(task.model, waiting)[options.target].to_list() if waiting else [])
-    else:
+        raise InputError("This edit could be made in none of the images: it found nothing to work on. Choose another.")
+    each = pd.DataFrame(records, columns=["file", "row", "id", "label", "strength", "harmless"])
+    if not runs:
         write_bytes(exported / "manifest.csv", csv_bytes(each[["file", "id", "strength"]].assign(score=None)))
         if options.scores is None:
             return InterventionResult.model_validate({"examples": shown, "exported": len(each)})
-        each["score"] = _imported(task, options, each["file"])
+    scores = scored[0] if runs else _imported(task, options, each["file"])
+    each["score"] = scores[options.target]
+    fields = _effects(task, each, flips.decisions(task, scores, options.target)) | _check(task, options, remeasured)
+    return InterventionResult(each_image=each.drop(columns=["row", "file"]), examples=shown, **fields)
 
-    wide = each.pivot(index="row", columns="strength", values="score").loc[each["row"].unique()]
-    changes, groups, labels = wide.sub(wide[0], axis=0), task.state.groups, task.state.dataset.label_text
-    curve = pd.DataFrame({"strength": strength, **mean_change(changes[strength], groups)} for strength in changes)
-    if curve["images"].iloc[-1] < 2:
+
+def _balanced(task: Task, among: Bools | None) -> Ints:
+    """By turns from each label, or a common one would hide what happens to the rare ones."""
+    rows = task.rows(len(task.files), among)
+    turns = pd.Series(rows).groupby(task.state.dataset.labels.codes[rows]).cumcount()
+    return rows[turns.argsort(kind="stable")]
+
+
+def _effects(task: Task, each: pd.DataFrame, decided: pd.Series) -> dict[str, Any]:
+    real, groups, labels = each[~each["harmless"]], task.state.groups, task.state.dataset.label_text
+    wide = real.pivot(index="row", columns="strength", values="score").loc[real["row"].unique()]
+    changes, most = wide.sub(wide[0], axis=0), 1 if each["score"].dropna().between(0, 1).all() else np.inf
+    curve = pd.DataFrame({"strength": strength, **mean_change(changes[strength], groups, most)} for strength in changes)
+    strongest = max(changes, key=abs)
+    if changes[strongest].count() < 2:
         raise InputError("Fewer than two images have a score both before and after the edit. Add more.")
-    by_label = changes.iloc[:, -1].groupby(labels[changes.index])
-    return InterventionResult(
-        change_by_strength=curve,
-        change_by_label=pd.DataFrame({"label": label, **mean_change(values, groups)} for label, values in by_label),
-        each_image=each.drop(columns=["row", "file"]),
-        examples=shown,
-    )
+    turned = flips.flips(each, decided)
+    edits = turned[~turned["harmless"]]
+    by_label = edits.groupby("label").agg(images=("row", "nunique"), flipped=("flipped", "mean"))
+    by_label["harmless"] = turned[turned["harmless"]].groupby("label")["flipped"].mean()
+    return {
+        "flips_by_label": by_label.reset_index(),
+        "flips": edits[edits["flipped"]].value_counts(["label", "before", "after"]).reset_index(),
+        "change_by_strength": curve.assign(flipped=curve["strength"].map(edits.groupby("strength")["flipped"].mean())),
+        "change_by_label": pd.DataFrame(
+            {"label": label, **mean_change(values, groups, most)}
+            for label, values in changes[strongest].groupby(labels[changes.index])
+        ),
+    }
 
 
-def _edited(task: Task, options: InterventionOptions) -> Iterator[tuple[int, dict[float, Pixels]]]:
-    """Each row's image at every strength, the original at 0."""
-    edit, done = EDITS.pick(options.edit), 0
-    for row in task.rows(10 * options.images):
-        task.progress("Editing the images", done, options.images)
-        files = task.files.loc[row]
-        mask = files["mask"] if isinstance(files["mask"], str) else None
-        sample = Sample(files["id"], files["image"], mask, find_lesion=mask is None)
-        with suppress(Missing, Unreadable):
-            yield row, {0: sample.image, **{strength: edit.load()(sample, strength) for strength in edit.strengths}}
-            if (done := done + 1) == options.images:
-                return
+def _check(task: Task, options: InterventionOptions, remeasured: list[Floats]) -> dict[str, Any]:
+    """Whether the edit did move the feature."""
+    if options.feature is None or (values := pd.DataFrame(remeasured).dropna()).empty:
+        return {}
+    spread = np.ptp(np.nanquantile(task.state.column(options.feature).values, [0.05, 0.95]))
+    moved = (values[1] - values[0]).abs().mean() > LEAST_MOVE * spread
+    idle = f"The edit hardly changed “{task.state.names.feature(options.feature)}”, so this says nothing about its use."
+    return {"feature_before": values[0].mean(), "feature_after": values[1].mean(), "warnings": [] if moved else [idle]}
 
 
 def _pairs(task: Task, options: InterventionOptions) -> Iterator[tuple[int, dict[float, Pixels]]]:
@@ -130,7 +157,8 @@ def _pairs(task: Task, options: InterventionOptions) -> Iterator[tuple[int, dict
             yield row, {0: np.asarray(read_image(task.files["image"][row])), 1: np.asarray(read_image(paths[row]))}
 
 
-def _imported(task: Task, options: InterventionOptions, names: pd.Series) -> Floats:
+def _imported(task: Task, options: InterventionOptions, names: pd.Series) -> pd.DataFrame:
+    """A column for each of the model's classes that the table has."""
     table = read_table(task.state.study.path(options.scores or ""))
     frame = table.frame
     key = max(frame, key=lambda column: (match_ids(names, frame[column]) >= 0).sum())
@@ -142,7 +170,9 @@ def _imported(task: Task, options: InterventionOptions, names: pd.Series) -> Flo
     scored = [name for name in frame if name == "score" or matching_label(name, [options.target])]
     if not (scored := [name for name in scored if frame[name].notna().any()]):
         raise InputError(f"'{table.name}' has no filled column 'score' or '{options.target}'. Name the scores so.")
-    return numbers_of(frame[scored[-1]].reindex(found))
+    columns = {own: name for name in frame if (own := matching_label(name, task.model.classes))}
+    columns[options.target] = scored[-1]
+    return pd.DataFrame({own: numbers_of(frame[name].reindex(found)) for own, name in columns.items()})
 
 
 KIND = Kind(
@@ -152,6 +182,7 @@ KIND = Kind(
     options=InterventionOptions,
     result=lambda _: InterventionResult,
     run=run,
-    subject=("target", "edit"),
+    subject=("target", "edit", "feature"),
+    added=("feature",),
     needs=None,
 )

@@ -8,6 +8,7 @@ from featureuse._base.methods import Entry
 from featureuse.analyses.result import Chosen, Result
 from featureuse.analyses.task import Task
 from featureuse.explain.methods import LACKS
+from featureuse.study.folder import StudyFolder
 from featureuse.study.settings import Model
 
 
@@ -17,6 +18,7 @@ class Kind(Entry, Generic[Chosen]):
     result: Callable[[Chosen], type[Result[Any]]]  # its type, for reading a saved one
     run: Callable[[Task, Chosen], Result[Any]]
     seconds: Callable[[Task, Chosen], float] | None = None  # how long it will take, for those that take minutes
+    follow_up: Callable[[StudyFolder, Chosen, Result[Any]], None] | None = None  # changes the study, once it is saved
     subject: tuple[str, ...] = ("target",)  # a study keeps one analysis of a model for each value of these options
     needs: str | None = "layers"  # of the model
     of_model: bool = True

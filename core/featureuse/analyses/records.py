@@ -23,11 +23,11 @@ from featureuse.analyses.options import FEATURES, PATHS, Options
 from featureuse.analyses.result import Context, Result
 from featureuse.analyses.task import Task
 from featureuse.data.export import write_copy
-from featureuse.explain.edits import EDITS
 from featureuse.models.spec import WEIGHT_SUFFIXES
 from featureuse.study import hashes
 from featureuse.study.cache import Store
 from featureuse.study.columns import network_key
+from featureuse.study.edits import EDIT_TITLES
 from featureuse.study.folder import StudyFolder
 from featureuse.study.jobs import Job
 from featureuse.study.settings import Analysis, Model
@@ -71,7 +71,7 @@ class Record:
         options, names = self.analysis.options, self.state.names
         titles = {options.get(key): names.label(options[key]) for key in ("target", "finding") if options.get(key)}
         titles |= {options[key]: names.feature(options[key]) for key in FEATURES if options.get(key)}
-        titles |= {edit.name: edit.title for edit in EDITS.values()}
+        titles |= {options["edit"]: EDIT_TITLES.get(options["edit"], "")} if "edit" in options else {}
         rest = [
             *rest[: bool(self.analysis.model)],
             *(titles.get(one, one) for one in rest[bool(self.analysis.model) :]),
@@ -135,8 +135,15 @@ class Record:
     @property
     def result(self) -> Result[Any] | None:
         """None unless it matches the current inputs."""
+        found = self._saved_in(self.folder)
+        if found is None and KINDS.get(self.analysis.kind) and self.kind.all_features:
+            with suppress(InputError):  # from before a filter or a feature was changed, and changed back
+                return self._saved_in(self._store.folder)
+        return found
+
+    def _saved_in(self, folder: Path) -> Result[Any] | None:
         with suppress(InputError, OSError, ValueError, KeyError, TypeError):
-            file = self.folder / RESULT
+            file = folder / RESULT
             key, saved = _read(self.state.study, file, hashes.stamp(file), self.kind.result(self.options))
             if key == self.key:
                 return self._placed(saved)
@@ -161,7 +168,7 @@ class Record:
 
     @property
     def missing(self) -> bool:
-        return self.result is None and self.failure is None
+        return self.failure is None and self._saved_in(self.folder) is None
 
     @property
     def _store(self) -> Store:
@@ -188,7 +195,7 @@ class Record:
     def compute(self, progress: Progress, machine: Machine) -> None:
         task = self._task(progress, machine)
         try:
-            result = self.kind.run(task, self.options)
+            result = self._saved_in(self._store.folder) or self.kind.run(task, self.options)
         except InputError as error:
             return self.hold(str(error))
         except Cancelled:
@@ -200,7 +207,10 @@ class Record:
             return self.hold(Job(self.state.study.folder).unexpected(error))
         for name in {file.stem for file in self.folder.glob("*.csv")} | result.tables.keys():
             write_copy(self.folder / f"{name}.csv", result.tables.get(name))
-        write_bytes(self.folder / RESULT, f'{{"key": "{self.key}", "result": {result.model_dump_json()}}}'.encode())
+        for folder in [self.folder, *([self._store.folder] if self.kind.all_features else [])]:
+            write_bytes(folder / RESULT, f'{{"key": "{self.key}", "result": {result.model_dump_json()}}}'.encode())
+        if self.kind.follow_up:
+            self.kind.follow_up(self.state.study, self.options, result)
         shutil.rmtree(task.work, ignore_errors=True)
 
 

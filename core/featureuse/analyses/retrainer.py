@@ -1,7 +1,8 @@
 """Training a study's network, whole or its head, on rows that are split by group."""
 
 import copy
-import json
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -9,22 +10,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from PIL import Image
 from safetensors.torch import save
 
-from featureuse._base.arrays import Floats, Ints
+from featureuse._base.arrays import Floats, Ints, Pixels
 from featureuse._base.errors import InputError
 from featureuse._base.files import file_hash, value_hash, write_bytes
+from featureuse.analyses.editor import Editor
 from featureuse.analyses.task import Task
 from featureuse.analyses.training import TrainingOptions
 from featureuse.data.images import read_image
+from featureuse.explain.edits import painted_out
+from featureuse.features.sample import Missing
 from featureuse.models import devices, layers
 from featureuse.models.network import Network, as_batch
 from featureuse.models.weights import plain_state
-from featureuse.training import splits, trainer
+from featureuse.study.edits import PASTE
+from featureuse.training import pairs, splits, trainer
 from featureuse.training.debias import SCHEDULES, Bias
 from featureuse.training.trainer import Penalty, Schedule, Tensor
 
 FEWEST = 10
+TIED = 10  # a label is tied to a feature if this many of its images have it for each that does not
 
 
 @dataclass(eq=False)
@@ -36,6 +43,8 @@ class Retrainer:
     codes: Ints
     parts: Ints
     bias: Bias | None = None
+    output: int | None = None  # of several findings, the one that `codes` is about
+    usual: Schedule | None = None  # by default, that of the part
     curves: dict[str, trainer.Curve] = field(default_factory=dict)
 
     @cached_property
@@ -74,7 +83,7 @@ class Retrainer:
 
     @property
     def schedule(self) -> Schedule:
-        usual = SCHEDULES[self.options.part]
+        usual = self.usual or SCHEDULES[self.options.part]
         return replace(usual, epochs=self.options.epochs or usual.epochs, rate=self.options.rate or usual.rate)
 
     @cached_property
@@ -89,18 +98,10 @@ class Retrainer:
     ) -> tuple[dict[str, Tensor], Floats]:
         """The tensors that changed, and the raw outputs for the validation rows."""
         rows, embeddings = self.rows(splits.TRAINING), self._embeddings(splits.TRAINING)
-        examples = trainer.TrainingSet(lambda own: embeddings[own], self.codes[rows])
+        examples = trainer.TrainingSet(lambda own: embeddings[own], self.codes[rows], output=self.output)
         if self.bias:
             examples = replace(examples, bias=self.bias.values[rows], levels=self.bias.levels[rows])
-        train = partial(
-            trainer.train,
-            schedule=schedule,
-            seed=self.task.seed,
-            penalty=penalty,
-            checkpoint=self.task.work / f"{value_hash(name)}.safetensors",
-            on_step=partial(self.task.progress, f"Training: {name}"),
-            on_epoch=partial(self._note, name),
-        )
+        train = partial(self._trainer(name), schedule=schedule, penalty=penalty)
         if (part or self.options.part) == "head":
             linear = self.network.body.get_submodule(self._layer)
             assert isinstance(linear, torch.nn.Linear)
@@ -108,13 +109,63 @@ class Retrainer:
             changed = {f"{self._layer}.{own}": value.detach() for own, value in head.merged().items()}
             return changed, head(self._embeddings(splits.VALIDATION)).detach().numpy()
         # It stays in evaluation mode: balanced batches would shift the normalisation's statistics away from real data.
-        device = devices.pick(self.task.machine.device)
-        network = self._copy().to(device).requires_grad_()
-        places = [np.searchsorted(self._embedded[0], self.rows(one)) for one in (splits.TRAINING, splits.VALIDATION)]
-        self._note(name, train(network, replace(examples, inputs=lambda own: as_batch(self._pixels[places[0][own]]))))
+        network = self._copy().to(devices.pick(self.task.machine.device)).requires_grad_()
+        self._note(name, train(network, replace(examples, inputs=lambda own: as_batch(self._images(rows[own])))))
+        return self._finished(network)
+
+    def train_on_pairs(self, name: str, editor: Editor) -> tuple[dict[str, Tensor], Floats]:
+        """All but the last layer. Like `train`, it returns the tensors and the outputs for the validation rows."""
+        rows, device = self.rows(splits.TRAINING), devices.pick(self.task.machine.device)
+        painted: dict[int, Pixels] = {}
+        if editor.edit == PASTE:
+            having, lacking = (side[rows] for side in editor.sides)
+            counts = pd.crosstab(self.codes[rows], lacking).reindex(columns=[False, True], fill_value=0)
+            tied = counts.index[(counts[True] < FEWEST) & (counts[False] > TIED * counts[True].clip(lower=1))]
+            for row in rows[having & np.isin(self.codes[rows], tied)]:
+                self.task.progress("Painting it out", len(painted), int(having.sum()))
+                with suppress(Missing):
+                    sample = self.task.sample(row)
+                    whole = painted_out(sample.image, editor.place(row, sample))
+                    painted[row] = self.network.preprocessing.pixels(Image.fromarray(whole))
+            rows = rows[lacking | np.isin(rows, list(painted))]
+        if len(rows) < FEWEST:
+            raise InputError(f"Only {len(rows)} training images lack '{editor.feature}'. Add more.")
+
+        def edit(index: int, image: Pixels, rng: np.random.Generator) -> Pixels:
+            if editor.edit == PASTE:
+                return editor.pasted(image, rng)
+            with suppress(Missing):
+                sample = self.task.sample(rows[index]).edited(image)
+                return editor.apply(rows[index], sample, rng.choice(editor.strengths))
+            return image
+
+        def image(index: int) -> Pixels:
+            return painted[rows[index]] if rows[index] in painted else self._images(rows[index])
+
+        original, network = self._copy().to(device), self._copy().to(device).requires_grad_()
+        taught = bool(painted) and self.output is None
+        network.body.get_submodule(self._layer).requires_grad_(taught)
+        losses = pairs.Pairs(original, self._layer, image, edit, self.codes[rows] if taught else None)
+        examples = trainer.TrainingSet(lambda own: as_batch(self._images(rows[own])), self.codes[rows], losses=losses)
+        self._note(name, self._trainer(name)(network, examples, schedule=self.schedule))
+        return self._finished(network)
+
+    def _trainer(self, name: str) -> Callable[..., trainer.Curve]:
+        return partial(
+            trainer.train,
+            seed=self.task.seed,
+            checkpoint=self.task.work / f"{value_hash(name)}.safetensors",
+            on_step=partial(self.task.progress, f"Training: {name}"),
+            on_epoch=partial(self._note, name),
+        )
+
+    def _images(self, rows: Ints) -> Pixels:
+        return np.asarray(self._pixels[np.searchsorted(self._embedded[0], rows)])
+
+    def _finished(self, network: Network) -> tuple[dict[str, Tensor], Floats]:
+        batches = np.array_split(rows := self.rows(splits.VALIDATION), -(-len(rows) // self.schedule.batch))
         with torch.no_grad():
-            batches = np.array_split(places[1], -(-len(places[1]) // schedule.batch))
-            outputs = torch.cat([network(as_batch(self._pixels[own]).to(device)).cpu() for own in batches])
+            outputs = torch.cat([network(as_batch(self._images(own))) for own in batches])
         return plain_state(network.body), outputs.numpy()
 
     def _note(self, name: str, curve: trainer.Curve) -> None:
@@ -136,12 +187,7 @@ class Retrainer:
     @cached_property
     def seen(self) -> str:
         """The file of the ids that are not to be tested on."""
-        ids = self.task.files["id"][self.parts != splits.TEST].to_list()
-        write_bytes(
-            self.task.state.study.path(file := f"files/models/rows-{value_hash(ids)[:12]}.json"),
-            json.dumps(ids).encode(),
-        )
-        return file
+        return self.task.keep_ids(self.parts != splits.TEST)
 
     def record(self) -> dict[str, Any]:
         """The fields that every `TrainingResult` has."""

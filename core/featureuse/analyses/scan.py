@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import Field
 from scipy.special import ndtri
 
-from featureuse._base.arrays import Floats, Ints
+from featureuse._base.arrays import Bools, Floats, Ints
 from featureuse._base.errors import InputError
 from featureuse._base.progress import silent
 from featureuse.analyses.cards import Card, cards
@@ -32,11 +32,13 @@ from featureuse.usage.sentences import gap_in_words
 from featureuse.usage.verdicts import USED
 
 FEWEST, MOST_SCORES, MOST_COLUMNS = 100, 32, 60
+LEAST_SHARE = 0.01  # of a score's variation, below which a candidate is not worth a look
+VARIANT = 0.8
 RELATED = 0.2  # the strength from which a known column is named
 
 
 class ScanOptions(Options):
-    known: list[str] | None = Field(None, title="Known already", description="Features. By default, none.")
+    known: list[str] = Field([], title="Known already", description="Features whose effect is set aside.")
     images: int = Field(4000, ge=FEWEST, le=20_000, title="Images")
 
 
@@ -82,7 +84,7 @@ def run(task: Task, options: ScanOptions) -> ScanResult:
 
     # The scores of one half of the lesions guide the search. Those of the other half are first seen in the test.
     searched = by_group(state.groups.to_numpy()[rows], labels, (0.5, 0.5), task.seed) == 0
-    held = _held_fixed(task, rows[searched], options.known or [])
+    held = _held_fixed(task, rows[searched], options.known)
     guide = np.zeros((len(rows), scores.shape[1]), np.float32)
     ranks = scores.iloc[rows[searched]].groupby(labels[searched])
     guide[searched] = ndtri((ranks.rank() - 0.5) / ranks.transform("count"))
@@ -96,6 +98,7 @@ def run(task: Task, options: ScanOptions) -> ScanResult:
     found, values = found[kept], values.iloc[:, kept]
     shown = cards(task, embeddings, values, searched, found.sharpness)
     order = np.lexsort([-table["strength"].to_numpy(float), [not card.artefact for card in shown]])
+    order = _without_variants(order, values.to_numpy() > 0.5, [card.local and card.artefact for card in shown])
     names = [f"candidate_{number + 1}" for number in range(len(order))]
     found, values, shown = found[order], values.iloc[:, order], [shown[index] for index in order]
     for number, card in enumerate(shown, 1):
@@ -120,6 +123,16 @@ def run(task: Task, options: ScanOptions) -> ScanResult:
         found_on=int(searched.sum()),
         tested_on=int((~searched).sum()),
     )
+
+
+def _without_variants(order: Ints, having: Bools, objects: list[bool]) -> Ints:
+    """An object that hardly occurs without an earlier one is a variant of it, as a green patch is of a patch."""
+    kept: list[int] = []
+    for index in order:
+        shared = [having[having[:, index], other].mean() for other in kept if objects[other] and having[:, index].any()]
+        if not (objects[index] and max(shared, default=0) > VARIANT):
+            kept.append(index)
+    return np.array(kept, np.intp)
 
 
 def _held_fixed(task: Task, rows: Ints, known: list[str]) -> Floats:
@@ -159,7 +172,7 @@ def _tested(task: Task, values: pd.DataFrame, scores: list[str]) -> pd.DataFrame
     if values.empty:
         return pd.DataFrame(columns=columns)
     used = _verdicts(task, _question(task, values, scores, list(values)))
-    return by_prominence(used).drop_duplicates("feature")[columns]
+    return by_prominence(used[used["explained"] >= LEAST_SHARE]).drop_duplicates("feature")[columns]
 
 
 def _goes_with(task: Task, values: pd.DataFrame) -> list[str]:

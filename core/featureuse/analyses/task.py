@@ -1,5 +1,6 @@
 """What the code of an analysis works with."""
 
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,7 +14,7 @@ from PIL import Image
 from featureuse._base.arrays import Bools, Floats, Ints
 from featureuse._base.cluster import Machine
 from featureuse._base.errors import InputError, unknown
-from featureuse._base.files import value_hash
+from featureuse._base.files import value_hash, write_bytes
 from featureuse._base.progress import Progress
 from featureuse.analyses.result import Shown
 from featureuse.data.images import Source, Unreadable, read_image
@@ -22,7 +23,6 @@ from featureuse.figures.pictures import as_seen
 from featureuse.models.spec import aggregated
 from featureuse.study.cache import Store
 from featureuse.study.columns import network_key
-from featureuse.study.modality import modality_of
 from featureuse.study.models import load_network
 from featureuse.study.settings import Model
 from featureuse.study.snapshot import Snapshot
@@ -110,6 +110,14 @@ class Task:
             self.progress(step, start, len(rows))
             yield rows[start : start + size], self.pixels(rows[start : start + size])
 
+    def keep_ids(self, rows: Bools) -> str:
+        """The file of these rows' ids, which a new model is not to be tested on."""
+        ids = self.files["id"][rows].to_list()
+        write_bytes(
+            self.state.study.path(file := f"files/models/rows-{value_hash(ids)[:12]}.json"), json.dumps(ids).encode()
+        )
+        return file
+
     def sample(self, row: int) -> Sample:
         """Without a mask, a lesion is outlined automatically; in other images, nothing is."""
         name, image, mask = self.files.loc[row, ["id", "image", "mask"]]
@@ -118,7 +126,7 @@ class Task:
 
     @cached_property
     def _shows_lesions(self) -> bool:
-        return modality_of(self.state.dataset) in ("dermoscopy", None)
+        return self.state.modality in ("dermoscopy", None)
 
     def picture(self, row: int) -> Image.Image:
         try:

@@ -59,6 +59,7 @@ from featureuse.figures.pictures import HEAT_LEGEND, with_heat, with_outline
 from featureuse.figures.style import CONFIG
 from featureuse.independence.methods import TESTS
 from featureuse.models import trust
+from featureuse.models.described import loading_lines
 from featureuse.models.formats import ABILITIES, FORMATS
 from featureuse.models.performance import Performance, ScoreByScore
 from featureuse.models.request import ModelRequest
@@ -79,12 +80,13 @@ from featureuse.study.cell import Cell
 from featureuse.study.columns import Computed, located
 from featureuse.study.dataset import Dataset, names_of, table_of
 from featureuse.study.decision import decidable
+from featureuse.study.edits import ABOUT_EDITS, EDIT_TITLES, OWN_PAIRS
 from featureuse.study.features import recipe_of
 from featureuse.study.folder import StudyFolder
 from featureuse.study.history import Step
 from featureuse.study.jobs import Job
 from featureuse.study.listings import LISTINGS
-from featureuse.study.modality import MODALITIES, fits, in_words
+from featureuse.study.modality import MODALITIES, fits, fitted_words
 from featureuse.study.models import ProposedModel, put_model, remove_model, set_tags
 from featureuse.study.previews import Preview, browsing_order, previews, spread_rows
 from featureuse.study.questions import (
@@ -111,6 +113,7 @@ from featureuse.usage.verdicts import NOT_TESTABLE, USED
 
 __all__ = [
     "ABILITIES",
+    "ABOUT_EDITS",
     "ATTACKS",
     "CANCELLED",
     "CONFIG",
@@ -118,6 +121,7 @@ __all__ = [
     "DEFAULT_TESTS",
     "DEFINABLE",
     "EDITS",
+    "EDIT_TITLES",
     "ESTIMATED",
     "EXAMPLES",
     "EXPERIMENTS",
@@ -133,6 +137,7 @@ __all__ = [
     "NOT_TESTABLE",
     "NO_BROWSER",
     "NO_LABEL",
+    "OWN_PAIRS",
     "PATHS",
     "SALIENCY",
     "SCORERS",
@@ -230,6 +235,7 @@ __all__ = [
     "findings",
     "finished",
     "fits",
+    "fitted_words",
     "flaw",
     "formula",
     "gate",
@@ -238,7 +244,6 @@ __all__ = [
     "id_columns",
     "impact_in_words",
     "in_grey_range",
-    "in_words",
     "infer_kind",
     "is_discrete",
     "joined_tables",
@@ -248,6 +253,7 @@ __all__ = [
     "library",
     "limited_cores",
     "listing",
+    "loading_lines",
     "located",
     "matrix",
     "models",

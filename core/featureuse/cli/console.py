@@ -1,6 +1,5 @@
 """Results go to standard output or a file; progress and remarks go to standard error."""
 
-import codecs
 from pathlib import Path
 from typing import Annotated
 
@@ -28,7 +27,7 @@ def check_output(out: Path | None, *inputs: Path) -> None:
 
 def write(frame: pd.DataFrame, out: Path | None) -> None:
     if out is None:
-        typer.echo(csv_bytes(frame).removeprefix(codecs.BOM_UTF8), nl=False)
+        typer.echo(csv_bytes(frame).decode("utf-8-sig"), nl=False)
     elif out.exists() and not out.is_file():  # a pipe or a device cannot be replaced
         out.write_bytes(csv_bytes(frame))
     else:

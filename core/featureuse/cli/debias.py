@@ -31,6 +31,10 @@ def debias(
     target: Annotated[
         str | None, typer.Option(metavar="CLASS", help="Whose reliance counts. By default, the strongest.")
     ] = None,
+    method: Annotated[
+        Literal["pairs", "penalties"] | None,
+        typer.Option(help="By default pairs, where the feature can be edited and no penalty is set up."),
+    ] = None,
     part: Annotated[Literal["head", "network"], typer.Option(help="What to retrain.")] = "head",
     penalty: Annotated[Literal["hsic", "cmi", "mpcc"], typer.Option()] = "hsic",
     weights: Annotated[
@@ -58,7 +62,14 @@ def debias(
         cells = findings.by_prominence(cells[(cells["model"] == model) & (cells["feature"] == feature)])
         target = Score.of(next(iter(cells["prediction"]), original.columns[0])).target
     rows: dict[str, Any] = {"column": split, "training": training, "validation": validation, "test": test}
-    how: dict[str, Any] = {"part": part, "penalty": penalty, "weights": weights, "epochs": epochs, "rate": rate}
+    how: dict[str, Any] = {
+        "method": method,
+        "part": part,
+        "penalty": penalty,
+        "weights": weights,
+        "epochs": epochs,
+        "rate": rate,
+    }
     shared: dict[str, Any] = {"target": target, "feature": feature, "device": device, "n_jobs": n_jobs}
     candidates = opened.analyse("debias", model=model, **shared | rows | how)
     new = opened.add_model(candidates.models[0])

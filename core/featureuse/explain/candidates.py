@@ -19,6 +19,8 @@ RIDGE = 0.1  # times the mean eigenvalue
 RAREST = 0.03  # the share of images on the smaller side
 ALIKE = 0.7  # the correlation from which two candidates are one
 LEAST_Z = 2.5  # of what a candidate adds to the others, on the rows that it is found on
+NESTED = 0.93  # the share of a candidate's images that must lie on one side of another
+SHARP = 0.88  # from here, a candidate splits the images cleanly, as a lesion's own look seldom does
 MOST = 8
 
 
@@ -96,15 +98,27 @@ def _split(values: Floats) -> tuple[Bools, Floats]:
     return above ^ (above.mean(axis=0) > 0.5), between[cut, columns] / np.maximum(ordered.var(axis=0), 1e-12)
 
 
+def _parts(having: Bools, sharpness: Floats) -> Bools:
+    """Those that only divide one side of another as sharp, as "no patch, and from one clinic" does."""
+    sides = np.hstack([having, ~having]).astype(np.float32)
+    sizes, own = sides.sum(axis=0), having.sum(axis=0)[:, None]
+    inside = having.T.astype(np.float32) @ sides >= NESTED * own
+    # A small one, such as a ruler that only one clinic uses, is a thing of its own.
+    whole = (sizes > 1.2 * own) & (sizes < 2.2 * own) & (sizes < 2 / 3 * len(having))
+    whole &= np.tile(sharpness, 2) > np.maximum(sharpness[:, None] - 0.03, SHARP)
+    return (inside & whole).any(axis=1)
+
+
 def choose(values: Floats, sharpness: Floats, scores: Floats, held: Floats) -> list[int]:
     """Step by step, the candidate that adds most to `held` and to those before it, for any of the scores.
 
     Of candidates that are nearly the same, the sharpest stands for all.
     """
     alike = np.abs(np.nan_to_num(np.corrcoef(values.T))) > ALIKE
+    free = ~_parts(values > 0.5, sharpness)
     basis = scipy.linalg.orth(held)
     values, scores = (part - basis @ (basis.T @ part) for part in (values, scores))
-    total, free, chosen = np.square(values).sum(axis=0), np.ones(values.shape[1], bool), list[int]()
+    total, chosen = np.square(values).sum(axis=0), list[int]()
     while len(chosen) < MOST:
         left = np.square(values).sum(axis=0)
         links = np.abs(values.T @ (scores / np.maximum(np.linalg.norm(scores, axis=0), 1e-12))).max(axis=1)

@@ -12,6 +12,7 @@ from featureuse._base.methods import Method, MethodTable
 from featureuse.features.detection.patches import detect
 from featureuse.features.sample import Missing, Sample
 
+LOCAL = 0.4  # the share of the image up to which an edit counts as local
 PATCH_COLORS = ((30, 110, 220), (40, 190, 90), (245, 215, 30), (250, 140, 20))
 
 
@@ -21,6 +22,8 @@ class Edit(Method[Callable[[Sample, float], Pixels]]):
 
     strengths: tuple[float, ...] = (1,)
     unit: str = ""
+    moves: tuple[str, ...] = ()  # the scorers whose value it changes
+    graded: bool = False  # whether any strength can be had, so that it can follow a feature's range
 
 
 EDITS = MethodTable(
@@ -54,6 +57,58 @@ EDITS = MethodTable(
         load=lambda: brightness,
         strengths=(-30, -15, 15, 30),
         unit="Change in %",
+        moves=("brightness",),
+        graded=True,
+    ),
+    Edit(
+        name="contrast",
+        title="Change the contrast",
+        description="Spreads every pixel out from the image's mean, or draws it in.",
+        load=lambda: contrast,
+        strengths=(-40, -20, 20, 40),
+        unit="Change in %",
+        moves=("contrast",),
+        graded=True,
+    ),
+    Edit(
+        name="skin_tone",
+        title="Change the skin tone",
+        description="Lightens or darkens the skin around the lesion, and leaves the lesion as it is.",
+        load=lambda: skin_tone,
+        strengths=(-12, -6, 6, 12),
+        unit="Change of lightness, of 100",
+        moves=("ita", "skin_color"),
+        graded=True,
+    ),
+    Edit(
+        name="sharpness",
+        title="Blur or sharpen",
+        description="Weakens or strengthens the fine detail.",
+        load=lambda: sharpness,
+        strengths=(-50, -25, 40, 80),
+        unit="Change of fine detail in %",
+        moves=("sharpness",),
+        graded=True,
+    ),
+    Edit(
+        name="dark_corners",
+        title="Darken the corners",
+        description="The round shadow of a dermatoscope's tube.",
+        load=lambda: dark_corners,
+        strengths=(25, 50),
+        unit="Share of the corners in %",
+        moves=("dark_corners",),
+        graded=True,
+    ),
+    Edit(
+        name="colour_variety",
+        title="Change the variety of colours",
+        description="Spreads the lesion's colours out from their mean, or draws them in.",
+        load=lambda: colour_variety,
+        strengths=(-50, -25, 50, 100),
+        unit="Change in %",
+        moves=("hue_variance", "color_volume"),
+        graded=True,
     ),
     Edit(
         name="hide_lesion",
@@ -74,6 +129,7 @@ EDITS = MethodTable(
         load=lambda: symmetry,
         strengths=(1, 2),
         unit="Axes",
+        moves=("asymmetry", "symmetry_axes", "abcd_score"),
     ),
 )
 
@@ -96,7 +152,74 @@ def paste_patch(sample: Sample, percent: float) -> Pixels:
 def remove_patch(sample: Sample, _: float) -> Pixels:
     if not (patches := detect(sample.image)).any():
         raise Missing("No patch was found in the image.")
-    return cv2.inpaint(sample.image, _grown(patches), 3, cv2.INPAINT_TELEA)
+    return painted_out(sample.image, patches)
+
+
+def painted_out(image: Pixels, place: Pixels) -> Pixels:
+    return cv2.inpaint(image, _grown(place), 3, cv2.INPAINT_TELEA)
+
+
+def transplant(
+    image: Pixels, donor: Pixels, place: Pixels, rng: np.random.Generator | None, lesion: Pixels | None
+) -> Pixels:
+    """With `rng` it is mirrored at random, in a way that covers little of the lesion."""
+    size = image.shape[1::-1]
+    donor, weight = (cv2.resize(one, size, interpolation=cv2.INTER_AREA) for one in (donor, place.astype(np.float32)))
+    ways = [np.s_[:: 1 - 2 * (way % 2), :: 1 - 2 * (way // 2)] for way in (rng.permutation(4) if rng else [0])]
+    way = (
+        ways[0] if lesion is None else min(ways, key=lambda way: round((weight[way] * lesion).sum() / weight.sum(), 1))
+    )
+    return (image + weight[way][..., None] * (donor[way].astype(np.float32) - image)).round().astype(np.uint8)
+
+
+def harmless(image: Pixels, edited: Pixels) -> Pixels:
+    """An edit of the same size that adds nothing new to the image.
+
+    A local one is matched by the image's own pixels from its other side, and a global one by shifting the image.
+    """
+    change = cv2.absdiff(image, edited)
+    if (place := change.max(axis=2) > 2).mean() < LOCAL:
+        return np.where(place[..., None], image[:, ::-1], image)
+    for pixels in range(1, image.shape[1] // 20 + 2):
+        shifted = cv2.copyMakeBorder(image, 0, 0, pixels, 0, cv2.BORDER_REFLECT)[:, :-pixels]
+        if cv2.absdiff(image, shifted).mean() >= change.mean():
+            break
+    return np.ascontiguousarray(shifted)
+
+
+def _eight_bits(values: np.ndarray) -> Pixels:
+    return values.round().clip(0, 255).astype(np.uint8)
+
+
+def contrast(sample: Sample, percent: float) -> Pixels:
+    mean = sample.image.mean(axis=(0, 1))
+    return _eight_bits(mean + (sample.image - mean) * (1 + percent / 100))
+
+
+def skin_tone(sample: Sample, lightness: float) -> Pixels:
+    lab = cv2.cvtColor(sample.image * np.float32(1 / 255), cv2.COLOR_RGB2Lab)
+    lab = lab + np.array([lightness, 0, -lightness / 2], np.float32)  # melanin makes skin yellower as well as darker
+    toned = _eight_bits(255 * cv2.cvtColor(lab, cv2.COLOR_Lab2RGB))
+    return _blend(sample.image, toned, 1 - sample.image_mask)
+
+
+def sharpness(sample: Sample, percent: float) -> Pixels:
+    smooth = cv2.GaussianBlur(sample.image.astype(np.float32), (0, 0), max(1, min(sample.image.shape[:2]) / 100))
+    return _eight_bits(smooth + (sample.image - smooth) * (1 + percent / 100))
+
+
+def dark_corners(sample: Sample, percent: float) -> Pixels:
+    down, across = (np.linspace(-1, 1, side) for side in sample.image.shape[:2])
+    distance = down[:, None] ** 2 + across**2
+    dark = distance >= np.quantile(distance[distance > 1], 1 - min(percent, 100) / 100)
+    return _blend(sample.image, sample.image // 12, dark)
+
+
+def colour_variety(sample: Sample, percent: float) -> Pixels:
+    lab = cv2.cvtColor(sample.image * np.float32(1 / 255), cv2.COLOR_RGB2Lab)
+    mean = lab[sample.image_mask > 0].mean(axis=0)[1:]
+    lab[..., 1:] = mean + (lab[..., 1:] - mean) * (1 + percent / 100)
+    return _blend(sample.image, _eight_bits(255 * cv2.cvtColor(lab, cv2.COLOR_Lab2RGB)), sample.image_mask)
 
 
 def hue(sample: Sample, degrees: float) -> Pixels:
@@ -106,7 +229,7 @@ def hue(sample: Sample, degrees: float) -> Pixels:
 
 
 def brightness(sample: Sample, percent: float) -> Pixels:
-    return (sample.image * (1 + percent / 100)).round().clip(0, 255).astype(np.uint8)
+    return _eight_bits(sample.image * (1 + percent / 100))
 
 
 def hide_lesion(sample: Sample, _: float) -> Pixels:

@@ -5,7 +5,8 @@ import pandas as pd
 from scipy.special import stdtrit
 
 
-def mean_change(changes: pd.Series, groups: pd.Series) -> dict[str, float]:
+def mean_change(changes: pd.Series, groups: pd.Series, most: float = np.inf) -> dict[str, float]:
+    """No change can be larger than `most`, and so no end of the interval is."""
     changes = changes.dropna()
     sums = (changes - changes.mean()).groupby(groups[changes.index].to_numpy()).sum()
     count, reach = len(sums), np.nan
@@ -14,6 +15,7 @@ def mean_change(changes: pd.Series, groups: pd.Series) -> dict[str, float]:
     return {
         "images": len(changes),
         "change": changes.mean(),
-        "low": changes.mean() - reach,
-        "high": changes.mean() + reach,
+        "low": np.maximum(changes.mean() - reach, -most),
+        "high": np.minimum(changes.mean() + reach, most),
+        "absolute_change": changes.abs().mean(),
     }

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from featureuse._base.arrays import Bools, Floats
 from featureuse._base.errors import InputError
@@ -18,6 +19,11 @@ class Concept:
     chances: Floats  # of every row
     auc: float  # cross-validated, with a group never on both sides
     examples: int
+    weights: Floats
+    offset: float
+
+    def chances_of(self, embeddings: Floats) -> Floats:
+        return expit(embeddings[:, : len(self.weights)] @ self.weights + self.offset)
 
     @property
     def poor(self) -> bool:
@@ -53,5 +59,7 @@ def learn(embeddings: np.ndarray, positive: Bools, negative: Bools, groups: pd.S
     for fold in np.unique(folds):
         if len(set(targets[folds != fold])) == 2:
             held_out[folds == fold] = fitted(folds != fold).decision_function(inputs[folds == fold])
-    chances = fitted(np.ones(len(targets), bool)).predict_proba((embeddings - centre) / spread)[:, 1]
-    return Concept(chances.astype(float), float(roc_auc_score(targets, held_out)), len(targets))
+    model = fitted(np.ones(len(targets), bool))
+    chances, weights = model.predict_proba((embeddings - centre) / spread)[:, 1], model.coef_[0] / spread
+    auc = float(roc_auc_score(targets, held_out))
+    return Concept(chances.astype(float), auc, len(targets), weights, model.intercept_[0] - centre @ weights)

@@ -92,6 +92,7 @@ class Examples(FeatureOptions):
     positives: list[str] = []
     negatives: list[str] = []
     backbone: str = Field("resnet18.a1_in1k", pattern=r"^\w+(\.\w+)?$")  # a timm name
+    local: bool = True  # whether it lies somewhere in the image, so that it can be moved
     found: str | None = None  # tells apart those that an analysis proposed, which look at the images in more detail
 
 

@@ -27,6 +27,12 @@ class Sample:
         self.id, self.image_path, self.mask_path = id, image_path, mask_path
         self._derived: dict[Callable[[Sample], Any], Any] = {}
 
+    def edited(self, image: Pixels) -> "Sample":
+        """With other pixels, and the same mask."""
+        other = Sample(self.id, self.image_path, self.mask_path, find_lesion=self.find_lesion)
+        vars(other)["image"] = image
+        return other
+
     def once(self, derive: Callable[["Sample"], T]) -> T:
         """`derive(self)`, shared by the scorers that need it."""
         if derive not in self._derived:

@@ -1,6 +1,7 @@
 """A network with its normalisation inside, so that everything else sees pixels in [0, 1]."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import torch
 
 from featureuse._base.arrays import Pixels
 from featureuse._base.errors import InputError
-from featureuse.models import published, trust
+from featureuse.models import described, published, trust
 from featureuse.models.architectures import AUXILIARY, fit, usual_preprocessing
 from featureuse.models.formats import FORMATS
 from featureuse.models.loaders import logits_of
@@ -189,6 +190,8 @@ def propose(
     path = published.download(name) if (name := published.repository(model)) else Path(model).expanduser().absolute()
     if path.name == "config.json" or path.is_dir():
         return published.describe(path if path.is_dir() else path.parent)
+    if (known := described.recognised(path)) and known.spec.architecture and architecture is None:
+        return known
     spec = NetworkSpec(weights=str(path), format=format_of(path), architecture=architecture)
     spec = spec.with_paths(lambda file: Path(file).expanduser().absolute())
     if spec.format == "onnx":
@@ -198,7 +201,11 @@ def propose(
     checkpoint = read_checkpoint(path)
     spec.ema, spec.assumed = bool(checkpoint.averaged), checkpoint.assumed
     if spec.factory:
-        return Proposal(spec)
+        return (
+            replace(known, spec=known.spec.model_copy(update={"architecture": spec.architecture}))
+            if known
+            else Proposal(spec)
+        )
     found = fit(checkpoint.state(spec.ema), architecture, size)
     spec.architecture, usual = found.architecture, usual_preprocessing(found.architecture, architecture)
     built_for = found.size and found.size != usual.input_size and "x".join(map(str, found.size))

@@ -14,6 +14,7 @@ from featureuse._base.errors import InputError, checked, listing
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import Progress, silent, warn
 from featureuse.data import arrays, folders
+from featureuse.data.grey import in_grey_range
 from featureuse.data.images import Source
 from featureuse.data.scores import Score
 from featureuse.models import estimators
@@ -52,6 +53,7 @@ def predict(
     std: Channels = None,
     pixel_format: PixelFormat | None = None,
     ema: bool | None = None,
+    grey_range: tuple[float, float] | None = None,
     activation: Activation | None = None,
     copies: int = 1,
     aggregate: Aggregate = "mean",
@@ -79,6 +81,7 @@ def predict(
         pixel_format: What the model takes, and what `mean` and `std` are in: "rgb" or "bgr" from 0 to 1, "rgb255" or
             "bgr255".
         ema: Whether to take the averaged weights, where a file has both kinds. By default, yes.
+        grey_range: The values of black and white, as for `score`.
         activation: "softmax", "sigmoid", or "none" for the raw outputs.
         copies: Score this many randomly augmented copies of each image.
         aggregate: "mean" or "max", of the copies and of an ensemble.
@@ -103,7 +106,7 @@ def predict(
     models = model if isinstance(model, list | tuple) else [model]
     if not isinstance(inputs, str | PathLike) and np.ndim(inputs) == 2:
         return request.on_table(models, inputs, name)
-    with limited_cores(n_jobs):
+    with limited_cores(n_jobs), in_grey_range(grey_range):
         return request.on_images(models, inputs, name, Machine(device, scheduler), seed, silent, warn)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from featureuse._base.arrays import Ints
 from featureuse.data.scores import Score
+from featureuse.study.edits import edits_of
 from featureuse.study.results import Results
 from featureuse.study.settings import Feature, Model
 from featureuse.usage import details, sentences
@@ -50,8 +51,8 @@ class Cell:
         return self.rows_of(self.results.audit.verdicts).iloc[0].to_dict()
 
     @property
-    def likely_edit(self) -> str | None:
-        return next(iter(self.results.state.edits_of(self.feature)), None)
+    def edits(self) -> list[str]:
+        return edits_of(self.definition)
 
     @property
     def as_driver(self) -> str:

@@ -38,7 +38,7 @@ def decidable(state: Snapshot, model: Model) -> list[str]:
     return [name for name in model.classes if state.labels_meant(model.name, name)]
 
 
-def _several_findings(state: Snapshot, model: Model) -> bool:
+def several_findings(state: Snapshot, model: Model) -> bool:
     return model.has_findings or any(" + " in name for name in state.dataset.labels.names)
 
 
@@ -53,7 +53,7 @@ def proposal(state: Snapshot, model: Model) -> Decision:
         if name in classes
     }
     cases = cases or dict.fromkeys(classes, 1)
-    if _several_findings(state, model):
+    if several_findings(state, model):
         return Decision(classes=[max(cases, key=cases.__getitem__)], sensitivity=USUAL_SENSITIVITY)
     if malignant := [name for name in classes if name.lower() in vocabulary.MALIGNANT]:
         return Decision(classes=malignant, name="malignant" if len(malignant) > 1 else None)
@@ -66,7 +66,7 @@ def decided(state: Snapshot, question: Question, model: Model) -> Decided:
     columns = [Score(model.name, name).column for name in decision.classes]
     scores = question.table[columns].to_numpy(float)
     # Probabilities of classes that exclude each other add up. Of findings and of logits, the highest decides.
-    adds_up = not _several_findings(state, model) and not (scores < 0).any()
+    adds_up = not several_findings(state, model) and not (scores < 0).any()
     score = np.where(question.usable, scores.sum(axis=1) if adds_up else scores.max(axis=1), np.nan)
     if np.isnan(score).all():
         raise InputError(f"'{model.name}' has no score in the rows that are tested.")

@@ -32,8 +32,9 @@ def learn(study_folder: Path, files: pd.DataFrame, progress: Progress) -> None:
         for done, (path, own_stamp) in enumerate(zip(new["path"], new["stamp"], strict=True)):
             progress("Looking for new and changed files", done, len(new))
             try:
-                writer.add(own_stamp, hash=content_hash(path))
+                content = content_hash(path)
             except OSError as error:
                 if away := out_of_reach(path, error):
                     raise away from None
-                writer.add(own_stamp, hash=own_stamp)  # the decoder will say why it cannot be read
+                content = own_stamp  # the decoder will say why it cannot be read
+            writer.add(own_stamp, hash=content)

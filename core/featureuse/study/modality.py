@@ -53,7 +53,7 @@ def fits(scorer: Scorer, dataset: Dataset, modality: Modality | None) -> bool:
     return (modality or "other") in scorer.modalities and ("mask" not in scorer.needs or "mask" in dataset.listings)
 
 
-def in_words(text: str, modality: Modality | None) -> str:
+def fitted_words(text: str, modality: Modality | None) -> str:
     """Built-in texts call what a mask outlines a lesion."""
     if modality in ("dermoscopy", None):
         return text

@@ -115,9 +115,11 @@ def as_safetensors(study: StudyFolder, model: Model) -> bytes:
     """All of its weights, under the names that its architecture has without FeatureUse."""
     from safetensors.torch import save
 
+    from featureuse.models.described import metadata
     from featureuse.models.weights import plain_state
 
-    return save(plain_state(load_network(study, model).body), {"format": "pt"})
+    assert model.network
+    return save(plain_state(load_network(study, model).body), metadata(model.network, model.classes))
 
 
 def loaded(study: StudyFolder, model: Model) -> "Network":

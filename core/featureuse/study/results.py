@@ -60,11 +60,14 @@ class Results:
                 raise InputError(f"No row is left after the filter {condition}. Widen or remove it.")
         return table
 
-    def answer_on(self, scores: pd.DataFrame) -> Answer:
-        """Under the study's settings, for other scores of some of its rows. They are named (other):NAME."""
+    def answer_on(self, scores: pd.DataFrame, free: str | None = None) -> Answer:
+        """Under the study's settings, for other scores of some of its rows. They are named (other):NAME.
+
+        The feature `free` is tested even if the study adjusts for it.
+        """
         names = [Score(OTHER, str(name)).column for name in scores]
         table = self._filtered(self.state.table.loc[scores.index].join(scores.set_axis(names, axis=1)))
-        return replace(answer(self._question(table, names), self.rules, silent), names=self.state.names)
+        return replace(answer(self._question(table, names, free), self.rules, silent), names=self.state.names)
 
     def of_scores(self, scores: pd.DataFrame) -> pd.DataFrame:
         """The verdicts of `answer_on`, under the scores' own names."""
@@ -72,7 +75,7 @@ class Results:
         predictions = [Score.of(column).target for column in verdicts["prediction"]]
         return verdicts.assign(prediction=predictions, title=verdicts["feature"].map(self.state.names.feature))
 
-    def _question(self, table: pd.DataFrame, predictions: list[str] | None = None) -> Question:
+    def _question(self, table: pd.DataFrame, predictions: list[str] | None = None, free: str | None = None) -> Question:
         settings, resolve = self.state.settings, self.state.dataset.joined.resolve
         kinds = self.state.dataset.kinds | {
             feature.name: kind
@@ -80,7 +83,7 @@ class Results:
             if feature.name in self.state.feature_names and (kind := self.state.kind_of(feature))
         }
         label, group = [resolve(name) for name in settings.data.label], settings.data.group
-        features, adjusted = self.state.feature_names, self.state.adjusted_for
+        features, adjusted = self.state.feature_names, [name for name in self.state.adjusted_for if name != free]
         merged = self.state.groups[table.index]
         groups = group_codes(merged) if len(self.state.duplicate_images) and merged.duplicated().any() else None
         question = Question.checked(

@@ -24,6 +24,7 @@ from featureuse.models.performance import Performance, ScoreByScore, assess
 from featureuse.study import cache, columns, duplicates, hashes, vocabulary
 from featureuse.study.columns import Computed
 from featureuse.study.dataset import Dataset, load_dataset
+from featureuse.study.edits import edits_of
 from featureuse.study.features import FeatureColumns, recipe_of
 from featureuse.study.folder import StudyFolder
 from featureuse.study.modality import modality_of
@@ -118,8 +119,7 @@ class Snapshot:
 
     def edits_of(self, name: str) -> list[str]:
         """Those that change this feature in an image."""
-        edits = {"patch": "paste_patch", "symmetr": "symmetry", "hue": "hue", "colo": "hue", "bright": "brightness"}
-        return [edit for word, edit in edits.items() if word in name.lower()]
+        return next((edits_of(feature) for feature in self.settings.features if feature.name == name), [])
 
     def runs(self, model: Model) -> bool:
         """Whether it can score new images here."""
@@ -336,6 +336,8 @@ class Snapshot:
         if model.ensemble:
             members = " ".join(map(self.training_note, self.sources_of(model)[1:]))
             return f"'{model.name}' is the {model.ensemble.aggregate} of {listing(model.ensemble.members)}. {members}"
+        if model.network and model.network.removed and training.also:
+            return f"'{model.name}' lacks a concept, and is tested apart from the lesions that it was found in."
         if model.network and model.network.removed and len(sources := self.sources_of(model)) > 1:
             return (
                 f"'{model.name}' lacks a concept that was found in some of these rows, which can flatter it. "

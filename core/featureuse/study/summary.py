@@ -253,10 +253,10 @@ class Summary:
         if not state.settings.data.images:
             return "evidence"
         with suppress(InputError):
-            if edits := state.edits_of(concern.feature):
+            if state.edits_of(concern.feature):
                 confirmed = any(
                     (analysis.kind, analysis.model) == ("intervention", self.model.name)
-                    and analysis.options.get("edit") in edits
+                    and analysis.options.get("feature") == concern.feature
                     for analysis in state.settings.analyses
                 )
                 return "fix" if confirmed and "layers" in self.model.abilities else "confirm"

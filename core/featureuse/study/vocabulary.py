@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from featureuse.features.scorers import SCORERS, Modality, Role
-from featureuse.study.modality import in_words
+from featureuse.study.modality import fitted_words
 from featureuse.study.settings import Data, Feature
 from featureuse.usage.names import Wording
 
@@ -63,8 +63,8 @@ def _known(name: str) -> tuple[Wording, Role | None]:
 
 def wording_of(feature: Feature, data: Data, modality: Modality | None = None) -> Wording:
     if scorer := SCORERS.get(feature.scorer or ""):
-        ends = scorer.ends and (in_words(scorer.ends[0], modality), in_words(scorer.ends[1], modality))
-        return Wording(in_words(scorer.title, modality), ends, scorer.bands, scorer.topic)
+        ends = scorer.ends and (fitted_words(scorer.ends[0], modality), fitted_words(scorer.ends[1], modality))
+        return Wording(fitted_words(scorer.title, modality), ends, scorer.bands, scorer.topic)
     if feature.scorer:
         return Wording(feature.name)
     edit, wording = data.columns.get(feature.name), _known(feature.name)[0]

@@ -33,6 +33,13 @@ class Schedule:
     weight: float = 0.0  # of the penalty
     reweigh: bool = False  # draw each level of the bias equally often within a label
     least_steps: int = 1  # an epoch
+    most_steps: int = 10**9
+    warm_up: float = 0.0  # the share of the steps in which the rate rises
+
+    def rate_at(self, share: float) -> float:
+        if share < self.warm_up:
+            return self.rate * (0.04 + 0.96 * share / self.warm_up)
+        return self.rate * (1 + np.cos(np.pi * (share - self.warm_up) / (1 - self.warm_up))) / 2
 
     def __str__(self) -> str:
         decay = f", L2 weight {self.decay:g}" * bool(self.decay)
@@ -48,6 +55,8 @@ class TrainingSet:
     classes: Ints
     bias: Tensor | None = None
     levels: Ints | None = None  # of the bias, in a few steps
+    output: int | None = None  # of several findings, the one that `classes` is about
+    losses: Callable[[torch.nn.Module, Ints], tuple[Tensor, Tensor]] | None = None  # in place of error and penalty
 
 
 def two_sided(outputs: Tensor) -> Tensor:
@@ -80,20 +89,24 @@ def train(
     curve = _restore(checkpoint, module, optimizer) if checkpoint else []
     drawn, steps = (
         chances(examples, schedule.reweigh),
-        max(schedule.least_steps, len(examples.classes) // schedule.batch),
+        int(np.clip(len(examples.classes) // schedule.batch, schedule.least_steps, schedule.most_steps)),
     )
 
-    def backward(part: Tensor) -> Tensor:
-        """Adds the gradients of these places in the batch, and returns their share of its two losses."""
-        if part[0] == 0:
-            optimizer.zero_grad()
-        own = rows[part.numpy()]
-        logits = two_sided(module(examples.inputs(own).to(parameters[0].device)))
+    def losses(module: torch.nn.Module, own: Ints) -> tuple[Tensor, Tensor]:
+        outputs = module(examples.inputs(own).to(parameters[0].device))
+        logits = two_sided(outputs if examples.output is None else outputs[:, [examples.output]])
         classes = torch.from_numpy(examples.classes[own]).to(logits.device)
         error, dependence = torch.nn.functional.cross_entropy(logits, classes), logits.new_zeros(())
         if penalty and schedule.weight and examples.bias is not None:
             # Adding the same to every logit changes no score, and would hide the rest from the penalty.
             dependence = penalty(logits - logits.mean(dim=1, keepdim=True), examples.bias[own], classes)
+        return error, dependence
+
+    def backward(part: Tensor) -> Tensor:
+        """Adds the gradients of these places in the batch, and returns their share of its two losses."""
+        if part[0] == 0:
+            optimizer.zero_grad()
+        error, dependence = (examples.losses or losses)(module, own := rows[part.numpy()])
         size = sum(one.square().sum() for one in parameters if one.ndim > 1) if schedule.decay else 0
         share = len(own) / len(rows)
         (share * (error + schedule.weight * dependence + schedule.decay * size)).backward()
@@ -108,12 +121,12 @@ def train(
         ):
             done, total = epoch * steps + step, schedule.epochs * steps
             on_step(done, total)
-            optimizer.param_groups[0]["lr"] = schedule.rate * (1 + np.cos(np.pi * done / total)) / 2
+            optimizer.param_groups[0]["lr"] = schedule.rate_at(done / total)
             sums += in_parts(torch.arange(len(rows))).sum(dim=0).numpy()
             optimizer.step()
         if not np.isfinite(sums).all():
             raise InputError("The training diverged. Lower the learning rate.")
-        curve.append({"Epoch": epoch + 1, "Cross-entropy": sums[0] / steps, "Penalty": sums[1] / steps})
+        curve.append({"Epoch": epoch + 1, "Loss": sums[0] / steps, "Penalty": sums[1] / steps})
         if checkpoint:
             _keep(checkpoint, module, optimizer, curve)
         on_epoch(curve)

@@ -67,7 +67,7 @@ def show(
         icon=":material/play_arrow:",
     )
     given = {option: value for option, value in values.items() if value not in (None, "")}
-    if kind.seconds and not (pressed or job.active(state.study)):
+    if kind.seconds and not (pressed or job.active(state.study) or (saved and saved.result)):
         with st.spinner("Estimating the time"):
             seconds = Record(state, draft.model_copy(update={"options": given})).seconds() or 0
         st.caption(
@@ -99,9 +99,9 @@ def result(record: Record) -> None:
 
 @st.fragment(run_every=2)
 def _live_curves(record: Record) -> None:
-    if (curves := record.curves) is not None and len(curves):
+    if (curves := record.curves) is not None and "Loss" in curves:
         chart(
-            charts.curves(curves, "Epoch", "Cross-entropy", "Method"),
+            charts.curves(curves, "Epoch", "Loss", "Method"),
             key=f"curves {record.name}",
             alt="Training curves",
         )

@@ -26,6 +26,8 @@ from featureuse.api import (
     changes,
     drawn,
     jpeg,
+    library,
+    loading_lines,
     models,
 )
 from featureuse_ui import session
@@ -147,10 +149,16 @@ def _model(state: Snapshot, proposed: ProposedModel, offer: Offer, key: str) -> 
 def weights_button(state: Snapshot, model: Model, key: str) -> None:
     """Of a model that was trained here."""
     if model.trained_on.also and "layers" in model.abilities:
-        content, name = partial(models.as_safetensors, state.study, model), f"{model.name}.safetensors"
+        content, name = (
+            partial(models.as_safetensors, state.study, model),
+            f"{library.file_stem(model.name)}.safetensors",
+        )
         st.download_button(
             "Download its weights", content, name, on_click="ignore", icon=":material/download:", key=key
         )
+        with st.popover("How to load them", type="tertiary", key=f"{key} lines"):
+            assert model.network
+            st.code(loading_lines(model.network, model.classes, name), "python")
 
 
 def _zipped(path: Path) -> bytes:

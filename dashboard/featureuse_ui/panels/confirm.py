@@ -2,11 +2,10 @@
 
 import streamlit as st
 
-from featureuse.api import EDITS, Cell
+from featureuse.api import ABOUT_EDITS, EDIT_TITLES, OWN_PAIRS, Cell, records
+from featureuse_ui import session
 from featureuse_ui.panels import analysis
 from featureuse_ui.widgets import choose, plain
-
-OWN_PAIRS = {"pairs": "My own edited images"}
 
 
 def show(cell: Cell) -> None:
@@ -15,22 +14,23 @@ def show(cell: Cell) -> None:
     if not state.settings.data.images:
         st.caption("Confirming a verdict needs the images. Choose their folder under Data and models.")
         return
-    model, feature, target, likely = cell.model, cell.feature, cell.target, cell.likely_edit
-    st.subheader("Change the image, and watch the score", anchor=False)
-    titles = {name: one.title for name, one in EDITS.items()} | OWN_PAIRS
-
-    if not likely:
-        st.markdown(
-            plain(f"No edit here is made for “{cell.title}”. Only one that changes it can confirm this verdict.")
-        )
-    edit = choose(
-        "Edit", list(titles), likely or "hide_lesion", format_func=titles.get, key=f"edit {feature}", width=300
-    )
-    about = EDITS[edit].description if edit in EDITS else ""
+    model, feature, target = cell.model, cell.feature, cell.target
+    st.subheader("Change the image, and watch the diagnosis", anchor=False)
+    if not cell.edits:
+        st.markdown(plain(f"No edit here changes “{cell.title}”. You can supply images that you have edited yourself."))
+    offered = [*cell.edits, OWN_PAIRS]
+    edit = choose("Edit", offered, offered[0], format_func=EDIT_TITLES.get, key=f"edit {feature}", width=300)
     closed = not state.runs(model)
-    asked = ["folder"] * (edit in OWN_PAIRS) + ["scores"] * closed + ["images"]
+    asked = ["folder"] * (edit == OWN_PAIRS) + ["scores"] * closed + ["images"]
     button = "Export the images, or use their scores" if closed else "Measure the effect"
-    analysis.show(state, "intervention", model, {"target": target, "edit": edit}, button, asked=asked, about=about)
+    fixed = {"target": target, "edit": edit, "feature": None if edit == OWN_PAIRS else feature}
+    analysis.show(state, "intervention", model, fixed, button, asked=asked, about=ABOUT_EDITS.get(edit, ""))
+    confirmed = any(
+        one.result and one.model == model and one.analysis.options.get("feature") == feature
+        for one in records(state, "intervention")
+    )
+    if confirmed and "layers" in model.abilities and st.button("Next: fix it", type="primary"):
+        session.open_cell(*cell.key, "Fix")
 
     st.subheader("Ask the network's inner layers (TCAV)", anchor=False)
     if "layers" in model.abilities:

@@ -10,7 +10,7 @@ from featureuse.api import (
     about_images,
     changes,
     fits,
-    in_words,
+    fitted_words,
     infer_kind,
     proposed_role,
 )
@@ -103,7 +103,7 @@ def _family(state: Snapshot, family: str, scorers: list[Scorer]) -> None:
     for scorer in scorers:
         on, available = scorer.name in chosen, _available(state, scorer)
         about = scorer.description if available else "Needs a folder of images."
-        title, about = (plain(in_words(text, state.modality)) for text in (scorer.title, about))
+        title, about = (plain(fitted_words(text, state.modality)) for text in (scorer.title, about))
         label = f"{title}  \n:gray[:small[{about}]]"
         if st.checkbox(label, on, disabled=not (on or available), wrap=True) != on:
             _tick(state, [scorer], not on)

@@ -5,9 +5,14 @@ from typing import Any
 import streamlit as st
 
 from featureuse.api import Cell, Model, Snapshot, as_text, hopeless, is_discrete, records
-from featureuse_ui.panels import analysis
+from featureuse_ui import session
+from featureuse_ui.panels import analysis, blocks
 from featureuse_ui.widgets import choose, plain, warning
 
+METHODS = {
+    "pairs": "Teach it to answer alike with and without the feature",
+    "penalties": "Retrain it with a penalty on the feature",
+}
 PARTS = {"head": "The last layer (quick)", "network": "The whole network (slow)"}
 PENALTIES = {"hsic": "Conditional HSIC", "cmi": "Conditional mutual information", "mpcc": "Maximum partial correlation"}
 MOST_SPLIT_VALUES = 30
@@ -15,16 +20,25 @@ MOST_SPLIT_VALUES = 30
 
 def show(cell: Cell) -> None:
     state, model = cell.results.state, cell.model
-    if obstacle := hopeless(state.column(cell.feature), state.dataset.labels.codes):
-        warning(obstacle)
-        return
-    fixed = {"target": cell.target, "feature": cell.feature}
-    _retrain(state, "debias", model, fixed, "Reduce reliance on this feature", ["penalty", "weights"])
+    offered = list(METHODS) if cell.edits else ["penalties"]
     for record in records(state, "comparison"):
         own = state.model(str(record.analysis.model))
         if model.name in (own.name, own.derived_from) and record.analysis.options.get("feature") == cell.feature:
-            st.subheader(plain(f"On the test rows: {own.name}"), anchor=False)
-            analysis.result(record)
+            with st.container(border=True):
+                with st.container(horizontal=True, vertical_alignment="center"):
+                    st.subheader(plain(own.name), anchor=False, width="stretch")
+                    blocks.weights_button(state, own, f"fixed {own.name}")
+                    session.link("report", "Make a report")
+                analysis.result(record)
+    saved = [one.analysis.options for one in records(state, "debias") if one.model == model]
+    last = next((one.get("method", "penalties") for one in saved if one.get("feature") == cell.feature), offered[0])
+    method = choose("How", offered, last, format_func=METHODS.get, key=f"method {cell.key}", width=480)
+    if method == "penalties" and (obstacle := hopeless(state.column(cell.feature), state.dataset.labels.codes)):
+        warning(obstacle)
+        return
+    fixed = {"target": cell.target, "feature": cell.feature, "method": method, "add_best": True}
+    more = ["penalty", "weights"] if method == "penalties" else []
+    _retrain(state, "debias", model, fixed, "Reduce reliance on this feature", more)
 
 
 def baseline(state: Snapshot) -> None:
@@ -63,7 +77,7 @@ def _retrain(
         model,
         fixed | {"column": column},
         button,
-        asked=asked,
-        advanced=[*more, "epochs", "rate"],
+        asked=asked[1:] if column else [],
+        advanced=[*(["part"] if more else []), *([] if column else asked[1:]), *more, "epochs", "rate"],
         choices=choices,
     )

@@ -1,12 +1,26 @@
 """Second opinions on a verdict."""
 
+import numpy as np
+
+from featureuse._base.errors import counted
 from featureuse.analyses.intervention import EXPORTED, InterventionResult
 from featureuse.analyses.result import draw
 from featureuse.analyses.tcav import RANDOM, READABLE, TcavResult
 from featureuse.explain.edits import EDITS
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Grid, Offer
-from featureuse.usage.names import Names
+from featureuse.study.edits import EDIT_TITLES
+from featureuse.usage.names import Names, uncapitalised
+from featureuse.usage.sentences import percent
+
+# By how far the share of changed decisions exceeds that of a harmless edit.
+EFFECTS = (
+    (0.2, "That is a large effect."),
+    (0.1, "That is a clear effect."),
+    (0.03, "That is a small effect."),
+    (-1, "So it does little or nothing to the decisions."),
+)
+MOST_TURNS = 8
 
 
 @draw.register
@@ -48,24 +62,53 @@ def _intervention(result: InterventionResult, names: Names) -> list[Block]:
             Offer("Download the images", result.folder / EXPORTED),
             *examples,
         ]
-    curve, edit = result.change_by_strength, EDITS.get(result.options.edit)
-    overall = curve.iloc[-1]
-    title = (edit.title if edit else "Your edit") + (
-        f" ({edit.unit}: {overall['strength']:g})" if edit and edit.unit else ""
+    options, curve, edit = result.options, result.change_by_strength, EDITS.get(result.options.edit)
+    labels = result.flips_by_label
+    flipped, harmless = (
+        np.average(labels[name].fillna(0), weights=labels["images"]) for name in ("flipped", "harmless")
     )
-    moves = "raises" if overall["low"] > 0 else "lowers" if overall["high"] < 0 else "does not clearly move"
+    size = next(words for least, words in EFFECTS if flipped - harmless >= least)
+    images = counted(labels["images"].sum(), "image")
+    text = f"The edit changes {percent(flipped)} of the decisions of '{result.model}', on {images}."
+    if labels["harmless"].notna().any():
+        text += f" A harmless edit of the same size changes {percent(harmless)}. {size}"
+    for row in result.flips.head(1).to_dict("records") if flipped - harmless >= EFFECTS[-2][0] else []:
+        was, now = (uncapitalised(names.label(row[side])) for side in ("before", "after"))
+        text += f" Most often, {was} becomes {now}."
+    edited = curve[curve["strength"] != 0]
+    strongest = edited.loc[edited["strength"].abs().idxmax()]
+    at = f"At the strongest ({edit.unit}: {strongest['strength']:g}), its" if edit and len(edited) > 1 else "Its"
     shown: list[Block] = [
+        blocks.finding(text),
         blocks.finding(
-            f"“{title}” {moves} the “{names.label(result.options.target)}” score of '{result.model}': "
-            f"{overall['change']:+.3f} on average (95% interval {overall['low']:+.3f} to {overall['high']:+.3f}, "
-            f"{overall['images']:,.0f} images)."
+            f"The score for {uncapitalised(names.label(options.target))} moves by "
+            f"{edited['absolute_change'].mean():.2f} on average, up or down. {at} mean change is "
+            f"{strongest['change']:+.2f} (95% interval {strongest['low']:+.2f} to {strongest['high']:+.2f})."
         ),
-        blocks.note("An edited image can be unlike any real one, and the model may react to that instead."),
         *examples,
     ]
-    if edit and edit.unit:
-        named = curve.rename(columns={"strength": edit.unit, "change": "Change in the score"})
+    if options.feature and result.feature_before is not None and result.feature_after is not None:
         shown.append(
-            blocks.chart("The change with the edit's strength", charts.curves(named, edit.unit, "Change in the score"))
+            blocks.note(
+                f"Measured again, {names.within(options.feature)} went from {result.feature_before:.2g} to "
+                f"{result.feature_after:.2g}."
+            )
         )
-    return [*shown, Grid("change-by-label", result.change_by_label)]
+    titles = {"flipped": EDIT_TITLES.get(options.edit, "The edit"), "harmless": "A harmless edit"}
+    shares = labels.rename(columns=titles).melt("label", list(titles.values()), "Edit", "Decisions that change")
+    bars = charts.bars(shares.assign(Label=shares["label"].map(names.label)), "Label", "Decisions that change", "Edit")
+    shown.append(
+        blocks.chart("Decisions that change, by true label", bars.update_yaxes(range=[0, 1], tickformat=".0%"))
+    )
+    if len(result.flips):
+        turns = result.flips.head(MOST_TURNS).map(lambda cell: names.label(cell) if isinstance(cell, str) else cell)
+        shown.append(
+            Grid("commonest-flips", turns.set_axis(["True label", "Called", "After the edit", "Times"], axis=1))
+        )
+    if edit and len(edited) > 1:
+        named = curve.rename(columns={"strength": edit.unit, "change": "Change in the score"})
+        figure = charts.curves(named, edit.unit, "Change in the score")
+        if result.each_image["score"].dropna().between(0, 1).all():  # one scale for every model
+            figure.update_yaxes(range=[-1, 1])
+        shown.append(blocks.chart("The change with the edit's strength", figure))
+    return [*shown, blocks.note("An edited image can be unlike any real one, and the model may react to that instead.")]

@@ -2,6 +2,9 @@
 
 from typing import Any
 
+import pandas as pd
+
+from featureuse._base.errors import counted
 from featureuse.analyses.baseline import BaselineResult
 from featureuse.analyses.checkpoints import CheckpointsResult
 from featureuse.analyses.comparison import ComparisonResult
@@ -11,16 +14,17 @@ from featureuse.analyses.result import draw
 from featureuse.analyses.training import TrainingResult
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Grid, Offer
-from featureuse.usage.names import Names
+from featureuse.usage.names import Names, uncapitalised
+from featureuse.usage.sentences import percent
 from featureuse.usage.verdicts import USED
 
 
 def _record(result: TrainingResult[Any]) -> list[Block]:
     counts = result.split["part"].value_counts()
     return [
-        blocks.chart("Training curves", charts.curves(result.training_curves, "Epoch", "Cross-entropy", "Method")),
+        blocks.chart("Training curves", charts.curves(result.training_curves, "Epoch", "Loss", "Method")),
         blocks.note(
-            f"The {result.options.part} was trained on {counts['training']:,} images and validated on "
+            f"It was trained on {counts['training']:,} images and validated on "
             f"{counts['validation']:,}; {counts['test']:,} are kept for testing. No group is in two of these. "
             f"{result.schedule}."
         ),
@@ -41,21 +45,23 @@ def _debias(result: DebiasResult, names: Names) -> list[Block]:
     table = result.candidates
     original, best = table.iloc[0], table.set_index("Method").loc[result.methods[0]]
     figure = charts.curves(table, "Reliance", "Balanced accuracy", "Method", joined=False)
+    several = len(result.methods) > 1
     return [
         blocks.finding(
-            f"“{best.name}” does best on the validation rows: reliance goes from {original['Reliance']:.2f} to "
-            f"{best['Reliance']:.2f}, and balanced accuracy from {original['Balanced accuracy']:.1%} to "
-            f"{best['Balanced accuracy']:.1%}. The test rows stay untouched until you add a model."
+            f"On the validation images, “{best.name}” {'does best. It ' if several else ''}takes the reliance from "
+            f"{original['Reliance']:.2f} to {best['Reliance']:.2f}, and the worst group's accuracy from "
+            f"{percent(original['Worst group'])} to {percent(best['Worst group'])}. The test images played no part "
+            "in this."
         ),
-        blocks.chart("Top left is best", figure.update_traces(marker_size=13)),
+        *([blocks.chart("Top left is best", figure.update_traces(marker_size=13))] if several else []),
         Grid("candidates", table),
         *(
             Offer(f"Add “{name}”", model, name == best.name)
             for name, model in zip(result.methods, result.models, strict=True)
         ),
         blocks.note(
-            f"Reliance is the strength of the “{names.label(result.options.target)}” score's link to the feature. A "
-            "group is one label at one level of the feature."
+            "Reliance is the strongest link of any score to the feature. A group is one label at one level of the "
+            "feature."
         ),
         *_record(result),
     ]
@@ -63,24 +69,48 @@ def _debias(result: DebiasResult, names: Names) -> list[Block]:
 
 @draw.register
 def _comparison(result: ComparisonResult, names: Names) -> list[Block]:
-    verdicts, options, decisions = result.verdicts_before_and_after, result.options, result.decisions.set_index("id")
-    was, now = verdicts[verdicts["feature"] == options.feature].to_dict("records")
+    feature, decisions = names.within(result.options.feature), result.decisions.set_index("id")
     before, after = result.accuracy.to_dict("records")
-    named = verdicts.assign(Feature=verdicts["feature"].map(names.feature), Strength=verdicts["strength"])
-    shown: list[Block] = [
-        blocks.finding(
-            f"On {len(decisions):,} test images, the link between the “{names.label(options.target)}” score and "
-            f"“{names.feature(options.feature)}” went from {was['strength']:.2f} ({was['verdict']}) to "
-            f"{now['strength']:.2f} ({now['verdict']}). Balanced accuracy went from {before['Balanced accuracy']:.1%} "
-            f"to {after['Balanced accuracy']:.1%}, and the worst group's from {before['Worst group']:.1%} to "
-            f"{after['Worst group']:.1%}."
-        ),
-        blocks.chart("Every feature", charts.bars(named, "Feature", "Strength", "prediction")),
-        Grid("accuracy", result.accuracy),
+    sides = dict(list(result.reliance.groupby("Model")))
+    was, now = (sides[side] for side in ("Before", "After"))
+    told = [f"{result.outcome.capitalize()}, judged on {len(decisions):,} images of lesions that the fix never saw."]
+    if len(result.flips):
+        first, second = result.flips.to_dict("records")
+        told.append(
+            f"Editing {feature} changed {percent(first['edit'])} of the decisions, and now changes "
+            f"{percent(second['edit'])}; a harmless edit changes {percent(second['harmless'])}."
+        )
+    told += [
+        f"{(now['verdict'] == USED).sum()} of {counted(len(now), 'score')} use it, against "
+        f"{(was['verdict'] == USED).sum()} before. The strongest link went from {was['strength'].max():.2f} to "
+        f"{now['strength'].max():.2f}.",
+        f"Balanced accuracy went from {percent(before['Balanced accuracy'])} to {percent(after['Balanced accuracy'])}.",
     ]
-    for title, images in (("Newly right", result.newly_right), ("Newly wrong", result.newly_wrong)):
-        remarks = [f"Was {decisions['before'][image.id]}, now {decisions['after'][image.id]}" for image in images]
-        shown += [blocks.heading(title), gallery(images, names, remarks)] if images else []
+    if pd.notna(before["Worst group"]):
+        told.append(f"The worst group's went from {percent(before['Worst group'])} to {percent(after['Worst group'])}.")
+    found = result.sensitivity
+    rates = {
+        "Class": found["class"].map(names.label),
+        names.feature(result.options.feature) + " ": found["level"],
+        "Images": found["images"],
+        "Found before": found["Before"].map(percent),
+        "Found after": found["After"].map(percent),
+    }
+    verdicts = result.verdicts_before_and_after
+    named = verdicts.assign(Feature=verdicts["feature"].map(names.feature), Strength=verdicts["strength"])
+    title = f"Every feature, in the score for {uncapitalised(names.label(result.options.target))}"
+    shown: list[Block] = [
+        blocks.finding(" ".join(told)),
+        Grid("sensitivity-by-class", pd.DataFrame(rates)),
+        blocks.chart(title, charts.bars(named, "Feature", "Strength", "prediction")),
+    ]
+    for word, images in (("right", result.newly_right), ("wrong", result.newly_wrong)):
+        remarks = [
+            f"Newly {word}: was {names.label(decisions['before'][one.id])}, now "
+            f"{names.label(decisions['after'][one.id])}"
+            for one in images
+        ]
+        shown += [gallery(images, names, remarks)] if images else []
     return shown
 
 

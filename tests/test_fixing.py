@@ -1,0 +1,125 @@
+"""Confirm and Fix, counted in diagnoses."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+import featureuse
+from featureuse.analyses.comparison import outcome_of
+from featureuse.explain import edits
+from featureuse.explain.effects import mean_change
+from featureuse.features.recipe import Recipe
+from featureuse.features.sample import Sample
+from featureuse.features.scorers import SCORERS
+from featureuse.models.described import loading_lines
+from featureuse.study.folder import StudyFolder
+
+pytestmark = pytest.mark.filterwarnings("ignore::featureuse.AuditWarning")
+PATCH = {"target": "nevus", "feature": "patch_share"}
+
+
+@pytest.mark.parametrize("edit", [edit for edit in edits.EDITS.values() if edit.graded], ids=lambda edit: edit.name)
+def test_an_edit_moves_the_feature_that_it_is_offered_for(edit, lesions):
+    sample = Sample("000", str(lesions / "images" / "000.png"), str(lesions / "masks" / "000_segmentation.png"))
+    recipe = Recipe.checked(SCORERS[edit.moves[0]], {}, True)
+    values = [recipe.measure(sample.edited(edit.load()(sample, strength)), None) for strength in edit.strengths]
+    assert (np.diff(values) > 0).all()
+
+
+def test_a_harmless_edit_has_the_same_size_and_none_of_the_patch():
+    image = np.random.default_rng(0).integers(100, 150, (60, 80, 3), np.uint8)
+    place = np.zeros((60, 80), np.uint8)
+    place[:20, :20] = 1
+    pasted = edits.transplant(image, np.full_like(image, 255), place, None, None)
+    control = edits.harmless(image, pasted)
+    assert (pasted[:20, :20] == 255).all()
+    assert ((control != image).any(axis=2) == place).all()
+    assert control.max() < 150
+
+
+def test_an_interval_stays_within_what_is_possible():
+    assert mean_change(pd.Series([0.1, 0.9]), pd.Series([0, 1]), 1)["high"] == 1
+
+
+@pytest.mark.parametrize(
+    ("verdict", "flips", "accuracy", "outcome"),
+    [
+        ("no evidence", 0.04, 0.8, "fixed"),
+        ("no evidence", 0.15, 0.8, "partly fixed"),
+        ("used", 0.04, 0.8, "partly fixed"),
+        ("used", 0.5, 0.8, "not fixed"),
+        ("no evidence", 0.0, 0.5, "not fixed"),
+    ],
+)
+def test_the_outcome(verdict, flips, accuracy, outcome):
+    reliance = pd.DataFrame({"Model": ["Before", "After"], "verdict": ["used", verdict], "strength": [0.7, 0.1]})
+    changed = pd.DataFrame({"edit": [0.6, flips], "harmless": 0.03})
+    assert outcome_of(reliance, changed, pd.DataFrame({"Mean over groups": [0.7, accuracy]})) == outcome
+
+
+def test_confirm_counts_flips_beside_a_harmless_edit(opened):
+    shortcut, fair = (
+        opened.analyse("intervention", model=name, edit="paste", **PATCH) for name in ("shortcut", "fair")
+    )
+    labels = shortcut.flips_by_label.set_index("label")
+    assert labels["images"].to_list() == [50, 50]
+    assert labels.loc["melanoma", "flipped"] > 0.4 > 2 * labels.loc["melanoma", "harmless"]
+    assert shortcut.feature_after > shortcut.feature_before + 0.01
+    assert "melanoma becomes nevus" in repr(shortcut)
+    assert fair.flips_by_label["flipped"].mean() < 0.1
+
+
+def test_strengths_follow_the_features_range_and_an_idle_edit_is_said(opened):
+    opened.add_feature("brightness")
+    asked = {"model": "fair", "target": "nevus", "feature": "brightness", "images": 20}
+    found = opened.analyse("intervention", edit="brightness", **asked)
+    low, usual, high = opened.samples["brightness"].quantile([0.05, 0.5, 0.95])
+    strengths = found.change_by_strength["strength"]
+    assert [strengths.min(), strengths.max()] == pytest.approx(
+        [100 * (end / usual - 1) for end in (low, high)], rel=0.3
+    )
+    assert not found.warnings
+    assert "hardly changed" in opened.analyse("intervention", edit="sharpness", **asked).warnings[0]
+
+
+def test_pairs_fix_the_shortcut_and_the_weights_describe_themselves(opened, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code, out, error = cli(
+        "debias", opened.path, "--model", "shortcut", "--feature", "patch_share", "--out", "new.safetensors"
+    )
+    assert code == 0, error
+    title, judged = next(pair for pair in opened.analyses.items() if pair[0].startswith("Before and after"))
+    before, after = judged.flips["edit"]
+    assert after < before / 3 and judged.outcome != "not fixed" and judged.outcome.capitalize() in out
+
+    model, images = StudyFolder(opened.path).settings().models[-1], opened.path / "files" / "images"
+    scores = featureuse.predict("new.safetensors", images)
+    ours = opened.samples[model.columns].dropna()
+    np.testing.assert_allclose(scores.loc[ours.index, model.classes], ours, atol=1e-4)
+    exec(loading_lines(model.network, model.classes, "new.safetensors"), loaded := {})
+    assert loaded["model"](torch.zeros(1, 3, 48, 48)).shape == (1, 2)
+
+    opened.configure(filters=["sex=female"], adjust_for="patch_share")
+    opened.run()
+    filtered = opened.analyses[title]
+    assert len(filtered.decisions) == filtered.sensitivity["images"].sum() < len(judged.decisions)
+    assert "nan" not in repr(filtered).split()
+    opened.undo()
+    assert opened.analyses[title].decisions.equals(judged.decisions)
+
+
+def test_a_model_with_several_findings_is_fixed_too(opened):
+    opened.add_model(opened.path / "files" / "shortcut.safetensors", name="findings", size=48, activation="sigmoid")
+    opened.add_model(opened.analyse("debias", model="findings", weights=[16], **PATCH).models[0], name="new")
+    reliance = opened.analyse("comparison", model="new", **PATCH).reliance.query("`class` == 'nevus'")["strength"]
+    assert reliance.iloc[1] < reliance.iloc[0] / 1.5
+
+
+def test_a_concepts_images_stay_out_of_the_audit_of_the_model_without_it(opened):
+    found = opened.analyse("drsa", model="shortcut", target="nevus", concepts=2)
+    name = opened.add_model(found.models[0])
+    opened.run()
+    tested = opened.samples.dropna(subset=f"{name}:nevus")
+    assert not set(tested["image_id"]) & set(found.concept_relevance["id"])
+    assert (tested["diagnosis"] == "nevus").sum() > 50

@@ -1,0 +1,92 @@
+"""The scan finds what was planted, and nothing where there is nothing."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image, ImageEnhance
+from sklearn.metrics import roc_auc_score
+
+from featureuse.explain import candidates, likeness
+from featureuse.study import changes
+from featureuse.study.folder import StudyFolder
+
+pytestmark = pytest.mark.filterwarnings("ignore::featureuse.AuditWarning")
+
+
+def test_a_faint_split_is_found_among_stronger_directions():
+    rng = np.random.default_rng(0)
+    having, look = rng.random(600) < 0.25, rng.normal(size=(600, 10))
+    embeddings = (
+        look @ rng.normal(size=(10, 200)) + rng.normal(size=(600, 200)) + np.outer(having, rng.normal(size=200))
+    )
+    score = (having + 0.5 * look[:, 0] + rng.normal(size=600))[:, None]
+    found = candidates.propose(embeddings, [np.arange(100), np.arange(100, 200)], score - score.mean(), 0)
+    values, constant = found.values(embeddings), np.ones((600, 1))
+    chosen = candidates.choose(values, found.sharpness, score, constant)
+    assert [roc_auc_score(having, values[:, index]) > 0.95 for index in chosen] == [True] + [False] * (len(chosen) - 1)
+    beside = candidates.choose(values, found.sharpness, score, np.c_[constant, having])
+    assert all(roc_auc_score(having, values[:, index]) < 0.8 for index in beside)
+
+
+def test_counter_examples_differ_in_that_one_thing():
+    rng = np.random.default_rng(0)
+    look, values = np.tile(rng.normal(size=(50, 30)), (2, 1)), np.repeat([1.0, 0.0], 50)
+    embeddings = look + np.outer(values, 5 * rng.normal(size=30))
+    others = likeness.counter_examples(embeddings, values, np.arange(100) % 2, np.arange(10), np.arange(50, 100))
+    assert others.tolist() == list(range(50, 60))
+
+
+def test_from_scores_alone_to_a_feature(opened, backbone, cli, tmp_path):
+    table = opened.samples[["image_id", "lesion_id", "diagnosis", "patch_share", "shortcut:nevus"]]
+    table[:-20].assign(noise=np.random.default_rng(0).normal(size=len(table) - 20)).to_csv(
+        tmp_path / "t.csv", index=False
+    )
+    command = [
+        "scan",
+        opened.path / "files" / "images",
+        tmp_path / "t.csv",
+        "--label",
+        "diagnosis",
+        "--group",
+        "lesion_id",
+    ]
+    code, _, error = cli(
+        *command, "--prediction", "shortcut:nevus", "--out", tmp_path / "c.csv", "--values-out", tmp_path / "v.csv"
+    )
+    assert code == 0, error
+    first, values = pd.read_csv(tmp_path / "c.csv").iloc[0], pd.read_csv(tmp_path / "v.csv").set_index("id")
+    assert (first["prediction"], first["local"], first["artefact"]) == ("shortcut:nevus", True, True)
+    assert first["goes_with"].startswith("Patch share")
+    assert roc_auc_score(table["patch_share"] > 0, values["candidate_1"][table["image_id"]]) > 0.95
+
+    proposed, folder = opened.analyse("scan", model="shortcut", known=[]).features[0], StudyFolder(opened.path)
+    name = opened.add_feature(proposed)
+    changes.mark_examples(folder, name, {proposed.options["positives"][0]: None})
+    assert opened.add_feature(proposed) == name
+    opened.run()
+    strengths = opened.result.verdicts.query("feature == @name").set_index("prediction")["strength"]
+    assert strengths["shortcut:nevus"] > 0.4 > 2 * strengths["fair:nevus"]
+    known = opened.analyse("scan", model="shortcut", known=["patch_share"])
+    assert all(
+        roc_auc_score(table["patch_share"] > 0, known.values[one]) < 0.9 for one in known.candidates["candidate"]
+    )
+
+    opened.add_model(pd.read_csv(tmp_path / "t.csv"), name="blind", id="image_id", columns=["noise"])
+    assert "found nothing" in repr(opened.analyse("scan", model="blind"))
+
+
+def test_near_copies_become_groups_and_show_a_leak(opened, backbone):
+    images, path = opened.path / "files" / "images", opened.path / "files" / "metadata.csv"
+    table = pd.read_csv(path)
+    table.assign(split=np.where(table.index < 5, "train", "test")).to_csv(path, index=False)
+    for first, second in zip(table["image_id"][:5], table["image_id"][-5:], strict=True):
+        ImageEnhance.Brightness(Image.open(images / f"{first}.jpg")).enhance(1.05).save(images / f"{second}.jpg")
+    opened.configure(group=None)
+    opened.add_model(opened.path / "files" / "fair.safetensors", size=48, trained_on={"split": "train"})
+    found = opened.analyse("near_copies")
+    assert found.trained_on_a_copy["fair"] >= 5
+    changes.set_groups(StudyFolder(opened.path), found.groups)
+    opened.run()
+    groups = opened.samples["lookalike_group"]
+    assert (groups[:5].to_numpy() == groups[-5:].to_numpy()).all()
+    assert groups.nunique() > len(groups) / 2
