@@ -82,8 +82,10 @@ def _independent(inputs: Floats, seed: int) -> Floats:
     from sklearn.decomposition import FastICA
 
     left = _principal(inputs)[0][:, -COMPONENTS:] * np.sqrt(len(inputs))
+    # By skewness. The usual measures go by the tails, and are blind to a property that a fifth of the images have.
+    search = FastICA(whiten=False, fun=lambda x: (x * x, 2 * x.mean(axis=-1)), max_iter=60, random_state=seed)
     with warnings.catch_warnings(action="ignore"):  # they are only starting points, and need not converge
-        return FastICA(whiten=False, max_iter=60, random_state=seed).fit_transform(left)
+        return search.fit_transform(left)
 
 
 def _split(values: Floats) -> tuple[Bools, Floats]:
