@@ -18,6 +18,7 @@ TITLES = {
     "discover": "Discover",
     "adversarial": "Adversarial examples",
     "training": "Training",
+    "analyses": "Analyses",
     "experiments": "Published experiments",
     "guide": "The three verdicts",
 }

@@ -1,7 +1,7 @@
 """Where in an image a property lies, as a pretrained network sees it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -9,15 +9,18 @@ import torch
 from PIL import Image
 from torch.nn import functional
 
-from featureuse._base.arrays import Floats, Pixels
+from featureuse._base.arrays import Bools, Floats, Pixels
 from featureuse.models.backbone import pooled
 from featureuse.models.network import Network, as_batch
 
 GRID, BATCH = 40, 8  # positions along a side; images at once
 EARLY = 3  # stages that are fine enough to say where
 HIDDEN, STEPS, POSITIONS = 48, 400, 1024
-FALSE_POSITIONS = 0.002  # the share of positions in images without it that may be taken for it
+# A position counts if it stands out more than all but 0.2% of those of a usual image without the property. "Usual"
+# is 4 in 5, since some images that are said to lack it have it.
+FALSE_POSITIONS, USUAL, LEAST_LOG_ODDS = 0.002, 0.8, 1.0
 STRIDE = 2  # neighbouring positions say much the same, so training takes every second
+OUTLINED, PIXELS = 64, 2000  # images a side, and pixels of each, that the outline is learnt from
 
 
 def local_features(network: Network, images: Sequence[Pixels]) -> torch.Tensor:
@@ -45,51 +48,97 @@ def contrast_maps(with_it: torch.Tensor, without: torch.Tensor) -> Floats:
     return ((with_it - centre) @ weights / (background @ weights).std().clamp(min=1e-12)).numpy()
 
 
-@dataclass(frozen=True)
-class Locator:
-    """Learnt from images with and without a property: positions that only the first have are where it lies."""
+def pixel_features(image: Pixels) -> torch.Tensor:
+    """(H, W, 9): each pixel's colour, and how it differs from its surroundings. Medians leave no halo."""
+    lab = cv2.cvtColor(image, cv2.COLOR_RGB2Lab)
+    sides = [2 * max(1, min(image.shape[:2]) // part) + 1 for part in (50, 15)]
+    own = lab.astype(np.float32)
+    return torch.from_numpy(np.dstack([own, *(own - cv2.medianBlur(lab, side) for side in sides)]))
 
-    network: Network
+
+@dataclass(frozen=True)
+class Detector:
+    """Of positions that only images with a property have."""
+
     classifier: torch.nn.Module
     centre: torch.Tensor
     spread: torch.Tensor
     threshold: float
 
     @classmethod
-    def learn(cls, network: Network, with_it: Sequence[Pixels], without: Sequence[Pixels], seed: int) -> "Locator":
-        sides = [
-            torch.cat(
-                [
-                    local_features(network, images[start : start + BATCH])[:, ::STRIDE, ::STRIDE].flatten(0, 2)
-                    for start in range(0, len(images), BATCH)
-                ]
-            )
-            for images in (without, with_it)
-        ]
+    def learn(cls, with_it: torch.Tensor, without: torch.Tensor, seed: int) -> "Detector":
+        """From (positions, channels) and (images, positions, channels)."""
+        unseen, rest = without.tensor_split([len(without) // 4])  # they set the threshold
+        sides = rest.flatten(0, 1), with_it
         centre, spread = sides[0].mean(dim=0), sides[0].std(dim=0) + 0.05 * sides[0].std()
-        unseen, sides[0] = sides[0].tensor_split([len(sides[0]) // 4])  # they set the threshold
         torch.manual_seed(seed)
         layers = torch.nn.Linear(len(centre), HIDDEN), torch.nn.ReLU(), torch.nn.Linear(HIDDEN, 1)
         classifier = torch.nn.Sequential(*layers)
         optimizer = torch.optim.AdamW(classifier.parameters(), 0.003, weight_decay=0.5)
+        sided = (torch.arange(2 * POSITIONS) >= POSITIONS).float()
         with torch.enable_grad():
             for _ in range(STEPS):
                 drawn = torch.cat([side[torch.randint(len(side), (POSITIONS,))] for side in sides])
                 # Most positions of an image with it look like any other, so a position can say yes but never no.
                 odds = functional.softplus(classifier((drawn - centre) / spread)[:, 0]) - 0.1
                 optimizer.zero_grad()
-                sided = torch.arange(2 * POSITIONS) >= POSITIONS
-                functional.binary_cross_entropy_with_logits(odds, sided.float()).backward()
+                functional.binary_cross_entropy_with_logits(odds, sided).backward()
                 optimizer.step()
         classifier.requires_grad_(False)
-        threshold = classifier((unseen - centre) / spread).quantile(1 - FALSE_POSITIONS).item()
-        return cls(network, classifier, centre, spread, max(threshold, 0.5))
+        peaks = classifier((unseen - centre) / spread)[..., 0].quantile(1 - FALSE_POSITIONS, dim=1)
+        return cls(classifier, centre, spread, max(peaks.quantile(USUAL).item(), LEAST_LOG_ODDS))
+
+    def margin(self, features: torch.Tensor) -> Floats:
+        """Above 0 where the property lies."""
+        return self.classifier((features - self.centre) / self.spread)[..., 0].numpy() - self.threshold
+
+
+@dataclass(frozen=True)
+class Locator:
+    """The network's features say roughly where a property lies. Single pixels then give its outline."""
+
+    network: Network
+    region: Detector
+    outline: Detector | None = None
+
+    @classmethod
+    def learn(cls, network: Network, with_it: Sequence[Pixels], without: Sequence[Pixels], seed: int) -> "Locator":
+        def positions(images: Sequence[Pixels]) -> torch.Tensor:
+            batches = (images[start : start + BATCH] for start in range(0, len(images), BATCH))
+            return torch.cat([local_features(network, one)[:, ::STRIDE, ::STRIDE].flatten(1, 2) for one in batches])
+
+        def some(pixels: torch.Tensor) -> torch.Tensor:
+            return pixels[rng.integers(len(pixels), size=PIXELS)] if len(pixels) else pixels
+
+        rng = np.random.default_rng(seed)
+        rough = cls(network, Detector.learn(positions(with_it).flatten(0, 1), positions(without), seed))
+        inside = torch.cat([some(pixel_features(image)[rough.mask(image) > 0]) for image in with_it[:OUTLINED]])
+        # Those in which most is found may well have it.
+        clean = sorted(without[:OUTLINED], key=lambda image: rough._margin(image).max())
+        kept = rng.permutation(round(0.9 * len(clean)))
+        others = [some(pixel_features(clean[index]).flatten(0, 1)) for index in kept]
+        return replace(rough, outline=Detector.learn(inside, torch.stack(others), seed)) if len(inside) else rough
+
+    def _margin(self, image: Pixels) -> Floats:
+        return cv2.resize(self.region.margin(local_features(self.network, [image])[0]), image.shape[1::-1])
 
     def mask(self, image: Pixels) -> Pixels:
         """0 and 1, on the image's own pixels."""
-        heat = self.classifier((local_features(self.network, [image]) - self.centre) / self.spread)[0, ..., 0].numpy()
-        mask = (cv2.resize(heat, image.shape[1::-1]) > self.threshold).view(np.uint8)
-        parts = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
-        areas = [cv2.contourArea(part) for part in parts]
-        large = [part for part, area in zip(parts, areas, strict=True) if area > max(*areas, 0.01 * mask.size) / 5]
-        return cv2.drawContours(np.zeros_like(mask), large, -1, 1, cv2.FILLED)
+        margin = self._margin(image)
+        region = _large_parts(margin > max(0, margin.max() / 5))
+        if self.outline is None or not region.any():
+            return region
+        margin = self.outline.margin(pixel_features(image))
+        found = margin > max(0, np.quantile(margin[region > 0], 0.98) / 5)
+        parts = cv2.connectedComponents(found.view(np.uint8))[1]
+        within = np.bincount(parts.ravel(), region.ravel()) / np.bincount(parts.ravel()).clip(min=1)
+        exact = (parts > 0) & (within[parts] > 0.05)
+        # A texture has no pixel of its own, and is moved with its surroundings.
+        return exact.view(np.uint8) if exact.sum() > 0.01 * region.sum() else region
+
+
+def _large_parts(found: Bools) -> Pixels:
+    parts = cv2.findContours(found.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    areas = [cv2.contourArea(part) for part in parts]
+    large = [part for part, area in zip(parts, areas, strict=True) if area > max(*areas, 0.01 * found.size) / 5]
+    return cv2.drawContours(np.zeros(found.shape, np.uint8), large, -1, 1, cv2.FILLED)
