@@ -234,6 +234,22 @@ def test_undo_in_the_sidebar_takes_back_one_change_however_often_it_is_clicked(s
     assert not page.widget("checkbox", "sex").value
 
 
+def test_an_edit_by_hand_is_a_step_of_its_own(small):
+    folder, file = StudyFolder(small.path), small.path / "study.toml"
+    small.add_feature("sex")
+    written = file.read_text(encoding="utf-8")
+    file.write_text(f"# my note\n{written}", encoding="utf-8")
+    small.configure(alpha=0.05)
+    assert [step.description for step in folder.history()[1:3]] == [
+        "Edited study.toml by hand",
+        "Added the feature 'sex'",
+    ]
+    small.undo()
+    assert "my note" in file.read_text(encoding="utf-8")
+    small.undo()
+    assert file.read_text(encoding="utf-8") == written
+
+
 def test_a_moved_folder_is_located_once_for_all_its_files(small, tmp_path):
     before = outcome(small)
     (tmp_path / "far").mkdir()

@@ -48,6 +48,7 @@ def test_an_interval_stays_within_what_is_possible():
         ("no evidence", 0.04, 0.8, "fixed"),
         ("no evidence", 0.15, 0.8, "partly fixed"),
         ("used", 0.04, 0.8, "partly fixed"),
+        ("not testable", 0.04, 0.8, "partly fixed"),
         ("used", 0.5, 0.8, "not fixed"),
         ("no evidence", 0.0, 0.5, "not fixed"),
     ],

@@ -22,7 +22,7 @@ from featureuse.study.edits import edits_of
 from featureuse.study.results import results_of
 from featureuse.study.settings import Model
 from featureuse.usage import contrasts
-from featureuse.usage.verdicts import USED
+from featureuse.usage.verdicts import NO_EVIDENCE, USED
 
 SHOWN, MOST_EDITED = 6, 600
 SIDES = ("Before", "After")
@@ -87,10 +87,16 @@ def run(task: Task, options: ComparisonOptions) -> ComparisonResult:
             pd.Series(np.array(bias.names)[bias.levels[rows]], name="level"),
         ]
     )
-    changed = _flips(task, options, models, rows)
+    warnings = _reversals(task, reliance)
+    try:
+        changed = _flips(task, options, models, rows)
+    except InputError as error:  # too few test images have it
+        changed = pd.DataFrame()
+        warnings.append(f"Changed diagnoses were not counted. {error}")
+    if (reliance["verdict"][reliance["Model"] == "Before"] != USED).all():
+        warnings.append("These test images show no use of it by the original either, so they say little about the fix.")
     pair = [name for name in found.question.predictions if Score.of(Score.of(name).target).target == options.target]
     moved = contrasts.differences(found.question, *pair).query("low > 0 and feature != @options.feature")["feature"]
-    warnings = _reversals(task, reliance)
     if len(moved):
         warnings.append(f"It now relies clearly more on {listing(map(state.names.feature, moved))}.")
     decisions = {side.lower(): np.array(classes.names)[answers[side]] for side in SIDES}
@@ -123,13 +129,11 @@ def _flips(task: Task, options: ComparisonOptions, models: list[Model], rows: In
                 records.append((row, strength, harmless))
                 yield pixels
 
-    try:
-        scores = flips.scored(task, models, images())
-    except InputError:  # too few test images have it
-        return pd.DataFrame()
+    scores = flips.scored(task, models, images())
     each, table = pd.DataFrame(records, columns=["row", "strength", "harmless"]), []
-    for side, own in zip(SIDES, scores, strict=False):
-        shares = flips.flips(each, flips.decisions(task, own, options.target)).groupby("harmless")["flipped"].mean()
+    for side, model, own in zip(SIDES, models, scores, strict=False):
+        turned = flips.flips(each, flips.decisions(task.state, model, own, options.target))
+        shares = turned.groupby("harmless")["flipped"].mean()
         table.append({"Model": side, "edit": shares[False], "harmless": shares[True], "images": each["row"].nunique()})
     return pd.DataFrame(table)
 
@@ -145,7 +149,7 @@ def _reversals(task: Task, reliance: pd.DataFrame) -> list[str]:
 
 def outcome_of(reliance: pd.DataFrame, changed: pd.DataFrame, accuracy: pd.DataFrame) -> Outcome:
     after = reliance[reliance["Model"] == "After"]
-    unused = (after["verdict"] != USED).all()
+    unused = (after["verdict"] == NO_EVIDENCE).all()  # a score that cannot be tested is not cleared
     steady = changed.empty or changed["edit"].iloc[1] <= changed["harmless"].iloc[1] + MORE_FLIPS
     # Over groups, since plain accuracy gives a shortcut credit.
     if accuracy["Mean over groups"].diff().iloc[1] < -LOST_ACCURACY:
@@ -166,4 +170,5 @@ KIND = Kind(
     subject=(),
     needs="images",
     all_features=True,
+    counts_flips=True,
 )

@@ -85,7 +85,7 @@ def run(task: Task, options: DebiasOptions) -> DebiasResult:
     if np.isnan(strengths).all() and not edit:
         raise InputError("Reliance cannot be measured on the validation rows. Give them a larger share.")
     table.insert(1, "Reliance", pd.DataFrame(strengths.reshape(len(scores), -1)).max(axis=1))
-    best = table["Method"][debias.proposal(table["Reliance"].to_numpy(), table["Mean over groups"].to_numpy())]
+    best = table["Method"][debias.proposal(*table[["Reliance", "Mean over groups", "Worst group"]].to_numpy().T)]
     methods, models = sorted(files, key=lambda name: name != best), []
     for name in methods:
         new = model.model_copy(deep=True)

@@ -10,8 +10,10 @@ from featureuse._base.arrays import Pixels
 from featureuse.analyses.task import Task
 from featureuse.data.proposals import propose_threshold
 from featureuse.explain.edits import harmless
-from featureuse.study.decision import several_findings
-from featureuse.study.settings import Model
+from featureuse.study.decision import USUAL_SENSITIVITY, decidable, decided, several_findings
+from featureuse.study.results import results_of
+from featureuse.study.settings import Decision, Model
+from featureuse.study.snapshot import Snapshot
 
 CHUNK = 32
 
@@ -33,15 +35,23 @@ def scored(task: Task, models: list[Model], images: Iterable[Pixels]) -> list[pd
     return [pd.concat(parts, ignore_index=True) for parts in zip(*chunks, strict=True)]
 
 
-def decisions(task: Task, scores: pd.DataFrame, target: str) -> pd.Series:
+def decisions(state: Snapshot, model: Model, scores: pd.DataFrame, target: str) -> pd.Series:
     """The class with the highest score or, where `target` is decided on its own, it or "not" it."""
-    model, saved = task.model, task.state.settings.decision
     known = scores[target].notna()
-    if len(model.classes) > 1 and set(model.classes) <= set(scores) and not several_findings(task.state, model):
+    if len(model.classes) > 1 and set(model.classes) <= set(scores) and not several_findings(state, model):
         return scores[model.classes].fillna(-np.inf).idxmax(axis=1).where(known)
-    own = saved.threshold if saved and saved.classes == [target] else None
-    threshold = propose_threshold(scores[target].to_numpy()) if own is None else own
-    return (scores[target] >= threshold).map({True: target, False: f"not {target}"}).where(known)
+    positive = scores[target] >= _threshold(state, model, scores[target], target)
+    return positive.map({True: target, False: f"not {target}"}).where(known)
+
+
+def _threshold(state: Snapshot, model: Model, scores: pd.Series, target: str) -> float:
+    """The user's operating point. A finding's score may never reach one half, and then no edit would flip it."""
+    decision = state.settings.decision
+    if not decision or decision.classes != [target]:
+        decision = Decision(classes=[target], sensitivity=USUAL_SENSITIVITY) if several_findings(state, model) else None
+    if decision and state.testable and target in decidable(state, model):
+        return decided(state, results_of(state).question, model, decision).point.threshold
+    return propose_threshold(scores.to_numpy())
 
 
 def flips(each: pd.DataFrame, decided: pd.Series) -> pd.DataFrame:

@@ -97,7 +97,8 @@ def run(task: Task, options: InterventionOptions) -> InterventionResult:
             return InterventionResult.model_validate({"examples": shown, "exported": len(each)})
     scores = scored[0] if runs else _imported(task, options, each["file"])
     each["score"] = scores[options.target]
-    fields = _effects(task, each, flips.decisions(task, scores, options.target)) | _check(task, options, remeasured)
+    decided = flips.decisions(task.state, task.model, scores, options.target)
+    fields = _effects(task, each, decided) | _check(task, options, remeasured)
     return InterventionResult(each_image=each.drop(columns=["row", "file"]), examples=shown, **fields)
 
 
@@ -184,5 +185,6 @@ KIND = Kind(
     run=run,
     subject=("target", "edit", "feature"),
     added=("feature",),
+    counts_flips=True,
     needs=None,
 )

@@ -26,6 +26,7 @@ class Kind(Entry, Generic[Chosen]):
     saved: bool = True  # otherwise it only reads what the study has, and is worked out whenever it is asked for
     all_features: bool = False  # whether its result depends on every feature, and on how they are tested
     of_scores: bool = False  # whether it depends on the model's scores as they are, and on the decision that counts
+    counts_flips: bool = False  # then it depends on the operating point of its class, where the user has set one
     added: tuple[str, ...] = ()  # options that release 4dd9fc7 lacked. While they are unset, its results stay valid
     version: int = 1  # raise it when results change, so that saved ones are recomputed
 

@@ -120,6 +120,8 @@ class Record:
                 [frame_key(state.feature(name).values) for name in state.feature_names],
                 state.settings.audit.model_dump(exclude={"tolerance", "unconditional", "random_check"}),
             ]
+        if self.kind.counts_flips and (decision := state.settings.decision) and decision.classes == [chosen["target"]]:
+            inputs.append(str(decision))
         if column := chosen.get("column"):
             inputs.append(frame_key(state.dataset.column(column).to_frame()))
         for model in state.sources_of(self.model) if self.model else []:

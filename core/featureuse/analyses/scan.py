@@ -122,6 +122,8 @@ def run(task: Task, options: ScanOptions) -> ScanResult:
         weights=np.vstack([found.weights, found.offsets]).T.tolist(),
         found_on=int(searched.sum()),
         tested_on=int((~searched).sum()),
+        warnings=[f"Only the first {MOST_SCORES} scores were scanned. To scan others, test fewer of its scores."]
+        * (len(task.model.tested_columns) > MOST_SCORES),
     )
 
 

@@ -453,7 +453,7 @@ class Study:
         if out.suffix.lower() not in (".html", ".htm") or (tables and Path(tables).suffix.lower() != ".zip"):
             raise InputError("Give the report a name that ends in .html, and the tables one that ends in .zip.")
         with writable(self._folder) as study:
-            state = compute(study)
+            state = compute(study, retry=False)
             write_report(state, out, images, Path(tables) if tables else None, Path(figures) if figures else None)
             require_whole(state)
         return out

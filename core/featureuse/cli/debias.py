@@ -58,7 +58,7 @@ def debias(
     original = snapshot(folder).model(model)
     check_output(out, *(original.network.with_paths(folder.path).contents() if original.network else []))
     if target is None:
-        cells = current_results(compute(folder, Machine(device))).audit.verdicts
+        cells = current_results(compute(folder, Machine(device), retry=False)).audit.verdicts
         cells = findings.by_prominence(cells[(cells["model"] == model) & (cells["feature"] == feature)])
         target = Score.of(next(iter(cells["prediction"]), original.columns[0])).target
     rows: dict[str, Any] = {"column": split, "training": training, "validation": validation, "test": test}

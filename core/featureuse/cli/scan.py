@@ -43,6 +43,7 @@ def scan(
             joined.frame,
             label=label,
             predictions=list(map(named, predictions)),
+            id=named(ids[0]) if ids else None,
             group=group and named(group),
             features=list(map(named, features or [])),
             masks=masks,

@@ -112,7 +112,8 @@ class Locator:
 
         rng = np.random.default_rng(seed)
         rough = cls(network, Detector.learn(positions(with_it).flatten(0, 1), positions(without), seed))
-        inside = torch.cat([some(pixel_features(image)[rough.mask(image) > 0]) for image in with_it[:OUTLINED]])
+        found = (pixel_features(image)[torch.tensor(rough.mask(image) > 0)] for image in with_it[:OUTLINED])
+        inside = torch.cat([some(pixels) for pixels in found])
         # Those in which most is found may well have it.
         clean = sorted(without[:OUTLINED], key=lambda image: rough._margin(image).max())
         kept = rng.permutation(round(0.9 * len(clean)))

@@ -60,8 +60,8 @@ def proposal(state: Snapshot, model: Model) -> Decision:
     return Decision(classes=[min(cases, key=cases.__getitem__)])
 
 
-def decided(state: Snapshot, question: Question, model: Model) -> Decided:
-    saved = state.settings.decision
+def decided(state: Snapshot, question: Question, model: Model, asked: Decision | None = None) -> Decided:
+    saved = asked or state.settings.decision
     decision = saved if saved and set(saved.classes) <= set(decidable(state, model)) else proposal(state, model)
     columns = [Score(model.name, name).column for name in decision.classes]
     scores = question.table[columns].to_numpy(float)

@@ -72,21 +72,27 @@ class StudyFolder:
                 document = tomlkit.parse(text)
                 _update(document, before, after)
                 self._parse(edited := tomlkit.dumps(document))
-                history.record(self.folder, text, earlier, settings)
-                write_bytes(self.folder / SETTINGS_FILE, edited.encode())
+                history.record(self.folder, text, history.described(earlier, settings))
+                self._write(edited)
+
+    def _write(self, text: str) -> None:
+        write_bytes(self.folder / SETTINGS_FILE, text.encode())
+        history.record(self.folder, text)
 
     def history(self) -> list[Step]:
         """The changes that can be undone, the newest first."""
-        return history.steps(self.folder)
+        steps = history.steps(self.folder)
+        return steps[1:] if steps and steps[0].before == self._text() else steps
 
     def undo(self, step: Step) -> None:
         """Go back to before this step. Where another tab or an earlier click has done so, nothing happens."""
         with self._lock():
-            if step in (steps := self.history()):
-                self._parse(step.before)
-                write_bytes(self.folder / SETTINGS_FILE, step.before.encode())
-                for undone in steps[: steps.index(step) + 1]:
-                    undone.file.unlink()
+            if step in self.history():
+                self._parse(text := step.before)
+                undone = (steps := history.steps(self.folder))[: steps.index(step) + 1]
+                self._write(text)
+                for one in undone:
+                    one.file.unlink(missing_ok=True)
 
     def _lock(self) -> BaseFileLock:
         (self.folder / "jobs").mkdir(exist_ok=True)

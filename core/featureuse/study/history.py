@@ -9,6 +9,7 @@ from featureuse._base.files import write_bytes
 from featureuse.study.settings import Settings
 
 KEPT = 200
+BY_HAND = "Edited study.toml by hand"
 SETTING_WORDS = {
     "adjust_for": "what is adjusted for",
     "alpha": "the error rate",
@@ -51,11 +52,14 @@ def steps(study_folder: Path) -> list[Step]:
     return [Step(file) for file in sorted(files, key=lambda file: -int(file.stem))]
 
 
-def record(study_folder: Path, text: str, before: Settings, after: Settings) -> None:
+def record(study_folder: Path, text: str, description: str = BY_HAND) -> None:
+    """Text that was just written is recorded too: if the file then differs from it, someone edited it by hand."""
     earlier = steps(study_folder)
     number = max([time.time_ns(), *(int(step.file.stem) + 1 for step in earlier[:1])])  # a clock can be set back
-    description = " ".join(described(before, after).splitlines())
+    description = " ".join(description.splitlines())
     write_bytes(study_folder / "history" / f"{number}.toml", f"# {description}\n{text}".encode())
+    if earlier and earlier[0].before == text:
+        earlier.pop(0).file.unlink()
     for old in earlier[KEPT:]:
         old.file.unlink(missing_ok=True)
 

@@ -69,8 +69,9 @@ def accuracies(predicted: Ints, classes: Ints, levels: Ints) -> dict[str, float]
     }
 
 
-def proposal(reliance: Floats, accuracy: Floats) -> int:
+def proposal(reliance: Floats, accuracy: Floats, worst_group: Floats) -> int:
     """The least reliance among those that are about as accurate as the original, which comes first."""
-    accuracy = np.nan_to_num(accuracy)
-    fit = accuracy[1:] >= min(accuracy[0], accuracy[1:].max()) - SLACK
+    fit = np.ones(len(reliance) - 1, bool)
+    for measure in map(np.nan_to_num, (accuracy, worst_group)):
+        fit &= measure[1:] >= min(measure[0], measure[1:][fit].max()) - SLACK
     return 1 + int(np.argmin(np.where(fit, np.nan_to_num(reliance[1:], nan=1), np.inf)))

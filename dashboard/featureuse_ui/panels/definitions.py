@@ -206,4 +206,5 @@ def formula(state: Snapshot, saved: Options, key: str) -> Options | None:
     listed = ", ".join(map(formulas.spelled, list(names)[:MOST_LISTED]))
     st.caption(plain(f"{formulas.HELP}. The columns are:"))
     st.code(listed, None, wrap_lines=True)  # not Markdown, so that a copied name is exact
-    return {"formula": text} if text.strip() else None
+    titled = {title: name for name in state.feature_names if (title := state.names.feature(name)) not in names}
+    return {"formula": formulas.renamed(text, titled)} if text.strip() else None
