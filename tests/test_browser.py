@@ -88,7 +88,7 @@ def test_from_files_to_a_downloaded_matrix(example, tmp_path):
         samples = user.download("Download each sample's values")
 
         # 6. A cell: the fourth score against the second feature
-        user.click_cell(3 * 3 + 1)
+        user.click_cell(1 * 4 + 3)
         user.sees(re.compile("Used.*closed.*border", re.IGNORECASE))
         user.sees("Each test.")
         user.click("Images", "tab")
@@ -119,7 +119,7 @@ def test_looking_closer_at_a_reopened_study(study, tmp_path):
         user.click("Adjust for Border regularity")
 
         user.tick("Test only some rows")
-        user.select("Filter on", "Sex")
+        user.select("Filter on", "sex")
         user.select("Keep the rows with", "female")
         user.click("Apply the filter")
         user.sees("3 variants of the analysis")

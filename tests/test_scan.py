@@ -75,6 +75,14 @@ def test_from_scores_alone_to_a_feature(opened, backbone, cli, tmp_path):
     assert "found nothing" in repr(opened.analyse("scan", model="blind"))
 
 
+def test_a_patch_clusters_feature_does_not_flag_the_fair_model(opened, backbone):
+    names = [opened.add_feature(one) for one in opened.analyse("spray", model="shortcut", target="nevus").features]
+    opened.run()
+    strengths = opened.result.verdicts.pivot(index="feature", columns="prediction", values="strength").loc[names]
+    patches = strengths[strengths["shortcut:nevus"] > 0.5]
+    assert patches["fair:nevus"].median() < 0.17
+
+
 def test_near_copies_become_groups_and_show_a_leak(opened, backbone):
     images, path = opened.path / "files" / "images", opened.path / "files" / "metadata.csv"
     table = pd.read_csv(path)

@@ -17,6 +17,7 @@ from featureuse.analyses.task import Task
 from featureuse.data.images import Unreadable, read_image
 from featureuse.explain import edits
 from featureuse.features import photo, regions
+from featureuse.features.concepts import presence
 from featureuse.features.options import Color, Examples, Patches, Region
 from featureuse.features.recipe import Recipe
 from featureuse.features.sample import Missing, Sample, resized_mask
@@ -148,7 +149,8 @@ class Editor:
 
             assert isinstance(recipe.options, Examples)
             batches = predict([backbone(recipe.options.backbone)], images, machine=Machine(self.task.machine.device))
-            return concept.chances_of(np.vstack([batch.outputs[0] for batch in batches]))
+            chances = concept.chances_of(np.vstack([batch.outputs[0] for batch in batches]))
+            return presence(chances) if recipe.options.found else chances
         if isinstance(recipe.options, Patches):  # its mask is that of the original
             recipe, own = Recipe(recipe.scorer, Patches(), recipe.has_masks), None
         for index, image in enumerate(

@@ -12,6 +12,7 @@ from featureuse._base.errors import InputError
 FEWEST = 4  # groups on each side
 GOOD_AUC = 0.85
 PENALTY = 0.02  # scikit-learn's C: there are far more dimensions than examples
+UNSURE = (0.4, 0.6)
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,11 @@ class Concept:
     def summary(self) -> str:
         quality = f"Learned from {self.examples} marked images, with a cross-validated AUC of {self.auc:.2f}."
         return quality + " That is poor, so 'no evidence' would mean little: mark more images." * self.poor
+
+
+def presence(chances: Floats) -> Floats:
+    """0 without it, 1 with it. The order of the chances among images that lack it reflects other things in them."""
+    return np.interp(chances, UNSURE, (0, 1))
 
 
 def learn(embeddings: np.ndarray, positive: Bools, negative: Bools, groups: pd.Series) -> Concept:

@@ -11,7 +11,7 @@ import pandas as pd
 from featureuse._base.arrays import Bools
 from featureuse._base.errors import InputError
 from featureuse.features import ratings
-from featureuse.features.concepts import Concept, learn
+from featureuse.features.concepts import Concept, learn, presence
 from featureuse.features.formula import Parsed
 from featureuse.features.inputs import Inputs, Rows
 from featureuse.features.options import Examples, Formula, Rating
@@ -125,7 +125,7 @@ class FeatureColumns:
         if not state.pending.any():
             known, described = embeddings.of(np.flatnonzero(wanted))
             concept = learn(described.astype(np.float32), positive[known], negative[known], groups[known])
-            values[known] = concept.chances
+            values[known] = presence(concept.chances) if options.found else concept.chances
             # What the classifier has seen, it scores too well, and whoever marked it may have seen the model's score.
             values[groups.isin(groups[positive | negative])] = np.nan
             self.concepts[name], notes = concept, [concept.summary()]
