@@ -123,8 +123,8 @@ def test_a_single_logit_is_explained_for_its_negative_class(target, named):
         assert heat[0, :8, :8].sum() > heat.sum() / 2 > 0
 
 
-def test_a_transformers_gradcam_points_at_the_patch_that_it_learned():
-    torch.manual_seed(0)
+def test_a_transformers_gradcam_points_at_the_patch_that_it_learned(seed):
+    torch.manual_seed(seed)
     net = timm.create_model("test_vit", num_classes=2, img_size=(32, 48), patch_size=8, depth=2)
 
     def batch(count):
@@ -142,7 +142,7 @@ def test_a_transformers_gradcam_points_at_the_patch_that_it_learned():
         nn.functional.cross_entropy(net(4 * pixels - 1), where.any(dim=(1, 2)).long()).backward()
         optimizer.step()
     recipe = Preprocessing(size=(32, 48), mean=(0.25,) * 3, std=(0.25,) * 3)
-    pixels, where = (one[::2] for one in batch(40))
+    pixels, where = (one[::2] for one in batch(200))
     heat = saliency.maps(Network(net, NetworkSpec(weights="", preprocessing=recipe)), pixels, 1, "gradcam")
-    hits = where.flatten(1)[torch.arange(20), heat.reshape(20, -1).argmax(axis=1)]
-    assert hits.float().mean() >= 0.8  # by chance, 0.07
+    hits = where.flatten(1)[torch.arange(100), heat.reshape(100, -1).argmax(axis=1)]
+    assert hits.float().mean() >= 0.6  # by chance 0.07; a token's centre can lie beside the patch that it overlaps

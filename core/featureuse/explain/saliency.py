@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -109,7 +109,7 @@ def gradcam(network: Network, pixels: torch.Tensor, target: int) -> torch.Tensor
     try:
         shapes = layers.feature_maps(network)
     except DoesNotFit:
-        return _enlarged(_token_cam(network, pixels, target), pixels)
+        return _token_cam(network, pixels, target)
     # A map of 2 x 2 is all corners, and would seem to point at whatever lies in one.
     with_centre = [name for name, shape in shapes.items() if min(shape[1:]) >= 3]
     activations, slopes, _ = layers.with_slopes(network, (with_centre or list(shapes))[-1], pixels, target)
@@ -117,13 +117,21 @@ def gradcam(network: Network, pixels: torch.Tensor, target: int) -> torch.Tensor
 
 
 def _token_cam(network: Network, pixels: torch.Tensor, target: int) -> torch.Tensor:
-    """Of a transformer, at the last tokens that reach the output. After the last attention, often only one does."""
-    for layer, (rows, columns) in reversed(layers.token_maps(network).items()):
-        tokens, slopes, _ = layers.with_slopes(network, layer, pixels, target)
-        tokens, slopes = (one.flatten(1, -2)[:, -rows * columns :] for one in (tokens, slopes))
-        if slopes.any():
-            return (tokens * slopes).sum(dim=2).unflatten(1, (rows, columns))
-    raise DoesNotFit("This model has no map of features or of tokens. Use integrated gradients or occlusion.")
+    """Of a transformer, summed over its layers. Without the sign, which attention can turn either way."""
+    if not (grids := layers.token_maps(network)):
+        raise DoesNotFit("This model has no map of features or of tokens. Use integrated gradients or occlusion.")
+    seen: list[torch.Tensor] = []
+    with torch.enable_grad(), ExitStack() as stack:
+        for layer in grids:
+            stack.enter_context(layers.hooked(network.body.get_submodule(layer), lambda _, own: seen.append(own)))
+        output = network(pixels.detach().requires_grad_())[:, target].sum()
+        gradients = torch.autograd.grad(output, seen, materialize_grads=True)
+    heat = torch.zeros_like(pixels[:, 0])
+    for both, (rows, columns) in zip(zip(seen, gradients, strict=True), grids.values(), strict=True):
+        tokens, slopes = (one.detach().flatten(1, -2)[:, -rows * columns :] for one in both)
+        relevance = ((tokens - tokens.mean(dim=1, keepdim=True)) * slopes).sum(dim=2)
+        heat += _enlarged(relevance.abs().unflatten(1, (rows, columns)), pixels)
+    return heat
 
 
 def _enlarged(coarse: torch.Tensor, pixels: torch.Tensor) -> torch.Tensor:
