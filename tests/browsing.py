@@ -88,6 +88,8 @@ class Dashboard:
 
     def select(self, label, option):
         field = self.page.get_by_role("combobox", name=re.compile(re.escape(label))).last
+        field.scroll_into_view_if_needed()
+        self.settle()  # scrolling closes the list
         field.click()
         field.fill(option)
         self.page.get_by_role("option", name=option, exact=True).click()

@@ -119,7 +119,7 @@ def test_looking_closer_at_a_reopened_study(study, tmp_path):
         user.click("Adjust for Border regularity")
 
         user.tick("Test only some rows")
-        user.select("Filter on", "sex")
+        user.select("Filter on", "Sex")
         user.select("Keep the rows with", "female")
         user.click("Apply the filter")
         user.sees("3 variants of the analysis")

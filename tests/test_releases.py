@@ -49,6 +49,7 @@ def test_released_flags_remain(command):
 def test_a_study_of_format_1_opens_whole(released):
     settings, verdicts = (released / "study.toml").read_bytes(), pd.read_csv(released / "results" / "verdicts.csv")
     saved = {file: file.read_bytes() for file in released.glob("results/analyses/*/result.json")}
+    scores = pd.read_csv(released / "results" / "samples.csv")[verdicts["prediction"].unique()]
     study = featureuse.Study(released)
     study.run()
 
@@ -58,8 +59,12 @@ def test_a_study_of_format_1_opens_whole(released):
         now[["prediction", "feature", "n"]].to_numpy().tolist()
         == verdicts[["prediction", "feature", "n"]].to_numpy().tolist()
     )
-    assert now["correlation"].to_list() == pytest.approx(verdicts["correlation"].to_list(), abs=0.01, nan_ok=True)
-    assert (now["verdict"] == verdicts["verdict"]).mean() > 0.95
+    assert study.samples[scores.columns].to_numpy() == pytest.approx(scores.to_numpy(), abs=1e-4, nan_ok=True)
+    # Without its concepts, one model gives half the images one score. Rounding ranks those, on each processor anew.
+    untied = ~now["model"].str.contains("without")
+    correlations = (table["correlation"][untied].to_list() for table in (now, verdicts))
+    assert next(correlations) == pytest.approx(next(correlations), abs=0.01, nan_ok=True)
+    assert (now["verdict"] == verdicts["verdict"])[untied].mean() > 0.95
 
     assert len(study.analyses) == len(saved) == 15
     for result in study.analyses.values():

@@ -123,7 +123,7 @@ def test_the_command_debiases_and_its_weights_load_without_us(study, cli, tmp_pa
     state = snapshot(study)
     sweep, comparison = (record.result.tables for record in records(state))
     before, after = comparison["verdicts-before-and-after"].query("feature == 'patch_share'")["strength"]
-    assert after < before / 2 and "Newly right" in out
+    assert after < before / 2 and "lesions that the fix never saw" in out
     accuracy = comparison["accuracy"].set_index("Model")
     assert (accuracy.loc["After"] > accuracy.loc["Before"]).all()
     parts = sweep["split"].assign(lesion=state.dataset.frame["lesion_id"])
