@@ -64,7 +64,10 @@ def test_a_study_of_format_1_opens_whole(released):
     untied = ~now["model"].str.contains("without")
     correlations = (table["correlation"][untied].to_list() for table in (now, verdicts))
     assert next(correlations) == pytest.approx(next(correlations), abs=0.01, nan_ok=True)
-    assert (now["verdict"] == verdicts["verdict"])[untied].mean() > 0.95
+    # Through the correction, its p-values also move the others' a little.
+    clear = untied & ~verdicts["p_adjusted"].between(0.005, 0.02)
+    assert clear.sum() > 70
+    assert now["verdict"][clear].to_list() == verdicts["verdict"][clear].to_list()
 
     assert len(study.analyses) == len(saved) == 15
     for result in study.analyses.values():
