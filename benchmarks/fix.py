@@ -1,11 +1,12 @@
 """Whether Fix removes a shortcut, with its default settings, on lesions that it never saw.
 
-python benchmarks/fix.py DATA [CASE...]
+python benchmarks/fix.py DATA [CASE...] [--seed N]
 
 DATA holds `ham10000`, `ham10000-patched` and `models`. Diagnoses are compared between each test image that has the
 artefact and its true original, which the fix has no access to. A case takes about ten minutes on two cores.
 """
 
+import argparse
 import sys
 import tempfile
 import time
@@ -82,10 +83,11 @@ def prepared(data: Path, case: str, folder: Path) -> tuple[pd.DataFrame, Path]:
     return table.assign(patch_share=table["has"].astype(int), ink=table["has"].astype(int)), images
 
 
-def trial(data: Path, case: str, folder: Path) -> dict[str, object]:
+def trial(data: Path, case: str, folder: Path, seed: int) -> dict[str, object]:
     table, images = prepared(data, case, folder)
     weights = inked_model(data, folder) if case == "ink" else data / "models" / "resnet18-shortcut.ckpt"
     study = featureuse.Study(folder / "study", create=True)
+    study.configure(seed=seed)
     known = [name for name in table if name != "has" and (case != "scan" or name != "patch_share")]
     study.add_data(table[known], label="dx", group="lesion_id", images=images)
     study.add_model(weights, name="before", size=160, classes=patched.CLASSES, trained_on="none")
@@ -121,8 +123,12 @@ def trial(data: Path, case: str, folder: Path) -> dict[str, object]:
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", featureuse.AuditWarning)
-    rows = []
-    for case in sys.argv[2:] or CASES:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("data", type=Path)
+    parser.add_argument("cases", nargs="*", default=CASES, help=", ".join(CASES))
+    parser.add_argument("--seed", type=int, default=0, help="Decides the split of the lesions, and the training.")
+    arguments, rows = parser.parse_args(), []
+    for case in arguments.cases:
         with tempfile.TemporaryDirectory() as scratch:
-            rows.append(trial(Path(sys.argv[1]).resolve(), case, Path(scratch)))
+            rows.append(trial(arguments.data.resolve(), case, Path(scratch), arguments.seed))
     print(pd.DataFrame(rows).round(3).to_string(index=False))
