@@ -151,18 +151,31 @@ class Parsed:
                 if len(arguments) != count:
                     raise InputError(f"{name}() takes {counted(count, 'value')}, not {len(arguments)}.")
                 return function(*map(number, arguments))
+            case ast.Constant(value=str() as word):
+                raise InputError(f'Text must follow a column and a comparison, as in: column = "{word[:40]}".')
         raise InputError(f"'{ast.unparse(node)[:60]}' cannot be part of a formula. {HELP}.")
 
     def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr, table: pd.DataFrame) -> Any:
         match (left, op, right):
-            case (ast.Name() as column, ast.Eq() | ast.NotEq(), ast.Constant(value=str() as word)):
-                words = as_text(self._column(column, table))
-                same = words.str.casefold() == word.casefold()
-                if not same.any() and words.notna().any():
-                    raise unknown(f"value in '{self._column(column, table).name}' like", word, words.dropna().unique())
-                return np.where(words.isna(), np.nan, same == isinstance(op, ast.Eq))
+            case (ast.Name() as column, _, ast.Constant(value=str() as word)):
+                return _against_word(self._column(column, table), op, word)
         a, b = self._number(left, table), self._number(right, table)
         return np.where(np.isnan(a + b), np.nan, COMPARISONS[type(op)](a, b))
+
+
+def _against_word(values: pd.Series, op: ast.cmpop, word: str) -> Any:
+    ordered = isinstance(values.dtype, pd.CategoricalDtype) and values.cat.ordered
+    words = as_text(values)
+    known = as_text(values.cat.categories.to_series()) if ordered else words.dropna().drop_duplicates()
+    if not (places := np.flatnonzero(known.str.casefold() == word.casefold())).size and len(known):
+        raise unknown(f"value in '{values.name}' like", word, known.to_list())
+    if ordered:
+        holds = COMPARISONS[type(op)](values.cat.codes, places[0])
+    elif isinstance(op, ast.Eq | ast.NotEq):
+        holds = (words.str.casefold() == word.casefold()) == isinstance(op, ast.Eq)
+    else:
+        raise InputError(f"The values of '{values.name}' have no order. Compare them with = or !=.")
+    return np.where(words.isna(), np.nan, holds)
 
 
 def _truth(values: Any) -> Any:
