@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import streamlit as st
 
@@ -13,14 +14,14 @@ MOST_LISTED = 200
 
 
 def path_field(
-    label: str, key: str, *, suffixes: Sequence[str] = (), current: Path | None = None, help: str | None = None
+    label: str, key: str, *, suffixes: Sequence[str] = (), current: Path | None = None, **options: Any
 ) -> Path | None:
     """A file with one of `suffixes` or, without any, a folder."""
     if f"{key} browsed" in st.session_state:
         st.session_state[key] = st.session_state.pop(f"{key} browsed")
     st.session_state.setdefault(key, str(current or ""))
     with st.container(horizontal=True, vertical_alignment="bottom"):
-        text = st.text_input(label, key=key, placeholder="Browse, or paste a path and press Enter", help=help)
+        text = st.text_input(label, key=key, placeholder="Paste a path, then Enter", **options)
         if st.button("Browse", key=f"browse {key}", icon=":material/folder_open:"):
             _browse(key, suffixes)
     text = text.strip().strip("\"'")  # "Copy as path" adds quotes
@@ -33,7 +34,7 @@ def file_field(
     key: str,
     suffixes: Sequence[str],
     current: Path | None = None,
-    help: str | None = None,
+    **options: Any,
 ) -> Path | None:
     """A file where it lies, or a copy of it dropped into the study."""
     here, dropped = st.columns([3, 2], vertical_alignment="bottom")
@@ -42,7 +43,7 @@ def file_field(
         st.session_state[f"{key} upload"] = upload.file_id
         st.session_state[key] = str(study.keep(upload.name, upload.getvalue()))
     with here:
-        return path_field(label, key, suffixes=suffixes, current=current, help=help)
+        return path_field(label, key, suffixes=suffixes, current=current, **options)
 
 
 def folder_field(

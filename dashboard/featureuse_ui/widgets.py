@@ -55,6 +55,11 @@ def removal(key: str, consequences: Callable[[], str]) -> bool:
         return st.button("Remove it", key=f"really remove {key}", help="Undo brings it back.")
 
 
+def kept(key: str) -> dict[str, Any]:
+    """For a field of a form, whose draft outlives a visit to another tab or page."""
+    return {"key": key, "persist_state": "session"}
+
+
 def choose(label: str, options: Sequence[Any], current: Any, **kwargs: Any) -> Any:
     """A select box that starts at `current`, even where that is no longer among the options."""
     options = [*options] if current is None or current in options else [current, *options]

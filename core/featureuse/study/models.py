@@ -1,5 +1,6 @@
 """Adding models to a study, and loading them."""
 
+import re
 import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -236,6 +237,23 @@ def propose_scores(dataset: Dataset, table: Table | None) -> tuple[str | None, l
     frame = dataset.frame if table is None else table.frame
     name = None if table is None else proposals.propose_id(frame, dataset.joined.ids)[0]
     return name, proposals.score_columns(frame, dataset.labels.findings)
+
+
+def score_sets(dataset: Dataset, columns: Sequence[str]) -> dict[str, list[str]]:
+    """Columns such as `old:mel` and `new:mel`, by the model that they are named after. Empty if no class repeats."""
+    classes, sets = [class_of(dataset, column) for column in columns], dict[str, list[str]]()
+    for column, name in zip(columns, classes, strict=True) if len(set(classes)) < len(classes) else ():
+        rest = re.sub(re.escape(name) + r"(?![^\W_])", "", column, count=1, flags=re.IGNORECASE)
+        sets.setdefault(rest.replace(":", " ").strip(" _-.()") or "model", []).append(column)
+    return sets
+
+
+def weights_beside(dataset: Dataset) -> Path | None:
+    """The one model file in the folder of the first table, if there is just one."""
+    table = dataset.study.path(dataset.data.tables[0].path)
+    files = (table if table.is_dir() else table.parent).glob("*")
+    found = [file for file in files if file.suffix in (".safetensors", ".pt", ".pth", ".ckpt", ".onnx")]
+    return found[0] if len(found) == 1 else None
 
 
 def set_conclusion(study: StudyFolder, name: str, text: str) -> None:

@@ -21,7 +21,7 @@ from featureuse.api import (
 from featureuse.api import formula as formulas
 from featureuse_ui.picker import file_field, path_field
 from featureuse_ui.pointer import Box, point_at
-from featureuse_ui.widgets import choose, plain
+from featureuse_ui.widgets import choose, kept, plain
 
 Options = dict[str, Any]
 MOST_LISTED = 60
@@ -51,23 +51,19 @@ OBJECT_MEASURES = {
 }
 
 
-KEPT: dict[str, Any] = {"persist_state": "session"}  # a draft outlives a visit to another tab or page
-
-
 def _pick(label: str, choices: Mapping[str, str], current: str | None, key: str) -> str:
     return choose(
         label,
         list(choices),
         current if current in choices else next(iter(choices)),
         format_func=choices.get,
-        key=key,
-        **KEPT,
+        **kept(key),
     )
 
 
 def _sample_image(state: Snapshot, key: str) -> Pixels:
     order = browsing_order(state)
-    number = st.number_input("Image", 1, len(order), key=f"{key} image", width=150, **KEPT)
+    number = st.number_input("Image", 1, len(order), width=150, **kept(f"{key} image"))
     return np.asarray(thumbnail(state.dataset.files["image"][order[number - 1]], 440))
 
 
@@ -102,25 +98,25 @@ def color(state: Snapshot, saved: Options, key: str) -> Options | None:
         hints = "Red is 0, yellow 60, green 120, blue 240. A range may pass through 0, as from 340 to 20."
         ends = zip(st.columns(2), ("from", "to"), strict=True)
         options: Options = {
-            "hue": [own.slider(f"Hue {end}", 0, 360, key=f"{key} {end}", help=hints, **KEPT) for own, end in ends]
+            "hue": [own.slider(f"Hue {end}", 0, 360, help=hints, **kept(f"{key} {end}")) for own, end in ends]
         }
         for own, part, title in zip(st.columns(2), ("saturation", "value"), ("Saturation", "Brightness"), strict=True):
-            options[part] = own.slider(title, 0, 100, key=f"{key} {part}", **KEPT)
+            options[part] = own.slider(title, 0, 100, **kept(f"{key} {part}"))
         names = list(keypoint_names(state.dataset.frame))
         options["where"] = where = _pick("Where", PLACES, start["where"], f"{key} where")
         if count := {"around": 1, "between": 2}.get(where):
             if not names:
                 st.info("Add a table of keypoints under Data and models: columns NAME_x and NAME_y, in pixels.")
                 return None
-            kept = [name for name in start["keypoints"] if name in names][:count]
+            chosen = [name for name in start["keypoints"] if name in names][:count]
             options["keypoints"] = st.multiselect(
-                "Keypoints", names, kept, max_selections=count, key=f"{key} {where}", **KEPT
+                "Keypoints", names, chosen, max_selections=count, **kept(f"{key} {where}")
             )
             if len(options["keypoints"]) < count:
                 return None
         if where == "around":
             options["radius"] = st.slider(
-                "Radius, as a share of the image", 0.01, 1.0, float(start["radius"]), key=f"{key} radius", **KEPT
+                "Radius, as a share of the image", 0.01, 1.0, float(start["radius"]), **kept(f"{key} radius")
             )
         options["measure"] = _pick("Measure", COLOR_MEASURES, start["measure"], f"{key} measure")
     [preview] = previews(state, Feature(name="", scorer="color", options=options), [browsing_order(state)[number - 1]])
@@ -138,7 +134,7 @@ def region(state: Snapshot, saved: Options, key: str) -> Options | None:
 
     sources = ["A box", "A folder of part masks"]
     boxed = (
-        st.radio("The region is", sources, int("folder" in saved), horizontal=True, key=f"{key} source", **KEPT)
+        st.radio("The region is", sources, int("folder" in saved), horizontal=True, **kept(f"{key} source"))
         == sources[0]
     )
     left, right = st.columns(2)
@@ -147,7 +143,7 @@ def region(state: Snapshot, saved: Options, key: str) -> Options | None:
         if f"{key} across" not in st.session_state:
             set_box(saved.get("box", (0, 0, 0.25, 0.25)))
         across, down = (
-            right.slider(f"{way.capitalize()}, in per cent", 0, 100, key=f"{key} {way}", **KEPT)
+            right.slider(f"{way.capitalize()}, in per cent", 0, 100, **kept(f"{key} {way}"))
             for way in ("across", "down")
         )
         options["box"] = (np.array([across, down]).T.ravel() / 100).tolist()
@@ -171,7 +167,7 @@ def region(state: Snapshot, saved: Options, key: str) -> Options | None:
         measures = {name: title for name, title in REGION_MEASURES.items() if name != "area" or not boxed}
         options["measure"] = _pick("Measure", measures, saved.get("measure"), f"{key} measure")
         if options["measure"] == "similarity":
-            options["color"] = st.color_picker("The colour", saved.get("color", "#ffd700"), key=f"{key} color", **KEPT)
+            options["color"] = st.color_picker("The colour", saved.get("color", "#ffd700"), **kept(f"{key} color"))
     return options
 
 
@@ -191,20 +187,19 @@ def coco_object(state: Snapshot, saved: Options, key: str) -> Options | None:
 
 
 def rating(state: Snapshot, saved: Options, key: str) -> Options | None:
-    levels = st.text_input(
-        "The answers, separated by commas", "none, some, much", key=f"{key} levels", width=420, **KEPT
-    )
-    ordered = st.checkbox("They have an order, from low to high", True, key=f"{key} ordered", **KEPT)
+    levels = st.text_input("The answers, separated by commas", "none, some, much", width=420, **kept(f"{key} levels"))
+    ordered = st.checkbox("They have an order, from low to high", True, **kept(f"{key} ordered"))
     return {"levels": list(dict.fromkeys(filter(None, map(str.strip, levels.split(","))))), "ordered": ordered}
 
 
 def formula(state: Snapshot, saved: Options, key: str) -> Options | None:
     text = st.text_input(
-        "Formula", saved.get("formula", ""), key=f"{key} formula", placeholder='age > 60 and sex = "male"', **KEPT
+        "Formula", saved.get("formula", ""), placeholder='age > 60 and sex = "male"', **kept(f"{key} formula")
     )
     names = dict.fromkeys([*state.dataset.frame, *state.feature_names, *state.predictions])
-    listed = ", ".join(map(formulas.spelled, list(names)[:MOST_LISTED]))
+    titled = {title: name for name in state.feature_names if (title := state.names.feature(name)) not in names}
+    shown = {name: title for title, name in titled.items() if name not in state.dataset.frame}
+    listed = ", ".join(formulas.spelled(shown.get(name, name)) for name in list(names)[:MOST_LISTED])
     st.caption(plain(f"{formulas.HELP}. The columns are:"))
     st.code(listed, None, wrap_lines=True)  # not Markdown, so that a copied name is exact
-    titled = {title: name for name in state.feature_names if (title := state.names.feature(name)) not in names}
     return {"formula": formulas.renamed(text, titled)} if text.strip() else None

@@ -7,7 +7,7 @@ import streamlit as st
 from featureuse.api import DEFINABLE, Feature, InputError, Recipe, Snapshot, changes, dependencies
 from featureuse_ui import session
 from featureuse_ui.panels import definitions, marking, measured
-from featureuse_ui.widgets import explained_errors, plain, removal
+from featureuse_ui.widgets import explained_errors, kept, plain, removal
 
 FORMS = {
     "color": definitions.color,
@@ -29,7 +29,7 @@ def show(state: Snapshot) -> None:
         return
     key = f"new feature {st.session_state.get('features saved', 0)}"
     way = st.segmented_control(
-        "A new feature from", DEFINABLE, format_func=lambda one: DEFINABLE[one].title, key=key, **definitions.KEPT
+        "A new feature from", DEFINABLE, format_func=lambda one: DEFINABLE[one].title, **kept(key)
     )
     if way is None:
         st.markdown("\n".join(f"- **{one.title}.** {one.description}" for one in DEFINABLE.values()))
@@ -68,7 +68,7 @@ def _form(state: Snapshot, feature: Feature, key: str) -> None:
     if way != "formula":
         state.dataset.require("image", DEFINABLE[way].title)
     top, messages = st.container(horizontal=True, vertical_alignment="bottom"), st.container()
-    name = top.text_input("Name of the feature", feature.name, key=f"{key} name", width=420, **definitions.KEPT).strip()
+    name = top.text_input("Name of the feature", feature.name, width=420, **kept(f"{key} name")).strip()
     options = FORMS[way](state, feature.options, key)
     if options is None:
         return

@@ -4,7 +4,7 @@ import streamlit as st
 
 from featureuse.api import Dataset, Model, models
 from featureuse_ui.panels.model_form import ensemble, network, scores
-from featureuse_ui.widgets import explained_errors
+from featureuse_ui.widgets import explained_errors, kept
 
 SOURCES = {
     "network": "The model itself",
@@ -29,7 +29,7 @@ def show(dataset: Dataset, key: str, model: Model | None, others: list[Model]) -
             offered.index(first),
             SOURCES.__getitem__,
             horizontal=True,
-            key=f"{key} source {first}",
+            **kept(f"{key} source {first}"),
         )
     with explained_errors():
         if source == "network":

@@ -6,7 +6,7 @@ import streamlit as st
 
 from featureuse.api import Dataset, InputError, Model, Training, as_text, checked, is_discrete, labels_meant, models
 from featureuse_ui import session
-from featureuse_ui.widgets import choose, choose_many, plain
+from featureuse_ui.widgets import choose, choose_many, kept, plain
 
 TRAINING = {"none": "None of these rows", "column": "The rows that a column marks", "unknown": "I don't know"}
 AGGREGATES = {"mean": "Their mean", "max": "Their maximum"}
@@ -25,8 +25,8 @@ def last_questions(
     trained: bool = True,
 ) -> dict[str, Any] | None:
     """Fields of the model. None until the form's button is pressed."""
-    meanings = _meanings(dataset, key, classes, model)
-    name = st.text_input("Name of the model", model.name if model else name, key=f"{key} name {name}").strip()
+    meanings = _meanings(dataset, key, list(dict.fromkeys(classes)), model)  # saving refuses a repeated one
+    name = st.text_input("Name of the model", model.name if model else name, **kept(f"{key} name {name}")).strip()
     training: Training | None = Training()
     if trained:
         training = _training(dataset, key, *(one.trained_on if one else None for one in (model, previous)))
@@ -49,7 +49,7 @@ def _meanings(dataset: Dataset, key: str, classes: list[str], model: Model | Non
         tested = [name for name in (model.tested if model else []) if name in classes]
         if len(classes) > 1:
             tested = choose_many(
-                "Scores to test", classes, tested, placeholder="All", key=f"{key} tested {classes[:20]}"
+                "Scores to test", classes, tested, placeholder="All", **kept(f"{key} tested {classes[:20]}")
             )
         shown = classes if len(classes) <= MOST_NAMED_SCORES else tested[:MOST_NAMED_SCORES]
         with st.container(horizontal=True):
@@ -58,7 +58,7 @@ def _meanings(dataset: Dataset, key: str, classes: list[str], model: Model | Non
                     f"{plain(name)} is the score for",
                     labels,
                     (model and model.stands_for.get(name)) or meant[name],
-                    key=f"{key} meaning {name}",
+                    **kept(f"{key} meaning {name}"),
                     placeholder="One or several labels",
                     width=260,
                 )
@@ -74,7 +74,7 @@ def _training(dataset: Dataset, key: str, own: Training | None, previous: Traini
         list(TRAINING).index(own.rows) if own else None,
         TRAINING.__getitem__,
         horizontal=True,
-        key=f"{key} training",
+        **kept(f"{key} training"),
         help="They are left out: a model treats images that it has seen differently from new ones.",
     )
     if rows != "column":
@@ -96,14 +96,14 @@ def _training(dataset: Dataset, key: str, own: Training | None, previous: Traini
             "Column",
             list(values),
             like.column if like else next((name for name in trains if trains[name]), None),
-            key=f"{key} split",
+            **kept(f"{key} split"),
         )
     if column is None:
         st.caption("If another file marks the training rows, add it under Tables first.")
         return None
     with right:
         start = like.values if like and like.column == column else trains[column]
-        marked = choose_many("Values that mark training rows", values[column], start, key=f"{key} split {column}")
+        marked = choose_many("Values that mark training rows", values[column], start, **kept(f"{key} split {column}"))
     return Training(rows="column", column=column, values=marked) if marked else None
 
 

@@ -4,19 +4,19 @@ import streamlit as st
 
 from featureuse.api import Dataset, Model, models
 from featureuse_ui.panels.model_form.common import AGGREGATES, last_questions, save
-from featureuse_ui.widgets import choose, choose_many
+from featureuse_ui.widgets import choose, choose_many, kept
 
 
 def show(dataset: Dataset, key: str, model: Model | None, others: list[Model]) -> None:
     own = model.ensemble if model else None
     known = {one.name: one for one in others if not one.ensemble}
-    members = choose_many("Members", list(known), own.members if own else list(known), key=f"{key} members")
+    members = choose_many("Members", list(known), own.members if own else list(known), **kept(f"{key} members"))
     aggregate = choose(
         "Combine their scores by",
         list(AGGREGATES),
         own.aggregate if own else "mean",
         format_func=AGGREGATES.get,
-        key=f"{key} how",
+        **kept(f"{key} how"),
     )
     ensemble = models.ensemble_of(dataset.study.settings(), members, aggregate)
     st.caption("A row that any member was trained on is left out.")

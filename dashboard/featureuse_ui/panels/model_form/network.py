@@ -22,7 +22,7 @@ from featureuse.api import (
 )
 from featureuse_ui.panels.model_form.common import AGGREGATES, last_questions, save
 from featureuse_ui.picker import file_field, path_field
-from featureuse_ui.widgets import choose, plain, warning
+from featureuse_ui.widgets import choose, kept, plain, warning
 
 if TYPE_CHECKING:
     from featureuse.api import Proposal
@@ -49,9 +49,9 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
     path = file_field(
         study,
         "Weights file, ONNX file, or a name on Hugging Face",
-        f"{key} weights",
-        (*WEIGHT_SUFFIXES, ".json"),
-        Path(own.weights) if own else None,
+        suffixes=(*WEIGHT_SUFFIXES, ".json"),
+        current=Path(own.weights) if own else None if previous else models.weights_beside(dataset),
+        **kept(f"{key} weights"),
         help="Of a timm or Hugging Face folder, choose config.json. A name looks like timm/resnet18.a1_in1k.",
     )
     if path is None:
@@ -72,11 +72,14 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
     text = left.text_input(
         "Class names, in the order of the model's outputs",
         ", ".join(proposed),
-        key=f"{key} classes",
+        **kept(f"{key} classes"),
         help="Most training tools sort them alphabetically. A wrong order shows in the accuracy.",
     )
     size = right.text_input(
-        "Input size", _size(start.preprocessing.size), key=f"{key} size", help="As in training: 224, or height x width."
+        "Input size",
+        _size(start.preprocessing.size),
+        **kept(f"{key} size"),
+        help="As in training: 224, or height x width.",
     )
     settings = _choices(key, own or proposal.spec, proposal) | _settings(key, start, size)
     spec = _with_assumptions(
@@ -97,14 +100,14 @@ def _proposal(source: str, key: str, own: NetworkSpec | None) -> "Proposal | Non
                 [None, OWN_CODE, *models.architecture_names()],
                 own and (OWN_CODE if own.factory else own.architecture),
                 format_func=lambda name: name or "Find it from the weights",
-                key=f"{key} architecture",
+                **kept(f"{key} architecture"),
             )
         else:
             architecture = None
         if architecture == OWN_CODE:
             current = Path(own.factory) if own and own.factory else None
             file = path_field(
-                "File whose build() returns the model", f"{key} factory", suffixes=[".py"], current=current
+                "File whose build() returns the model", suffixes=[".py"], current=current, **kept(f"{key} factory")
             )
             if file is None:
                 return None
@@ -122,10 +125,10 @@ def _choices(key: str, start: NetworkSpec, proposal: "Proposal") -> dict[str, An
     """Where the file holds more than one candidate."""
     chosen: dict[str, Any] = {}
     if proposal.spec.ema:
-        chosen["ema"] = st.checkbox("Take the averaged (EMA) weights, if it has both", start.ema, key=f"{key} ema")
+        chosen["ema"] = st.checkbox("Take the averaged (EMA) weights, if it has both", start.ema, **kept(f"{key} ema"))
     if len(outputs := proposal.graph_outputs) > 1:
         shown = start.output or outputs[0]
-        output = choose("Output that holds the scores", outputs, shown, key=f"{key} output")
+        output = choose("Output that holds the scores", outputs, shown, **kept(f"{key} output"))
         chosen["output"] = start.output if output == shown else output
     return chosen
 
@@ -146,7 +149,7 @@ def _with_assumptions(
     guessed = [topic for topic in proposal.guessed if not told[topic] and (own is None or topic in own.assumed)]
     spec.assumed = {topic: text for topic, text in spec.assumed.items() if not told.get(topic)}
     notice = st.empty()
-    if guessed and st.checkbox("The size, normalisation and outputs are those of training", key=f"{key} confirmed"):
+    if guessed and st.checkbox("The size, normalisation and outputs are those of training", **kept(f"{key} confirmed")):
         guessed = []
     spec = spec.with_guesses(guessed)
     with notice:
@@ -181,31 +184,33 @@ def _settings(key: str, start: NetworkSpec, size: str) -> dict[str, Any]:
             list(PIXEL_FORMATS),
             recipe.pixel_format,
             format_func=PIXEL_FORMATS.get,
-            key=f"{key} pixels",
+            **kept(f"{key} pixels"),
         )
         recipe = recipe.changed(None, None, None, None, pixel_format)
         first, second, third = st.columns(3)
         mean = first.text_input(
             "Mean",
             ", ".join(map(str, recipe.mean)),
-            key=f"{key} mean {pixel_format}",
+            **kept(f"{key} mean {pixel_format}"),
             help="In the order and the range of these pixels.",
         )
-        std = second.text_input("Standard deviation", ", ".join(map(str, recipe.std)), key=f"{key} std {pixel_format}")
+        std = second.text_input(
+            "Standard deviation", ", ".join(map(str, recipe.std)), **kept(f"{key} std {pixel_format}")
+        )
         if recipe.pipeline:
             st.caption("Its library resizes and crops the images, unless you change the size or the crop.")
-        crop = third.text_input("Centre crop", _size(recipe.crop), key=f"{key} crop", placeholder="None")
+        crop = third.text_input("Centre crop", _size(recipe.crop), **kept(f"{key} crop"), placeholder="None")
         first, second, third = st.columns(3)
         with first:
             activation = choose(
-                "Outputs", list(ACTIVATIONS), start.activation, format_func=ACTIVATIONS.get, key=f"{key} activation"
+                "Outputs", list(ACTIVATIONS), start.activation, format_func=ACTIVATIONS.get, **kept(f"{key} activation")
             )
         copies = second.number_input(
             "Copies of each image",
             1,
             MOST_COPIES,
             start.copies,
-            key=f"{key} copies",
+            **kept(f"{key} copies"),
             help="More than one are cropped, flipped and tinted at random (test-time augmentation).",
         )
         with third:
@@ -214,13 +219,13 @@ def _settings(key: str, start: NetworkSpec, size: str) -> dict[str, Any]:
                 list(AGGREGATES),
                 start.aggregate,
                 format_func=AGGREGATES.get,
-                key=f"{key} how",
+                **kept(f"{key} how"),
                 disabled=copies == 1,
             )
         reduced = st.checkbox(
             "Reduced precision (bfloat16)",
             start.precision == "bfloat16",
-            key=f"{key} precision",
+            **kept(f"{key} precision"),
             help="Much faster on recent processors, and slower on old ones. Scores keep two or three digits.",
         )
     return {

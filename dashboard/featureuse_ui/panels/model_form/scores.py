@@ -7,7 +7,7 @@ from featureuse.api import TABLE_SUFFIXES, Dataset, Model, models, table_of
 from featureuse_ui.panels.model_form.common import last_questions, save
 from featureuse_ui.panels.tables import with_header_settled
 from featureuse_ui.picker import file_field
-from featureuse_ui.widgets import choose, choose_many
+from featureuse_ui.widgets import choose, choose_many, kept, plain
 
 
 def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None, own_table: bool) -> None:
@@ -15,9 +15,8 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
     file, table, name = None, None, "model"
     if own_table:
         saved = own.table if own else None
-        path = file_field(
-            study, "Table of scores", f"{key} file", TABLE_SUFFIXES, study.path(saved.path) if saved else None
-        )
+        current = study.path(saved.path) if saved else None
+        path = file_field(study, "Table of scores", suffixes=TABLE_SUFFIXES, current=current, **kept(f"{key} file"))
         if path is None:
             return
         file = saved.model_copy() if saved and saved.path == study.stored(path) else with_header_settled(study, path)
@@ -28,10 +27,22 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
     frame = table.frame if table else dataset.frame
     proposed_id, proposed = models.propose_scores(dataset, table)
     if file:
-        file.id = choose("Id column", list(frame.columns), file.id or proposed_id, key=f"{key} id")
+        file.id = choose("Id column", list(frame.columns), file.id or proposed_id, **kept(f"{key} id"))
+    if not own and len(sets := models.score_sets(dataset, proposed)) > 1:
+        added = {one.name for one in study.settings().models}
+        first = next((place for place, one in enumerate(sets) if one not in added), 0)
+        name = st.radio(
+            "These are the scores of several models. Add them one by one",
+            list(sets),
+            first,
+            plain,
+            horizontal=True,
+            **kept(f"{key} set"),
+        )
+        proposed, key = sets[name], f"{key} {name}"
     numeric = [column for column in frame if pd.api.types.is_numeric_dtype(frame[column])]
     chosen = choose_many(
-        "Score columns", numeric, list(own.columns.values()) if own else proposed, key=f"{key} columns"
+        "Score columns", numeric, list(own.columns.values()) if own else proposed, **kept(f"{key} columns")
     )
     saved_names = {column: one for one, column in own.columns.items()} if own else {}
     classes = [saved_names.get(column) or models.class_of(dataset, column) for column in chosen]
