@@ -226,12 +226,50 @@ def test_a_mistaken_option_is_named_by_its_title(small):
 def test_undo_in_the_sidebar_takes_back_one_change_however_often_it_is_clicked(small):
     folder, before = StudyFolder(small.path), StudyFolder(small.path).settings()
     page = Page(small.path, "features").set("checkbox", "sex", True)
-    assert "Added the feature 'sex'" in page.text
+    assert "Added the feature 'Sex'" in page.text
     step = folder.history()[0]
     page.click("Undo")
     folder.undo(step)
     assert folder.settings() == before
     assert not page.widget("checkbox", "sex").value
+
+
+def test_redo_brings_back_what_was_undone_until_something_else_changes(small):
+    folder = StudyFolder(small.path)
+    page = Page(small.path, "features").set("checkbox", "sex", True)
+    wanted, steps = folder.settings(), [step.description for step in folder.history()]
+    assert "Undone: Added the feature 'Sex'" in page.click("Undo").text
+    assert page.click("Redo").widget("checkbox", "sex").value
+    assert (folder.settings(), [step.description for step in folder.history()]) == (wanted, steps)
+
+    undone = folder.undo(folder.history()[0])
+    small.configure(alpha=0.05)
+    folder.redo(undone)
+    assert folder.settings().audit.alpha == 0.05
+
+
+def test_ordered_answers_compare_by_name():
+    hair = pd.Categorical(["none", "much", None, "some"], ["none", "some", "much"], ordered=True)
+    table = pd.DataFrame({"hair": hair, "sex": ["male", "female"] * 2})
+    np.testing.assert_array_equal(Parsed('hair > "None"').values(table), [0, 1, np.nan, 1])
+    with pytest.raises(InputError, match="have no order"):
+        Parsed('sex > "male"').values(table)
+
+
+def test_one_table_with_the_scores_of_two_models_is_added_one_model_at_a_time(small, tmp_path):
+    mel = pd.read_csv(tmp_path / "tables" / "main.csv").set_index("id")["mel"]
+    scores = {"old_mel": mel, "old_nv": 1 - mel, "new_mel": mel**2, "new_nv": 1 - mel**2}
+    pd.DataFrame(scores).to_csv(file := tmp_path / "scores.csv")
+    page = Page(small.path, "data")
+    for _ in range(2):
+        page.set("radio", "What do you have", "table").set("text_input", "Table of scores", str(file))
+        page.set("radio", "trained on", "none").click("Add this model")
+    added = {model.name: model.scores.columns for model in StudyFolder(small.path).settings().models[-2:]}
+    assert added == {name: {"mel": f"{name}_mel", "nv": f"{name}_nv"} for name in ("old", "new")}
+
+    page.set("radio", "What do you have", "table").set("text_input", "Table of scores", str(file))
+    page.set("multiselect", "Score columns", list(scores)).set("radio", "trained on", "none")
+    assert "Two columns are scores for 'mel'" in page.click("Add this model").text
 
 
 def test_an_edit_by_hand_is_a_step_of_its_own(small):
@@ -242,7 +280,7 @@ def test_an_edit_by_hand_is_a_step_of_its_own(small):
     small.configure(alpha=0.05)
     assert [step.description for step in folder.history()[1:3]] == [
         "Edited study.toml by hand",
-        "Added the feature 'sex'",
+        "Added the feature 'Sex'",
     ]
     small.undo()
     assert "my note" in file.read_text(encoding="utf-8")

@@ -50,20 +50,27 @@ def main() -> None:
     }
     st.session_state["pages"] = pages | more
     page = st.navigation({"": list(pages.values()), "More": list(more.values())}, expanded=True)
+    # Whatever redraws itself on a timer has the same place on every page. A tick that arrives after a change of page
+    # would otherwise write where nothing is, and the browser would go blank.
+    with st.container(gap=None):
+        progress, watch = st.container(), st.container()
     with explained_errors():
-        study = session.current()
-        with st.container():
-            if study:
+        if study := session.current():
+            with progress:
                 job.show(study)
-        if study and study.exists():
+        last_change = study.history()[:1] if study and study.exists() else None
+        if study and last_change is not None:
             with st.container(), explained_errors():
                 if page.title != "Start":
                     locate.show(study)
             with st.sidebar, explained_errors():
                 history.show(study)
         page.run()
+        if study and last_change is not None and study.history()[:1] != last_change:
+            st.rerun()  # the page saved something after Undo was drawn
     if LISTINGS.any_slow:
-        _watch_large_folders()
+        with watch:
+            _watch_large_folders()
 
 
 @st.fragment(run_every=5)

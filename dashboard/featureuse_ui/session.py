@@ -35,9 +35,15 @@ def open_study(study: StudyFolder, page: str, **kept: object) -> NoReturn:
     go(page)
 
 
+def undos() -> int:
+    """For the key of a table's editor, whose edits the browser keeps until the key changes."""
+    return int(st.session_state.get("undos", 0))
+
+
 def forget_widgets() -> None:
     """After the settings changed under them: a widget that kept its old value would write it back."""
-    for key in st.session_state.keys() - {"study", "pages", *SHARED}:
+    st.session_state["undos"] = undos() + 1
+    for key in st.session_state.keys() - {"study", "pages", "undos", *SHARED}:
         if not str(key).endswith(" tab"):
             del st.session_state[key]
 

@@ -60,7 +60,7 @@ from featureuse.figures.style import CONFIG
 from featureuse.independence.methods import TESTS
 from featureuse.models import trust
 from featureuse.models.described import loading_lines
-from featureuse.models.formats import ABILITIES, FORMATS
+from featureuse.models.formats import FORMATS
 from featureuse.models.performance import Performance, ScoreByScore
 from featureuse.models.request import ModelRequest
 from featureuse.models.spec import (
@@ -86,7 +86,7 @@ from featureuse.study.folder import StudyFolder
 from featureuse.study.history import Step
 from featureuse.study.jobs import Job
 from featureuse.study.listings import LISTINGS
-from featureuse.study.modality import MODALITIES, fits, fitted_words
+from featureuse.study.modality import MODALITIES, fits
 from featureuse.study.models import ProposedModel, put_model, remove_model, set_tags
 from featureuse.study.previews import Preview, browsing_order, previews, spread_rows
 from featureuse.study.questions import (
@@ -102,7 +102,7 @@ from featureuse.study.saliency import conservation, overlay, saliency_panel
 from featureuse.study.settings import Analysis, Audit, Feature, Model, Settings, TableFile, Training
 from featureuse.study.snapshot import Snapshot, snapshot
 from featureuse.study.summary import Concern, Summary, summary_of
-from featureuse.study.vocabulary import proposed_role
+from featureuse.study.vocabulary import fitted_words, proposed_role
 from featureuse.usage import details, gate, harm, random_check
 from featureuse.usage.answer import TOLERANCE
 from featureuse.usage.names import ESTIMATED
@@ -112,7 +112,6 @@ from featureuse.usage.ties import hopeless
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 
 __all__ = [
-    "ABILITIES",
     "ABOUT_EDITS",
     "ATTACKS",
     "CANCELLED",

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 else:
     loaders, onnx, published = (LazyModule(f"featureuse.models.{name}") for name in ("loaders", "onnx", "published"))
 
-ABILITIES = {"images": "scores new images", "gradients": "has gradients", "layers": "shows its layers"}
 WHITE_BOX = ("images", "gradients", "layers")
 
 

@@ -60,7 +60,9 @@ def of_removing_table(state: Snapshot, path: str) -> str:
 
 
 def of_removing_feature(state: Snapshot, name: str) -> str:
-    return _waiting(resting_on(state, [name]))
+    rated = any(one.name == name and one.scorer == "rating" for one in state.settings.features)
+    kept = "Your answers are kept, and return with a rating of the same name. " * rated
+    return kept + _waiting(resting_on(state, [name]))
 
 
 def of_removing_model(state: Snapshot, name: str) -> str:

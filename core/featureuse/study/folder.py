@@ -15,10 +15,10 @@ import tomlkit
 from filelock import BaseFileLock, FileLock
 from pydantic import ValidationError
 
-from featureuse._base.errors import InputError, in_words
+from featureuse._base.errors import InputError, counted, in_words
 from featureuse._base.files import write_bytes
 from featureuse.study import history
-from featureuse.study.history import Step
+from featureuse.study.history import Step, Undone
 from featureuse.study.settings import FORMAT, Settings
 
 SETTINGS_FILE = "study.toml"
@@ -84,15 +84,29 @@ class StudyFolder:
         steps = history.steps(self.folder)
         return steps[1:] if steps and steps[0].before == self._text() else steps
 
-    def undo(self, step: Step) -> None:
+    def undo(self, step: Step) -> Undone | None:
         """Go back to before this step. Where another tab or an earlier click has done so, nothing happens."""
         with self._lock():
-            if step in self.history():
-                self._parse(text := step.before)
-                undone = (steps := history.steps(self.folder))[: steps.index(step) + 1]
-                self._write(text)
-                for one in undone:
-                    one.file.unlink(missing_ok=True)
+            if step not in (steps := self.history()):
+                return None
+            self._parse(step.before)
+            later = f", and {counted(count, 'later change')}" if (count := steps.index(step)) else ""
+            undone = Undone(step.description + later, self._text(), step.before)
+            files = [one.file for one in history.steps(self.folder)]
+            self._write(step.before)
+            for file in files[: files.index(step.file) + 1]:
+                file.unlink(missing_ok=True)
+            return undone
+
+    def can_redo(self, undone: Undone) -> bool:
+        """Only while nothing has changed since."""
+        return self._text() == undone.after != undone.before
+
+    def redo(self, undone: Undone) -> None:
+        with self._lock():
+            if self.can_redo(undone):
+                history.record(self.folder, undone.after, undone.description)
+                self._write(undone.before)
 
     def _lock(self) -> BaseFileLock:
         (self.folder / "jobs").mkdir(exist_ok=True)

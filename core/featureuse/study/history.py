@@ -7,6 +7,7 @@ from pathlib import Path
 from featureuse._base.errors import listing
 from featureuse._base.files import write_bytes
 from featureuse.study.settings import Settings
+from featureuse.study.vocabulary import wording_of
 
 KEPT = 200
 BY_HAND = "Edited study.toml by hand"
@@ -44,6 +45,15 @@ class Step:
     @property
     def _parts(self) -> tuple[str, str]:
         return self.file.read_text(encoding="utf-8", errors="replace").partition("\n")[::2]
+
+
+@dataclass(frozen=True)
+class Undone:
+    """What an undo took back, and the settings before and after it."""
+
+    description: str
+    before: str
+    after: str
 
 
 def steps(study_folder: Path) -> list[Step]:
@@ -89,7 +99,7 @@ def _parts(settings: Settings) -> dict[str, dict[str, object]]:
     return {
         "table": {Path(table.path).name: table for table in settings.data.tables},
         "model": {model.name: model for model in settings.models},
-        "feature": {feature.name: feature for feature in settings.features},
+        "feature": {wording_of(feature, settings.data).title: feature for feature in settings.features},
         "analysis": {
             " of ".join(filter(None, [analysis.kind, analysis.model])): [
                 other for other in settings.analyses if (other.kind, other.model) == (analysis.kind, analysis.model)

@@ -51,10 +51,3 @@ def fits(scorer: Scorer, dataset: Dataset, modality: Modality | None) -> bool:
     if modality == "dermoscopy":
         return True
     return (modality or "other") in scorer.modalities and ("mask" not in scorer.needs or "mask" in dataset.listings)
-
-
-def fitted_words(text: str, modality: Modality | None) -> str:
-    """Built-in texts call what a mask outlines a lesion."""
-    if modality in ("dermoscopy", None):
-        return text
-    return text.replace("lesion", "region").replace("Lesion", "Region")

@@ -5,9 +5,8 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from featureuse.features.scorers import SCORERS, Modality, Role
-from featureuse.study.modality import fitted_words
 from featureuse.study.settings import Data, Feature
-from featureuse.usage.names import Wording
+from featureuse.usage.names import Wording, uncapitalised
 
 # By a pattern for the column's name in small letters. An empty title keeps the column's own.
 COLUMNS: dict[str, tuple[Wording, Role | None]] = {
@@ -61,10 +60,20 @@ def _known(name: str) -> tuple[Wording, Role | None]:
     )
 
 
+def fitted_words(text: str, modality: Modality | None) -> str:
+    """Built-in texts call what a mask outlines a lesion."""
+    if modality in ("dermoscopy", None):
+        return text
+    return text.replace("lesion", "region").replace("Lesion", "Region")
+
+
 def wording_of(feature: Feature, data: Data, modality: Modality | None = None) -> Wording:
     if scorer := SCORERS.get(feature.scorer or ""):
         ends = scorer.ends and (fitted_words(scorer.ends[0], modality), fitted_words(scorer.ends[1], modality))
         return Wording(fitted_words(scorer.title, modality), ends, scorer.bands, scorer.topic)
+    if feature.scorer == "examples":
+        without, with_it = (f"where {uncapitalised(feature.name)} is {word}" for word in ("absent", "present"))
+        return Wording(feature.name, (without, with_it), {without: 0.5, with_it: 1})
     if feature.scorer:
         return Wording(feature.name)
     edit, wording = data.columns.get(feature.name), _known(feature.name)[0]

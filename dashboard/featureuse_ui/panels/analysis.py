@@ -16,7 +16,6 @@ from featureuse.api import (
     Record,
     Snapshot,
     StudyFolder,
-    charts,
     checked,
     put_analysis,
     records,
@@ -25,7 +24,7 @@ from featureuse.api import (
 from featureuse_ui import session
 from featureuse_ui.panels import blocks, job
 from featureuse_ui.picker import file_field, path_field
-from featureuse_ui.widgets import chart, choose, choose_many, error, explained_errors, plain
+from featureuse_ui.widgets import choose, choose_many, error, explained_errors, plain
 
 NONE = {"towards": "Any other", "column": "None: split at random"}
 Choices = Mapping[str, Mapping[Any, str] | Sequence[str]]
@@ -60,14 +59,15 @@ def show(
         start = values.get(option, None if field.is_required() else field.get_default())
         with more if option in advanced else paths if option in PATHS else row:
             values[option] = _field(state.study, option, field, start, (choices or {}).get(option), f"{key} {option}")
+    under_way = saved is not None and job.state_of(saved) in job.UNDER_WAY
     pressed = row.button(
         button,
         key=f"{key} run",
-        type="secondary" if saved and saved.result else "primary",
+        type="secondary" if under_way or (saved and saved.result) else "primary",
         icon=":material/play_arrow:",
     )
     given = {option: value for option, value in values.items() if value not in (None, "")}
-    if kind.seconds and not (pressed or job.active(state.study) or (saved and saved.result)):
+    if kind.seconds and not (pressed or under_way or (saved and saved.result)):
         with st.spinner("Estimating the time"):
             seconds = Record(state, draft.model_copy(update={"options": given})).seconds() or 0
         st.caption(
@@ -90,21 +90,11 @@ def result(record: Record) -> None:
         blocks.result(record.state, found, record.name)
     elif failure := record.failure:
         st.info(failure) if failure == CANCELLED else error(failure)
-    elif job.active(record.state.study):
-        st.info("The result will appear here. You can leave this page meanwhile.")
-        _live_curves(record)
+    elif (state := job.state_of(record)) in job.UNDER_WAY:
+        waiting = "It starts after the work that is named above. " * (state == "Waiting")
+        st.info(f"{waiting}The result will appear here. You can leave this page meanwhile.")
     else:
         st.info("It is unfinished, or its inputs have changed.")
-
-
-@st.fragment(run_every=2)
-def _live_curves(record: Record) -> None:
-    if (curves := record.curves) is not None and "Loss" in curves:
-        chart(
-            charts.curves(curves, "Epoch", "Loss", "Method"),
-            key=f"curves {record.name}",
-            alt="Training curves",
-        )
 
 
 def _field(study: StudyFolder, name: str, field: FieldInfo, start: Any, choices: Any, key: str) -> Any:

@@ -14,6 +14,9 @@ LISTED = 15
 def show(study: StudyFolder) -> None:
     st.caption("Open study. Every change is saved.")
     st.markdown(f"**{plain(study.settings().name)}**")
+    if (undone := st.session_state.get("undone")) and study.can_redo(undone):
+        st.caption(plain(f"Undone: {undone.description}"))
+        st.button("Redo", icon=":material/redo:", on_click=_redo, args=[study])
     if not (steps := study.history()):
         return
     # Keyed by the step, so that a double click undoes one change and not two.
@@ -21,17 +24,24 @@ def show(study: StudyFolder) -> None:
     st.caption(plain(steps[0].description))
     if len(steps) > 1:
         with st.popover("Earlier changes", type="tertiary"):
+            st.caption("Click one to undo it, and all that came after it.")
             for step in steps[1:LISTED]:
                 st.button(
                     plain(f"{datetime.fromtimestamp(step.time):%d %b %H:%M}: {step.description}"),
                     key=f"undo to {step.file.stem}",
                     type="tertiary",
-                    help="Undo this, and all that came after it.",
                     on_click=_undo,
                     args=[study, step],
                 )
 
 
 def _undo(study: StudyFolder, step: Step) -> None:
-    study.undo(step)
+    undone = study.undo(step) or st.session_state.get("undone")
+    session.forget_widgets()
+    st.session_state["undone"] = undone
+
+
+def _redo(study: StudyFolder) -> None:
+    if undone := st.session_state.get("undone"):
+        study.redo(undone)
     session.forget_widgets()

@@ -2,9 +2,11 @@
 
 import streamlit as st
 
-from featureuse.api import CANCELLED, Job, Record, StudyFolder, put_analysis, records, snapshot
+from featureuse.api import CANCELLED, Job, Record, StudyFolder, charts, counted, put_analysis, records, snapshot
 from featureuse_ui import session
-from featureuse_ui.widgets import error, plain
+from featureuse_ui.widgets import chart, error, plain
+
+UNDER_WAY = ("Running", "Waiting")
 
 
 def active(study: StudyFolder) -> bool:
@@ -48,9 +50,14 @@ def _progress(study: StudyFolder, job: Job) -> None:
     if status.total > 1:
         text += f": {status.done:,} of {status.total:,}"
     if (left := status.seconds_left) is not None:
-        text += f", about {left / 60:.0f} minutes left" if left > 100 else f", about {max(left, 1):.0f} seconds left"
+        time = counted(round(left / 60), "minute") if left > 100 else counted(round(max(left, 1)), "second")
+        text += f", about {time} left"
     with st.container(border=True, horizontal=True, vertical_alignment="center"):
         st.progress(min(status.done / max(status.total, 1), 1.0), text)
+        if running and (curves := running.curves) is not None and "Loss" in curves:
+            with (opened := st.popover("Loss so far", key="live curves", on_change="rerun")):
+                if opened.open:
+                    chart(charts.curves(curves, "Epoch", "Loss", "Method"), alt="Training curves", width=560)
         cancel, arguments = (running.hold, [CANCELLED]) if running else (job.cancel, [])
         st.button("Cancel", on_click=cancel, args=arguments, help="What is finished is kept.")
 
@@ -69,7 +76,7 @@ def state_of(record: Record) -> str:
 def buttons(record: Record, key: str) -> None:
     """Those that fit its state. Discard comes last."""
     study, state = record.state.study, state_of(record)
-    if state in ("Running", "Waiting"):
+    if state in UNDER_WAY:
         st.button("Cancel", key=f"{key} cancel", type="tertiary", on_click=record.hold, args=[CANCELLED])
     elif state != "Finished" and st.button("Retry" if record.failure else "Compute it", key=f"{key} retry"):
         Job(study.folder).release(record.name)

@@ -7,7 +7,6 @@ import pandas as pd
 import streamlit as st
 
 from featureuse.api import (
-    ABILITIES,
     FORMATS,
     Computed,
     InputError,
@@ -98,7 +97,8 @@ def _about(model: Model) -> str:
     name = network.architecture if network.architecture and not network.factory else FORMATS[network.format].title
     size = " x ".join(map(str, network.preprocessing.input_size))
     copies = f", the {network.aggregate} of {network.copies} copies" * (network.copies > 1)
-    return f"{name} at {size}{copies}. It {', '.join(ABILITIES[one] for one in model.abilities)}."
+    limit = " Its layers are closed, so it cannot be retrained here." * ("layers" not in model.abilities)
+    return f"{name} at {size} pixels{copies}.{limit}"
 
 
 def _performance(state: Snapshot, model: Model, performance: Performance) -> None:

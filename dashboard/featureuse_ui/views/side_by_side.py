@@ -107,7 +107,7 @@ def _tags(cell: Cell, _: list[str]) -> None:
     )
     # A key that followed the values would redraw the editor after each one, and drop what is typed meanwhile.
     edited = st.data_editor(
-        st.session_state.setdefault(key := f"tags of {list(table.index)}", table),
+        st.session_state.setdefault(key := f"tags of {list(table.index)} {session.undos()}", table),
         key=f"{key} editor",
         alt="The models' tags",
     ).fillna("")
