@@ -80,17 +80,17 @@ def _regression(scores: pd.DataFrame, labels: Labels) -> ScoreByScore:
 def _findings(scores: pd.DataFrame, labels: pd.Series, stands_for: Mapping[str, list[str]]) -> ScoreByScore | str:
     known = scores.notna().all(axis=1) & labels.notna()
     scores, labels, rows = scores[known], labels[known], []
-    names = list(labels.unique())
+    names, threshold = list(labels.unique()), propose_threshold(scores.to_numpy())
     for name, values in scores.items():
         own = labels_covered(stands_for.get(name, ()), names) or labels_meant(name, names)
         if (positive := labels.isin(own)).nunique() == 2:
-            called = values >= propose_threshold(scores.to_numpy())
+            called = values >= threshold
             auc = _aucs(values.to_frame(), positive.astype(str), ["True"]).item()
             rows.append((name, positive.sum(), auc, called[positive].mean(), 1 - called[~positive].mean()))
     if not rows:
         return f"Accuracy cannot be shown, because no class ({listing(scores.columns, 4)}) is named like a finding."
     table = pd.DataFrame(rows, columns=["Score", "Positives", "AUC", "Sensitivity", "Specificity"])
-    return ScoreByScore(table, _near_chance(table["AUC"].mean()))
+    return ScoreByScore(table.assign(Threshold=threshold), _near_chance(table["AUC"].mean()))
 
 
 def _near_chance(auc: float) -> list[str]:

@@ -39,7 +39,8 @@ LIMITS = (
     "intervention, can tell them apart.",
     "“No evidence” is not “unused”. A weak reliance can go unseen, and so can a strong one where the feature hardly "
     "varies within labels.",
-    "Probabilities share one total, so a feature that enters one class's score moves them all.",
+    "Where classes exclude each other, their probabilities share one total. A feature that enters one class's score "
+    "then moves them all.",
     "The test assumes that the label causes the input, as a disease causes its picture. Otherwise, and after a "
     "filter that both feature and score influence, it can find a link where there is no use.",
     "For data that the model never received, such as age, “used” means that the score tracks it through something in "
@@ -170,9 +171,9 @@ def _models(results: Results) -> list[Block]:
             )
         )
     if len(table):
-        each = table.drop(columns=["Accuracy", "Balanced accuracy", "Samples"], errors="ignore").dropna(
-            axis=1, how="all"
-        )
+        # The report states rates only at the user's decision.
+        left_out = ["Accuracy", "Balanced accuracy", "Samples", "Sensitivity", "Specificity", "Threshold"]
+        each = table.drop(columns=left_out, errors="ignore").dropna(axis=1, how="all")
         each = each.groupby("Model", sort=False).head(MOST_SCORES)
         shown.append(Grid("scores", each.assign(Score=each["Score"].map(state.names.label))))
     return shown
