@@ -75,7 +75,7 @@ def test_run_applies_the_gate_of_the_study(skin, cli):
 
 
 def test_the_page_keeps_roles_and_the_conclusion(skin):
-    page = Page(skin.path, "results").click("Confirm these")
+    page = Page(skin.path, "results").click("Accept these")
     page.widget("text_area", "What do you conclude").set_value("Not for *dark* skin.")
     page.click("Save it")
     assert "Not for *dark* skin." in page.text and "Not for *dark* skin." in skin.summary

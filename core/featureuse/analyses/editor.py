@@ -74,7 +74,7 @@ class Editor:
 
     def _readable(self, rows: Ints) -> Iterator[Pixels]:
         for done, path in enumerate(self.task.files["image"][rows]):
-            self.task.progress("Finding where it lies", done, len(rows))
+            self.task.progress("Reading images with and without it", done, len(rows))
             with suppress(Unreadable):
                 (image := read_image(path, LARGEST_DONOR)).thumbnail((LARGEST_DONOR, LARGEST_DONOR))
                 yield np.asarray(image)
@@ -85,6 +85,7 @@ class Editor:
         from featureuse.models.backbone import backbone
 
         with_it, without = (list(self._readable(self._some(side, LEARNT_FROM))) for side in self.sides)
+        self.task.progress("Learning where it lies", 0, 1)
         return Locator.learn(backbone(BACKBONE), with_it, without, self.task.seed).mask
 
     def place(self, row: int, sample: Sample) -> Pixels:

@@ -198,7 +198,8 @@ def _goes_with(task: Task, values: pd.DataFrame) -> list[str]:
 
     return [
         ", ".join(
-            f"{title(row.feature)} ({row.strength:.2f})" for row in used[used["prediction"] == name][:3].itertuples()
+            f"{title(row.feature)} (strength {row.strength:.2f})"
+            for row in used[used["prediction"] == name][:3].itertuples()
         )
         for name in values
     ]
@@ -213,7 +214,9 @@ def _costs(task: Task, values: pd.DataFrame) -> list[str]:
         gaps = harm.gaps(question, taken.point, names, list(values)).sort_values("gap_low", ascending=False)
         surest = {gap["feature"]: gap for gap in gaps.drop_duplicates("feature").to_dict("records")}
         return [
-            gap_in_words(surest[name], taken.condition) if surest[name]["gap_low"] > 0 else "It opens no clear gap."
+            gap_in_words(surest[name], taken.condition, "The model")
+            if surest[name]["gap_low"] > 0
+            else "The model is not clearly worse with it or without it."
             for name in values
         ]
     return [""] * values.shape[1]

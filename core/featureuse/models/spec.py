@@ -173,8 +173,8 @@ class NetworkSpec(_Keyed):
             "size": f"The input size is a guess: {recipe.resizing}. If training used another, give it (--size).",
             "normalisation": f"The normalisation is a guess: {recipe.normalisation}. If training used another, give "
             "it (--mean, --std, --pixel-format).",
-            "activation": "The outputs are taken to be logits for one class an image. For several findings or a "
-            "regression, say so (--activation).",
+            "activation": "Each image is taken to have exactly one class, so a softmax turns the outputs into "
+            "probabilities. For several findings or a regression, change Outputs (--activation).",
         }
         kept = {topic: text for topic, text in self.assumed.items() if topic not in GUESSABLE}
         return self.model_copy(update={"assumed": kept | {one: sentences[one] for one in GUESSABLE if one in topics}})

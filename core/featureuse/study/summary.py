@@ -6,10 +6,10 @@ from functools import cached_property, lru_cache
 
 import pandas as pd
 
-from featureuse._base.errors import InputError
+from featureuse._base.errors import InputError, counted
 from featureuse.data.scores import Score
 from featureuse.study import findings, vocabulary
-from featureuse.study.decision import Decided, decided
+from featureuse.study.decision import Decided, decided, several_findings
 from featureuse.study.results import Results
 from featureuse.study.settings import Feature, Model
 from featureuse.usage import gate, harm, sentences
@@ -142,6 +142,9 @@ class Summary:
         for name, own in cells.groupby("feature", sort=False):
             outcome = gate.overall(own["gate"])
             deciding = own[own["gate"] == outcome]
+            at_stake = deciding[deciding["prediction"].isin(self.decided.columns if self.decided else [])]
+            if len(at_stake) and several_findings(state, self.model):  # another finding's score is another story
+                deciding = at_stake
             cell = findings.by_prominence(deciding).iloc[0]
             if outcome != gate.BEYOND:
                 cell = deciding.sort_values("rows_needed" if outcome == gate.UNDECIDED else "strength_at_most").iloc[-1]
@@ -172,8 +175,11 @@ class Summary:
             link = f"Goes with {self.names.within(role['explained_by'][0])}."
         elsewhere = self.decided is not None and cell["prediction"] not in self.decided.columns
         stronger = role["driver"] and cell["strength"] ** 2 > 3 * role["share"] + 0.1
-        if cell["verdict"] == USED and elsewhere and (stronger or not link):
-            link += f" Strongest for {uncapitalised(self.names.label(Score.of(cell['prediction']).target))}."
+        other = uncapitalised(self.names.label(Score.of(cell["prediction"]).target))
+        if elsewhere and cell["gate"] == gate.BEYOND and several_findings(self.results.state, self.model):
+            link += f" It fails in the score for {other}, not in that for {self.score}."
+        elif cell["verdict"] == USED and elsewhere and (stronger or not link):
+            link += f" Strongest in the score for {other}."
         return link.strip()
 
     def reliance(self) -> str:
@@ -194,7 +200,7 @@ class Summary:
     def rest(self) -> str:
         if pd.isna(self.unexplained) or not self.drivers["driver"].any():
             return ""
-        return f"No tested feature explains {percent(self.unexplained)} of its variation."
+        return f"The tested features leave {percent(self.unexplained)} of it unexplained."
 
     def operating_point(self) -> str:
         return str(self._decided)
@@ -205,21 +211,16 @@ class Summary:
             return "No feature is marked as one that it should not use."
         counts = pd.Series([concern.outcome for concern in self.concerns]).value_counts()
         words = {
-            gate.BEYOND: "used beyond the tolerance",
-            gate.UNDECIDED: "undecided",
-            gate.BELOW: "below the tolerance",
+            gate.BEYOND: ("fails", "fail"),
+            gate.UNDECIDED: ("is undecided", "are undecided"),
+            gate.BELOW: ("passes", "pass"),
         }
-        parts = [
-            f"{counts[outcome]} {'is' if counts[outcome] == 1 else 'are'} {word}"
-            for outcome, word in words.items()
-            if outcome in counts
-        ]
+        parts = [counted(counts[outcome], *verbs) for outcome, verbs in words.items() if outcome in counts]
         doubt = "may be unwanted" if any(concern.proposed for concern in self.concerns) else "it should not use"
+        limit = f"The gate tolerates reliance up to a strength of {self.results.state.settings.audit.tolerance:g}"
         if len(self.concerns) == 1:
-            return f"The one feature that {doubt} is {words[self.concerns[0].outcome]}."
-        if len(counts) == 1:
-            return f"All {len(self.concerns)} features that {doubt} are {words[self.concerns[0].outcome]}."
-        return f"Of {len(self.concerns)} features that {doubt}, {joined(parts)}."
+            return f"{limit}: the one feature that {doubt} {words[self.concerns[0].outcome][0]}."
+        return f"{limit}: of {len(self.concerns)} features that {doubt}, {joined(parts)}."
 
     def omitted(self) -> list[tuple[str, str]]:
         """The unticked column that would be the strongest driver, if there is one, and that in words."""

@@ -48,8 +48,12 @@ class Answer:
 
 
 def answer(question: Question, rules: Rules, progress: Progress) -> Answer:
-    notes = [caution.note for caution in cautions(question)]
+    found = cautions(question)
+    notes = [caution.note for caution in found if not caution.features]
     verdicts, tests = tabulate(question, rules, measure(question, rules, progress), notes)
+    for caution in (caution for caution in found if caution.features):
+        own = verdicts["feature"].isin(caution.features)
+        verdicts.loc[own, "note"] = (verdicts["note"][own] + f" {caution.note}").str.strip()
     if other := regrouped(question):
         grouped = tabulate(other, rules, measure(other, rules, progress, sizes=False), [])[0]["verdict"]
         changed = (grouped != verdicts["verdict"]) & (verdicts["verdict"] != NOT_TESTABLE)

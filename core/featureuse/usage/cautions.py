@@ -19,6 +19,7 @@ MOST_LABEL_LEVELS = 300
 class Caution:
     message: str
     note: str  # the short form, which travels with every row of the results
+    features: tuple[str, ...] = ()  # or only with those of these features
 
 
 def cautions(question: Question) -> list[Caution]:
@@ -123,10 +124,11 @@ def _about_missing_and_uncertain(question: Question) -> list[Caution]:
     ]:
         found.append(
             Caution(
-                f"Most rows have no value for {listing(sparse, 4)}, and drop out of those tests: "
-                f"{empty[sparse[0]]:,} of {tested.sum():,} for '{sparse[0]}'. The verdicts hold only for the rest. If "
-                "an empty cell means no, write 0 in it.",
-                f"Most rows have no value for {listing(sparse, 2)}.",
+                f"Most rows have no value for {listing(sparse, 4)} ({empty[sparse[0]]:,} of {tested.sum():,}"
+                f"{' for the first' * (len(sparse) > 1)}), so those verdicts hold only for the rest. If this is a "
+                "column of your table in which an empty cell means no, write 0 there.",
+                "Most rows have no value for this feature.",
+                tuple(sparse),
             )
         )
     if (uncertain := uncertain_rows(labels.discrete)) is not None and (count := int((uncertain & labelled).sum())):

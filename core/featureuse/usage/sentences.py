@@ -63,7 +63,7 @@ def as_driver(row: Row, names: Names) -> str:
         part: joined([names.within(name) for name in row[part]]) for part in ("explained_by", "tied_with", "acts_with")
     }
     if row["driver"]:
-        text = "It is a driver: it adds something that the other features do not."
+        text = "It is a driver: no other tested feature accounts for its link."
         if row["share_high"] > 0:
             text += (
                 f" It explains {percent_interval(row['share'], row['share_low'], row['share_high'])} of the score's "
@@ -118,7 +118,7 @@ def impact_in_words(impact: pd.DataFrame, title: str) -> pd.DataFrame:
     return pd.DataFrame(shown)
 
 
-def gap_in_words(gap: Row, condition: str) -> str:
+def gap_in_words(gap: Row, condition: str, model: str = "It") -> str:
     """`gap` is a row of `harm.gaps`, and `condition` what the decision looks for."""
     if pd.isna(gap["gap"]):
         return ""
@@ -126,10 +126,11 @@ def gap_in_words(gap: Row, condition: str) -> str:
     least = f"{100 * gap['gap_low']:.0f} to" if gap["gap_low"] >= 0.005 else "up to"
     points = f"a gap of {least} {in_points(gap['gap_high'])}"
     if gap["measure"] == "sensitivity":
-        return f"It finds {low} of {condition} cases {gap['lowest']}, and {high} {gap['highest']} ({points})."
+        return f"{model} finds {low} of {condition} cases {gap['lowest']}, and {high} {gap['highest']} ({points})."
     alarms = percent(1 - gap["lowest_rate"]), percent(1 - gap["highest_rate"])
     return (
-        f"It wrongly flags {alarms[0]} of the other cases {gap['lowest']}, and {alarms[1]} {gap['highest']} ({points})."
+        f"{model} wrongly flags {alarms[0]} of the other cases {gap['lowest']}, and {alarms[1]} {gap['highest']} "
+        f"({points})."
     )
 
 
@@ -142,5 +143,5 @@ def thin_in_words(gap: Row, condition: str) -> str:
         return ""
     cases = f"{condition} cases" if gap["measure"] == "sensitivity" else "other cases"
     named = [f"{where} ({count or 'none'})" for where, count in thin[: 2 if len(thin) == 2 else 1]]
-    more = [f"at {len(thin) - 1} more levels"] if len(thin) > 2 else []
+    more = [f"in {len(thin) - 1} more groups"] if len(thin) > 2 else []
     return f"Too few {cases} to tell {joined([*named, *more])}."

@@ -48,9 +48,10 @@ def heading(results: Results) -> Summary:
 
 def _conclusion(summary: Summary) -> None:
     study, model = summary.results.state.study, summary.model
-    with st.popover("Your conclusion", icon=":material/edit_note:"), st.form(f"conclusion {model.name}", border=False):
+    with st.popover("Your conclusion", icon=":material/edit_note:"):
         text = st.text_area(f"What do you conclude about {plain(model.name)}?", model.conclusion or "", width=420)
-        if st.form_submit_button("Save it", help="It is printed on the report's first page."):
+        st.button("Save it", help="It is printed on the report's first page.")  # any click outside the text saves it
+        if text.strip() != (model.conclusion or ""):
             models.set_conclusion(study, model.name, text)
             st.rerun()
 
@@ -95,13 +96,15 @@ def _concerns(summary: Summary) -> None:
                     _concern(summary, concern)
         with st.container(horizontal=True, vertical_alignment="center"):
             if proposed := [concern.feature for concern in concerns if concern.proposed]:
-                st.caption("\\* Proposed. Whether a model should use a feature is your judgement.", width="content")
-                if st.button("Confirm these", type="tertiary", icon=":material/check:"):
+                st.caption("\\* Proposed as unwanted. That is your judgement.", width="content")
+                if st.button("Accept these", type="tertiary", icon=":material/check:"):
                     changes.set_roles(summary.results.state.study, dict.fromkeys(proposed, "unwanted"))
                     st.rerun()
             if st.button("Choose the unwanted features", type="tertiary", icon=":material/checklist:"):
                 st.session_state["features tab"] = "Roles and kinds"
                 session.go("features")
+            if summary.results.audit.verdicts["model"].nunique() > 1:
+                session.link("side by side", "Which model relies more?", ":material/compare:")
 
 
 def _concern(summary: Summary, concern: Concern) -> None:

@@ -125,7 +125,7 @@ def _feature(state: Snapshot, proposed: Feature, offer: Offer, key: str) -> None
             st.rerun()
         return
     st.markdown(f":material/check: In the study as **{plain(added.name)}**.", width="content")
-    if st.button("See what it costs, and confirm it", key=f"{key} results", type="primary"):
+    if st.button("Next: see what it costs", key=f"{key} results", type="primary"):
         session.go("results")
     if st.button("Correct it with a few ticks", key=f"{key} correct"):
         st.session_state.update({"defining": added.name, "features tab": "Define your own"})

@@ -14,7 +14,7 @@ def popover(summary: Summary) -> None:
     if (taken := summary.decided) is None:
         return
     state, current = summary.results.state, taken.decision
-    label = f"{'Proposed decision' if taken.proposed else 'Decision'}: {plain(taken.condition)}"
+    label = plain(f"Decision: find {taken.condition} cases" + " (proposed)" * taken.proposed)
     key = f"decision {summary.model.name} {current}"
     with st.popover(label, icon=":material/rule:"), st.container(width=420), explained_errors():
         st.caption("What would be acted on in the clinic. It holds for every model, page and report of this study.")

@@ -134,7 +134,10 @@ def _change(state: Snapshot, feature: Feature, **fields: object) -> None:
 
 
 def roles(state: Snapshot) -> None:
-    st.caption("The gate and the cost to patients are shown for features that should not be used.")
+    st.caption(
+        "For each feature that should not be used, Results says what it costs patients, and whether the reliance is "
+        "small enough to accept. That check is called the gate."
+    )
     if proposed := {
         feature.name: proposed_role(feature) for feature in state.settings.features if feature.role is None
     }:

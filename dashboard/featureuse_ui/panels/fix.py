@@ -20,6 +20,13 @@ MOST_SPLIT_VALUES = 30
 
 def show(cell: Cell) -> None:
     state, model = cell.results.state, cell.model
+    if "layers" not in model.abilities:
+        st.markdown(
+            "Fixing a model needs its weights, in a form that can be trained. Ask its maker for them, or send the "
+            "maker this finding in a report. Scores from a new version can be added here as another model."
+        )
+        session.link("report", "Make a report")
+        return
     offered = list(METHODS) if cell.edits else ["penalties"]
     for record in records(state, "comparison"):
         own = state.model(str(record.analysis.model))

@@ -7,7 +7,8 @@ from featureuse_ui import session
 
 
 def button(state: Snapshot, model: Model) -> None:
-    label = "Look for what I have not tested :gray[:small[(47 MB download)]]"
+    scanned = any(one.kind == "scan" for one in state.settings.analyses)
+    label = "Look for what I have not tested" + " :gray[:small[(47 MB download)]]" * (not scanned)
     if st.button(label, icon=":material/search:", help="A pretrained network is downloaded once. No image leaves."):
         put_analysis(state.study, Analysis(kind="scan", model=model.name, options={"known": state.feature_names}))
         session.compute(state.study)

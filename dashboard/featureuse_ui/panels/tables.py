@@ -157,7 +157,7 @@ def matches(dataset: Dataset) -> None:
         worst = (lost / labelled["rows"].clip(lower=FEW_ROWS)).idxmax()
         warning(
             f"{summary} Some found no match: {missing}. '{worst}' loses the largest share, {lost[worst]:,} of "
-            f"{labelled.loc[worst, 'rows']:,}."
+            f"{labelled.loc[worst, 'rows']:,}. Such rows are left out only of the tests that need what they lack."
         )
     elif dataset.label_warning:
         warning(summary)

@@ -10,6 +10,7 @@ from featureuse.api import (
     USED,
     Cell,
     InputError,
+    counted,
     current_results,
     details,
     error_rates,
@@ -162,7 +163,9 @@ def _impact(cell: Cell) -> None:
     impact = harm.impact(cell.results.question, summary.decided.point, cell.feature, summary.names)[0]
     chart(error_rates(impact, cell.title), alt="Sensitivity and specificity by level")
     show_table(impact, "impact", impact_in_words(impact, cell.title))
-    st.caption("Levels can differ in their mix of diagnoses, which also moves these rates.")
+    missing = cell.verdict["missing"]
+    left_out = f" Left out, for lack of a value: {counted(missing, 'sample')}." if missing else ""
+    st.caption(f"Levels can differ in their mix of diagnoses, which also moves these rates.{left_out}")
 
 
 def _images(cell: Cell) -> None:

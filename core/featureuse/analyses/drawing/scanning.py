@@ -17,13 +17,14 @@ from featureuse.usage.names import Names, uncapitalised
 from featureuse.usage.sentences import percent
 
 FEWEST_IN_LABEL, MOST_LABELS = 20, 8
+OVERLAP = 0.3  # the correlation from which an earlier candidate is named
 
 
 @draw.register
 def _scan(result: ScanResult, names: Names) -> list[Block]:
     how = blocks.note(
         f"They were looked for in {result.found_on:,} images and tested in {result.tested_on:,} of other lesions. Each "
-        "goes with the score among images of one label. Only an edit of the images shows that it causes it."
+        "goes with the score among images of one label. Whether it moves the score shows only under Confirm."
     )
     if not result.cards:
         return [blocks.finding(f"The scan found nothing new in the images that the scores of '{result.model}' follow.")]
@@ -38,7 +39,7 @@ def _scan(result: ScanResult, names: Names) -> list[Block]:
     for number, (row, card) in enumerate(zip(result.candidates.to_dict("records"), result.cards, strict=True), 1):
         shown += [
             blocks.heading(f"Candidate {number}: {_kind(card)}"),
-            blocks.finding(_story(row, card, names)),
+            blocks.finding(_story(row, card, names) + _overlap(result, number)),
             blocks.pictures(
                 [one.picture for one in card.with_it], [f"With it: {names.label(one.label)}" for one in card.with_it]
             ),
@@ -62,7 +63,7 @@ def _story(row: dict[Any, Any], card: Card, names: Names) -> str:
     score = uncapitalised(names.label(Score.of(row["prediction"]).target))
     way = {"positive": "is higher", "negative": "is lower"}.get(row["direction"], "differs")
     parts = [
-        f"With it, the score for {score} {way}. That explains {percent(row['share'])} of its variation.",
+        f"With it, the score for {score} {way}, which explains {percent(row['share'])} of that score's variation.",
         row["cost"],
     ]
     if card.local and not np.isnan(card.outside):
@@ -70,6 +71,15 @@ def _story(row: dict[Any, Any], card: Card, names: Names) -> str:
     if row["goes_with"]:
         parts.append(f"It goes with: {row['goes_with']}.")
     return " ".join(filter(None, parts))
+
+
+def _overlap(result: ScanResult, number: int) -> str:
+    """With an earlier candidate, whose share of the score it then partly repeats."""
+    links = result.values[result.candidates["candidate"][:number]].corr().to_numpy()[-1, :-1]
+    if not len(links) or abs(link := links[other := np.abs(links).argmax()]) < OVERLAP:
+        return ""
+    way = "with" if link > 0 else "without"
+    return f" It is commoner in images {way} candidate {other + 1}, so part of this may be that candidate's doing."
 
 
 def _how_common(result: ScanResult, row: dict[Any, Any], names: Names) -> str:
