@@ -61,7 +61,7 @@ def test_the_summary_gives_the_three_answers_at_the_saved_decision(skin, tmp_pat
     assert "Skin type *: Beyond tolerance" in skin.summary and "where skin type is VI" in skin.summary
     skin.configure(decision={"classes": ["mel"], "sensitivity": 0.8}, names={"mel": "Black cancer"})
     for text in (featureuse.Study(skin.path).summary, skin.report().read_text(encoding="utf-8")):
-        assert "Calling a case black cancer" in text and "it finds 80% of them" in text
+        assert "it finds 80% of black cancer cases" in text
 
 
 def test_run_applies_the_gate_of_the_study(skin, cli):

@@ -62,10 +62,11 @@ def driver_bars(drivers: pd.DataFrame, names: Names, score: str, unwanted: set[s
         hoverinfo="skip",
     )
     title = plain(f"Share of the variation in the score for {score}", 52)
+    key = "Hatched: unwanted. " * (ORANGE in shades) + "Lines: 95% intervals." * (len(bars) > 1)
     row = max(21, LINE * (1 + max(label.count("<br>") for label in labels)) - 4)
     return figure.update_layout(
-        height=30 + LINE * title.count("<br>") + row * max(len(bars), 4),
-        margin={"l": 10, "r": 44, "t": 26 + LINE * title.count("<br>"), "b": 4},
+        height=50 + LINE * title.count("<br>") + row * max(len(bars), 4),
+        margin={"l": 10, "r": 44, "t": 26 + LINE * title.count("<br>"), "b": 24},
         title={
             "text": title,
             "font": {"size": 13, "weight": 400},
@@ -77,7 +78,12 @@ def driver_bars(drivers: pd.DataFrame, names: Names, score: str, unwanted: set[s
         },
         showlegend=False,
         plot_bgcolor="rgba(0, 0, 0, 0)",
-        xaxis={"visible": False, "range": [0, max(highs)], "fixedrange": True},
+        xaxis={
+            "title": {"text": key, "font": {"size": 11}, "standoff": 4},
+            "range": [0, max(highs)],
+            "fixedrange": True,
+            **dict.fromkeys(("showticklabels", "showgrid", "showline", "zeroline"), False),
+        },
         yaxis={
             "tickvals": places,
             "ticktext": labels,

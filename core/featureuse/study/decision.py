@@ -28,8 +28,8 @@ class Decided:
     def __str__(self) -> str:
         found, cleared = (percent(self.point.rate(measure)) for measure in ("sensitivity", "specificity"))
         return (
-            f"Calling a case {self.condition} from a score of {self.point.threshold:.2g}, it finds {found} of them and "
-            f"clears {cleared} of the others."
+            f"At a threshold of {self.point.threshold:.2g}, it finds {found} of {self.condition} cases and clears "
+            f"{cleared} of the others."
         )
 
 

@@ -110,7 +110,7 @@ def _about_causes(state: Snapshot) -> list[OpenQuestion]:
         return []
     answers = {"Signs of it, such as images": False, "Causes, such as risk factors": True}
     text = (
-        "Are the model's inputs signs of the condition, or its causes? With causes, a column that the model never "
-        "received can look used."
+        "Are the model's inputs signs of the condition, or its causes? If they are causes, verdicts need a "
+        "warning: a feature can then look used although the model never saw it."
     )
     return [_setting(state, text, "inputs_cause_label", answers)]

@@ -122,7 +122,9 @@ class Summary:
             f"{sentences.in_points(gap['gap_high'])} in {gap['measure']}" for gap in gaps if gap["gap_low"] == 0
         ]
         if possible and not clear:
-            texts.append(f"No clear gap: at most {joined(possible)}.")
+            texts.append(f"No clear gap, but there may be one of up to {joined(possible)}.")
+        if not whole and (missed := next((gap for gap in clear[1:] if gap["measure"] == "sensitivity"), None)):
+            texts.append(f"It also finds fewer cases {missed['lowest']}.")
         # Of a long list of small categories, the first screen need not speak where it has a gap to tell of.
         told = [gap for gap in gaps if whole or not clear or len(gap["too_few"]) <= 2]
         thin = list(filter(None, (sentences.thin_in_words(gap, condition) for gap in told)))
@@ -169,6 +171,8 @@ class Summary:
             link = (
                 f"Drives {percent(role['share'])} of the score." if role["share"] > 0 else "Changes the score's spread."
             )
+            if cell["missing"] > cell["n"]:
+                link = f"{link[:-1]}, counting all the rows that lack a value."
         elif role["tied_with"]:
             link = f"Cannot be told from {self.names.within(role['tied_with'][0])}."
         elif role["explained_by"]:

@@ -45,8 +45,9 @@ class Names:
 
 
 def uncapitalised(text: str) -> str:
-    """'Skin tone' becomes 'skin tone'; 'ABCD total' and 'C43' stay."""
-    return text[0].lower() + text[1:] if text[1:2].islower() else text
+    """'Skin tone' becomes 'skin tone'; 'ABCD total', 'C43' and 'No Finding' stay."""
+    title_case = len(text.split()) > 1 and all(word.isalpha() and word.istitle() for word in text.split())
+    return text[0].lower() + text[1:] if text[1:2].islower() and not title_case else text
 
 
 def joined(parts: list[str], word: str = "and") -> str:

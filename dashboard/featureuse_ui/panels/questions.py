@@ -29,8 +29,9 @@ def ask(state: Snapshot, questions: list[OpenQuestion], *, compute: bool = True)
     for question in questions:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             st.markdown(f":material/help: :small[{plain(question.text)}]", width="stretch")
+            buttons = st.container(horizontal=True, width="content")
             for answer, apply in question.answers.items():
-                if st.button(plain(answer), key=f"{question.text} {answer}"):
+                if buttons.button(plain(answer), key=f"{question.text} {answer}"):
                     apply()
                     if compute:
                         session.compute_if_slow(state.study)

@@ -41,9 +41,8 @@ def files(dataset: Dataset) -> None:
                     st.rerun()
             with explained_errors():
                 table = table_of(study, file)
-                about.caption(
-                    plain(" ".join([f"{len(table.frame):,} rows, {table.frame.shape[1]} columns.", *table.notes]))
-                )
+                size = f"{counted(len(table.frame), 'row')}, {counted(table.frame.shape[1], 'column')}."
+                about.caption(plain(" ".join([size, *table.notes])))
                 with key:
                     options = list(dict.fromkeys([*id_columns(table.frame), *table.frame.columns]))
                     chosen = choose(
