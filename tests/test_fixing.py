@@ -67,7 +67,7 @@ def test_confirm_counts_flips_beside_a_harmless_edit(opened):
     assert labels["images"].to_list() == [50, 50]
     assert labels.loc["melanoma", "flipped"] > 0.4 > 2 * labels.loc["melanoma", "harmless"]
     assert shortcut.feature_after > shortcut.feature_before + 0.01
-    assert "melanoma becomes nevus" in repr(shortcut)
+    assert "are to nevus, most often from melanoma" in repr(shortcut)
     assert fair.flips_by_label["flipped"].mean() < 0.1
 
 
@@ -93,6 +93,11 @@ def test_pairs_fix_the_shortcut_and_the_weights_describe_themselves(opened, cli,
     title, judged = next(pair for pair in opened.analyses.items() if pair[0].startswith("Before and after"))
     before, after = judged.flips["edit"]
     assert after < before / 3 and judged.outcome != "not fixed" and judged.outcome.capitalize() in out
+
+    opened.analyse("intervention", model="shortcut", edit="paste", images=20, **PATCH)
+    first_page = opened.report().read_text(encoding="utf-8").partition("cells are used")[0]
+    assert "Editing patch share. The edit changes" in first_page
+    assert f"{judged.outcome.capitalize()}, judged on" in first_page
 
     model, images = StudyFolder(opened.path).settings().models[-1], opened.path / "files" / "images"
     scores = featureuse.predict("new.safetensors", images)

@@ -10,6 +10,7 @@ from featureuse._base.methods import Entry
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import progress_bar, reporting, say
 from featureuse.adversarial.methods import ATTACKS
+from featureuse.analyses.follow_ups import follow_ups
 from featureuse.analyses.kinds import KINDS
 from featureuse.analyses.options import PATHS
 from featureuse.analyses.records import CANCELLED, Record, at_once, put_analysis, records, subject_of
@@ -236,6 +237,7 @@ __all__ = [
     "fits",
     "fitted_words",
     "flaw",
+    "follow_ups",
     "formula",
     "gate",
     "harm",

@@ -166,6 +166,11 @@ class NetworkSpec(_Keyed):
 
     optional = ("ema", "output", "ends_in_sigmoid", "assumed")
 
+    @property
+    def assumptions(self) -> list[str]:
+        """Without the flags that change them on the command line."""
+        return [re.sub(r" \(--[^)]*\)|; --no-ema[^.]*", "", text) for text in self.assumed.values()]
+
     def with_guesses(self, topics: Collection[str]) -> Self:
         """Says of these among `GUESSABLE` that their present values are guesses, and of the others no longer."""
         recipe = self.preprocessing

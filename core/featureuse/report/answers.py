@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from featureuse.analyses.follow_ups import follow_ups
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Chart, Grid
 from featureuse.figures.drivers import driver_bars
@@ -11,6 +12,7 @@ from featureuse.study.summary import Summary, summaries
 STEPS = {
     "confirm": "Confirm it by editing the images.",
     "fix": "Retrain against it.",
+    "fixing": "Read how the fix went.",
     "images": "Look at its images.",
     "evidence": "Read the evidence.",
     "": "",
@@ -25,7 +27,8 @@ def _answer(summary: Summary) -> list[Block]:
     names, concerns = summary.names, summary.concerns
     shown: list[Block] = [blocks.heading(f"The model “{summary.model.name}”"), *map(blocks.finding, summary.lines())]
     if summary.decided and summary.decided.proposed:
-        shown.append(blocks.note("That decision is a proposal: nobody has said which one counts."))
+        shown.append(blocks.note("The classes and the threshold are a proposal. The auditor has not chosen any."))
+    shown += [blocks.finding(" ".join(lines)) for lines in follow_ups(summary.results.state, summary.model)]
     if summary.model.conclusion:
         shown.append(blocks.finding(f"The auditor's conclusion: {summary.model.conclusion}"))
     if summary.drivers["driver"].any():
@@ -49,5 +52,5 @@ def _answer(summary: Summary) -> list[Block]:
             )
         )
     if any(concern.proposed for concern in concerns):
-        shown.append(blocks.note("* Proposed as unwanted. Nobody has confirmed that yet."))
+        shown.append(blocks.note("* FeatureUse proposes this feature as unwanted. The auditor has not said so."))
     return shown

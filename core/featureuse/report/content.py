@@ -161,7 +161,7 @@ def _models(results: Results) -> list[Block]:
     ]
     for model in (model for model in state.settings.models if model.network and model.network.assumed):
         assert model.network
-        shown.append(blocks.note(f"Assumed of '{model.name}': {' '.join(model.network.assumed.values())}"))
+        shown.append(blocks.note(f"Assumed of '{model.name}': {' '.join(model.network.assumptions)}"))
     if "Accuracy" in table:
         overall = table.dropna(subset="Accuracy").groupby("Model", sort=False, as_index=False)
         shown.append(

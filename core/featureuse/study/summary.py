@@ -251,20 +251,22 @@ class Summary:
         )
 
     def next_step(self, concern: Concern) -> str:
-        """ "confirm", "fix", "images" or "evidence"; empty where there is nothing to do."""
+        """ "confirm", "fix", "fixing", "images" or "evidence"; empty where there is nothing to do."""
         state = self.results.state
         if concern.outcome != gate.BEYOND:
             return "evidence" if concern.outcome == gate.UNDECIDED else ""
         if not state.settings.data.images:
             return "evidence"
+        done = {
+            analysis.kind
+            for analysis in state.settings.analyses
+            if (analysis.model, analysis.options.get("feature")) == (self.model.name, concern.feature)
+        }
+        if done & {"debias", "comparison"}:
+            return "fixing"
         with suppress(InputError):
             if state.edits_of(concern.feature):
-                confirmed = any(
-                    (analysis.kind, analysis.model) == ("intervention", self.model.name)
-                    and analysis.options.get("feature") == concern.feature
-                    for analysis in state.settings.analyses
-                )
-                return "fix" if confirmed and "layers" in self.model.abilities else "confirm"
+                return "fix" if "intervention" in done and "layers" in self.model.abilities else "confirm"
         return "images"
 
 

@@ -10,6 +10,7 @@ from featureuse.api import (
     Summary,
     changes,
     driver_bars,
+    follow_ups,
     gate,
     models,
     summary_of,
@@ -28,6 +29,7 @@ STEPS = {
     "images": ("See images", "Images and saliency"),
     "confirm": ("Confirm it", "Confirm"),
     "fix": ("Fix it", "Fix"),
+    "fixing": ("See the fix", "Fix"),
 }
 SHOWN = 6  # what a window of 800 pixels has room for
 WIDTHS = [1.7, 7.4, 1.4]
@@ -80,6 +82,8 @@ def show(summary: Summary) -> None:
         )
         chart(figure, key="drivers", alt=f"The drivers of {summary.model.name}")
     _concerns(summary)
+    for title, finding in follow_ups(state, summary.model):
+        st.markdown(f"**{plain(title)}** {plain(finding)}")
 
 
 def _concerns(summary: Summary) -> None:

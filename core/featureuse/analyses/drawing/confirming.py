@@ -15,9 +15,9 @@ from featureuse.usage.sentences import percent
 
 # By how far the share of changed decisions exceeds that of a harmless edit.
 EFFECTS = (
-    (0.2, "That is a large effect."),
-    (0.1, "That is a clear effect."),
-    (0.03, "That is a small effect."),
+    (0.2, "So the effect is large."),
+    (0.1, "So the effect is clear."),
+    (0.03, "So the effect is small."),
     (-1, "So it does little or nothing to the decisions."),
 )
 MOST_TURNS = 8
@@ -69,12 +69,17 @@ def _intervention(result: InterventionResult, names: Names) -> list[Block]:
     )
     size = next(words for least, words in EFFECTS if flipped - harmless >= least)
     images = counted(labels["images"].sum(), "image")
-    text = f"The edit changes {percent(flipped)} of the decisions of '{result.model}', on {images}."
+    text = f"The edit changes {percent(flipped)} of the decisions of '{result.model}', on {images}"
+    text += " taken evenly from the labels" * (len(labels) > 1)
     if labels["harmless"].notna().any():
-        text += f" A harmless edit of the same size changes {percent(harmless)}. {size}"
-    for row in result.flips.head(1).to_dict("records") if flipped - harmless >= EFFECTS[-2][0] else []:
-        was, now = (uncapitalised(names.label(row[side])) for side in ("before", "after"))
-        text += f" Most often, {was} becomes {now}."
+        text += f", where a harmless edit of the same size changes {percent(harmless)}. {size}"
+    else:
+        text += "."
+    if len(result.flips) and flipped - harmless >= EFFECTS[-2][0]:
+        times = result.flips.set_index(["after", "before"]).iloc[:, -1].groupby(level=[0, 1]).sum()
+        now = times.groupby(level=0).sum().idxmax()
+        to, source = (uncapitalised(names.label(str(one))) for one in (now, times[now].idxmax()))
+        text += f" Of {counted(times.sum(), 'change')}, {times[now].sum():,} are to {to}, most often from {source}."
     edited = curve[curve["strength"] != 0]
     strongest = edited.loc[edited["strength"].abs().idxmax()]
     at = f"At the strongest ({edit.unit}: {strongest['strength']:g}), its" if edit and len(edited) > 1 else "Its"

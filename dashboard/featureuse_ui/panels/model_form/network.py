@@ -1,6 +1,5 @@
 """A model that runs here: a file, a folder, or the name of a published one."""
 
-import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -159,8 +158,7 @@ def _with_assumptions(
 
 def show_assumptions(spec: NetworkSpec) -> None:
     if spec.assumed:
-        without_flags = (re.sub(r" \(--[^)]*\)|; --no-ema[^.]*", "", text) for text in spec.assumed.values())
-        st.info("**Assumed**\n" + "".join(f"\n- {plain(text)}" for text in without_flags), icon=":material/help:")
+        st.info("**Assumed**\n" + "".join(f"\n- {plain(text)}" for text in spec.assumptions), icon=":material/help:")
 
 
 def trusted(spec: NetworkSpec, key: str) -> bool:
