@@ -299,6 +299,19 @@ def test_a_moved_folder_is_located_once_for_all_its_files(small, tmp_path):
     assert outcome(small) == before
 
 
+def test_a_folder_of_other_images_is_not_taken_for_the_lost_one(small, lesions):
+    shutil.copytree(lesions / "images", lesions / "others")
+    for number, image in enumerate(sorted((lesions / "images").iterdir())):
+        image.rename(image.with_stem(f"r{number}"))
+    small.configure(images=lesions / "images")
+    (lesions / "images").rename(lesions / "renamed")
+    folder = StudyFolder(small.path)
+    with pytest.raises(InputError, match="is named after an id"):
+        moving.locate(folder, lesions / "images", lesions / "others")
+    moving.locate(folder, *moving.missing(folder), lesions / "renamed")
+    assert moving.missing(folder) == []
+
+
 def test_a_copy_waits_for_other_data(small, tmp_path):
     copy = featureuse.Study(moving.duplicate(StudyFolder(small.path), tmp_path / "a" / "b", "Next", data=False).folder)
     write_tables(tmp_path / "next")
@@ -326,8 +339,10 @@ def test_start_lists_every_study_and_makes_no_second_empty_one():
     assert library.started("Study 3") == made[3]
     page = Page(None, "start")
     assert sum(button.label.startswith("Study ") for button in page.app.button) == 12
-    kept = library.remove(made[0])
-    assert (len(library.recent()), StudyFolder.open(kept).settings().name) == (11, "Study 0")
+    library.remove(made[0])
+    assert (len(library.recent()), made[0].settings().name) == (11, "Study 0")
+    library.remember(made[0])
+    assert len(library.recent()) == 12
 
 
 def test_a_tab_of_an_unknown_study_never_shows_another(small):

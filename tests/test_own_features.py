@@ -174,7 +174,8 @@ def test_ratings_of_a_balanced_sample_become_a_column(study):
     sample = state.table.loc[browsing_order(state)[:100]]
     assert sample["diagnosis"].value_counts().to_list() == [50, 50]
     assert sample["lesion_id"].is_unique
-    file = changes.ratings_file("own")
+    file = changes.ratings_file(study, "own", ["none", "some"])
+    assert file != changes.ratings_file(study, "own", ["absent", "present"])
     changes.rate(
         study, file, dict(zip(sample["image_id"], np.where(sample["patch_share"] > 0, "some", "none"), strict=True))
     )

@@ -221,7 +221,7 @@ def feature_named(
             "if these images are dermoscopy, set the study's modality to that."
         )
     if scorer == "rating":
-        options = {"file": ratings_file(name)} | options
+        options = {"file": ratings_file(state.study, name, options.get("levels", ()))} | options
     fields = {"name": name, "scorer": scorer, "role": role, "kind": kind, "options": json.loads(json.dumps(options))}
     feature = checked(Feature, fields, "The feature's settings")
     if kind:
@@ -315,6 +315,9 @@ def rate(study: StudyFolder, file: str, levels: Mapping[str, str | None]) -> Non
         write_bytes(study.path(file), json.dumps(kept, indent=1).encode())
 
 
-def ratings_file(name: str) -> str:
-    """It outlives its feature, so that one added again under this name has its ratings back."""
-    return f"files/ratings/{value_hash(name)[:12]}.json"
+def ratings_file(study: StudyFolder, name: str, levels: Collection[str]) -> str:
+    """It outlives its feature, so that one added again with this name and these answers has its ratings back."""
+    by_name = f"files/ratings/{value_hash(name)[:12]}.json"  # as release 4dd9fc7 named it
+    if set(read_ratings(study.path(by_name)).values()) & set(levels):
+        return by_name
+    return f"files/ratings/{value_hash(name, sorted(map(str, levels)))[:12]}.json"

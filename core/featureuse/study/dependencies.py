@@ -61,7 +61,7 @@ def of_removing_table(state: Snapshot, path: str) -> str:
 
 def of_removing_feature(state: Snapshot, name: str) -> str:
     rated = any(one.name == name and one.scorer == "rating" for one in state.settings.features)
-    kept = "Your answers are kept, and return with a rating of the same name. " * rated
+    kept = "Your answers are kept, and return with a rating of the same name and answers. " * rated
     return kept + _waiting(resting_on(state, [name]))
 
 

@@ -144,7 +144,8 @@ class StudyFolder:
 
     def _text(self) -> str:
         if not self.exists():
-            raise InputError(f"'{self.folder}' is not a study: it has no {SETTINGS_FILE}. Choose a study's folder.")
+            cure = "Unpack it, and choose its folder." if self.folder.suffix == ".zip" else "Choose a study's folder."
+            raise InputError(f"'{self.folder}' is not a study: it has no {SETTINGS_FILE}. {cure}")
         return (self.folder / SETTINGS_FILE).read_text(encoding="utf-8-sig", errors="replace")
 
     def _parse(self, text: str) -> Settings:

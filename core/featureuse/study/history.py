@@ -88,6 +88,9 @@ def described(before: Settings, after: Settings) -> str:
         for verb, names in (("removed", gone), ("added", added), ("changed", changed)):
             if names:
                 told.append(f"{verb} the {what} {listing(names)}" if len(names) == 1 else f"{verb} {listing(names, 3)}")
+    for was, now in zip(before.models, after.models, strict=False) if not told else ():
+        keys = [key for key in ("conclusion", "tags") if getattr(was, key) != getattr(now, key)]
+        told += [f"changed the {key} of '{now.name}'" for key in keys]
     for first, second in ((before, after), (before.data, after.data), (before.audit, after.audit)) if not told else ():
         keys = [key for key, value in first if value != getattr(second, key) and key not in ("data", "audit")]
         told += [f"changed {SETTING_WORDS.get(key, 'the ' + key.replace('_', ' '))}" for key in keys]
@@ -98,7 +101,7 @@ def described(before: Settings, after: Settings) -> str:
 def _parts(settings: Settings) -> dict[str, dict[str, object]]:
     return {
         "table": {Path(table.path).name: table for table in settings.data.tables},
-        "model": {model.name: model for model in settings.models},
+        "model": {model.name: model.model_dump(exclude={"conclusion", "tags"}) for model in settings.models},
         "feature": {wording_of(feature, settings.data).title: feature for feature in settings.features},
         "analysis": {
             " of ".join(filter(None, [analysis.kind, analysis.model])): [

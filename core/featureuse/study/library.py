@@ -8,12 +8,11 @@ from pathlib import Path
 from featureuse._base.errors import InputError
 from featureuse._base.files import write_bytes
 from featureuse._base.home import home
-from featureuse.study import moving
 from featureuse.study.folder import SETTINGS_FILE, StudyFolder
 from featureuse.study.jobs import Job
 from featureuse.study.settings import Settings
 
-REMOVED = "removed"  # within the home folder
+UNLISTED = "unlisted"  # an empty file in a study of the home folder that was taken off the list
 
 
 def file_stem(name: str) -> str:
@@ -21,16 +20,25 @@ def file_stem(name: str) -> str:
 
 
 def unused_folder(name: str, parent: Path | None = None) -> Path:
+    return _unused(parent or home(), name, "")
+
+
+def unused_archive(name: str) -> Path:
+    return _unused(home(), name, ".zip")
+
+
+def _unused(parent: Path, name: str, suffix: str) -> Path:
     stem = file_stem(name)
-    folders = ((parent or home()) / (stem if number == 1 else f"{stem}-{number}") for number in count(1))
-    return next(folder for folder in folders if not folder.exists() and folder != home() / REMOVED)
+    paths = (parent / ((stem if number == 1 else f"{stem}-{number}") + suffix) for number in count(1))
+    return next(path for path in paths if not path.exists())
 
 
 def recent() -> list[StudyFolder]:
     """Those that were opened, the newest first, and then any others in the home folder."""
     file = home() / "recent.txt"
     opened = map(Path, filter(None, file.read_text(encoding="utf-8").splitlines() if file.is_file() else []))
-    folders = [*opened, *sorted(found.parent for found in home().glob(f"*/{SETTINGS_FILE}"))]
+    at_home = sorted(found.parent for found in home().glob(f"*/{SETTINGS_FILE}"))
+    folders = [*opened, *(folder for folder in at_home if not (folder / UNLISTED).exists())]
     return [StudyFolder(folder) for folder in dict.fromkeys(folders) if folder.is_dir()]
 
 
@@ -43,19 +51,13 @@ def remember(study: StudyFolder) -> None:
     _save(list(dict.fromkeys([study, *recent()])))
 
 
-def remove(study: StudyFolder) -> Path:
-    """Take it off the list, and return where its files are. Nothing is deleted."""
+def remove(study: StudyFolder) -> None:
+    """Take it off the list, until it is opened again. Its files stay where they are."""
     if (status := Job(study.folder).status()) and status.active:
         raise InputError("This study is being computed. Open it, and cancel that first.")
     _save([other for other in recent() if other != study])
-    if study.folder.parent != home() or not study.folder.exists():
-        return study.folder
-    kept = StudyFolder(unused_folder(study.folder.name, home() / REMOVED))
-    kept.folder.parent.mkdir(exist_ok=True)
-    study.folder.rename(kept.folder)
-    with suppress(InputError):  # settings that cannot be read stay as they are
-        moving.relink(kept, moving.seen_from(kept, study))
-    return kept.folder
+    if study.folder.parent == home() and study.exists():
+        (study.folder / UNLISTED).touch()
 
 
 def started(name: str, *, reuse: bool = False) -> StudyFolder:

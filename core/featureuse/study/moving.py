@@ -12,8 +12,9 @@ from featureuse._base.files import replacing
 from featureuse.data import folders
 from featureuse.data.images import files_of
 from featureuse.features.options import PATH_OPTIONS
+from featureuse.study.dataset import FILE_KINDS, load_dataset
 from featureuse.study.folder import StudyFolder
-from featureuse.study.settings import Settings
+from featureuse.study.settings import Data, Settings
 
 OWN_FOLDERS = ("files", "results", "cache")
 OPTIONS_WITH_PATHS = (*PATH_OPTIONS, "scores")
@@ -44,7 +45,8 @@ def _paths(settings: Settings) -> list[str]:
 def missing(study: StudyFolder) -> list[Path]:
     """What the study refers to, and is not there."""
     settings = study.settings().model_copy(update={"unticked": []})
-    return [path for stored in _paths(settings) if not (path := study.path(stored)).exists()]
+    lost = [path for stored in _paths(settings) if not (path := study.path(stored)).exists()]
+    return sorted(lost, key=lambda path: not path.suffix)  # a file first: its name tells a wrong folder
 
 
 def locate(study: StudyFolder, lost: Path, found: Path) -> None:
@@ -64,16 +66,26 @@ def locate(study: StudyFolder, lost: Path, found: Path) -> None:
         moved = None if path.exists() else next((place for place in places if place.exists()), None)
         return study.stored(moved) if moved else stored
 
-    relink(study, relinked)
-
-
-def relink(study: StudyFolder, convert: Callable[[str], str]) -> None:
     with study.editing() as settings:
-        for key, value in with_paths(settings, convert):
+        before = settings.data
+        for key, value in with_paths(settings, relinked):
             setattr(settings, key, value)
+        if (before.images, before.masks) != (settings.data.images, settings.data.masks):
+            _require_fitting(study, settings.data, found)
 
 
-def seen_from(target: StudyFolder, study: StudyFolder) -> Callable[[str], str]:
+def _require_fitting(study: StudyFolder, data: Data, chosen: Path) -> None:
+    """Any folder could be taken for the images under a new name, so look whether it holds them."""
+    try:
+        found = load_dataset(study, data).found
+    except InputError:  # a table is still missing
+        return
+    for kind, key in FILE_KINDS.items():
+        if isinstance(mistake := found.get(kind), InputError) and study.path(getattr(data, key)) == chosen:
+            raise mistake
+
+
+def _seen_from(target: StudyFolder, study: StudyFolder) -> Callable[[str], str]:
     """Converts a study's paths for another place, to which its own folders come along."""
 
     def convert(stored: str) -> str:
@@ -87,7 +99,7 @@ def seen_from(target: StudyFolder, study: StudyFolder) -> Callable[[str], str]:
 def duplicate(study: StudyFolder, folder: Path, name: str, *, data: bool = True, models: bool = True) -> StudyFolder:
     """With all that has been computed. Without its data, its models and features wait for other data."""
     target = StudyFolder(folder.resolve())
-    settings = with_paths(study.settings(), seen_from(target, study))
+    settings = with_paths(study.settings(), _seen_from(target, study))
     settings.name = name
     if not data:
         settings.data.tables, settings.data.images, settings.data.masks = [], None, None
@@ -106,7 +118,7 @@ def _copy(file: Path, to: Path) -> None:
     shutil.copyfile(file, to)
 
 
-def pack(study: StudyFolder, archive: Path, *, images: bool) -> None:
+def pack(study: StudyFolder, archive: Path, *, images: bool, report: bytes | None = None) -> None:
     """One ZIP file that unpacks to a whole study. Without `images`, nothing in it shows a patient."""
     if lost := missing(study):
         raise InputError(f"'{lost[0]}' is missing. Locate it before you pack the study.")
@@ -137,6 +149,8 @@ def pack(study: StudyFolder, archive: Path, *, images: bool) -> None:
         moved = StudyFolder.create(Path(scratch), with_paths(settings, lambda stored: files[stored][0].as_posix()))
         packed |= {Path(file.name): file for file in moved.folder.glob("*.toml")}
         with zipfile.ZipFile(temporary, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as zipped:
+            if report:
+                zipped.writestr(f"{archive.stem}/report.html", report)
             for place, file in packed.items():
                 if file.is_file() and file not in pictures and (images or not _may_show_patients(place)):
                     zipped.write(file, os.fspath(archive.stem / place))

@@ -12,7 +12,9 @@ def show(study: StudyFolder) -> None:
     if not (lost := moving.missing(study)):
         return
     with st.container(border=True), explained_errors():
-        warning(f"The study cannot find {listing([path.name for path in lost], 4)}. The first was at {lost[0]}.")
+        packed = lost[0].is_relative_to(study.folder / "files" / "packed")
+        where = "The study was packed without them." if packed else f"The first was at {lost[0]}."
+        warning(f"The study cannot find {listing([path.name for path in lost], 4)}. {where}")
         label = "Locate it: choose the folder that it moved to, or paste its new path"
         if found := path_field(label, f"locate {lost[0]}", help="All that moved with it is found too."):
             moving.locate(study, lost[0], found)

@@ -69,6 +69,8 @@ def examples(state: Snapshot, feature: Feature) -> None:
         f"Does the image show **{plain(feature.name)}**? Mark the clear cases. So far: {len(options.positives)} yes, "
         f"{len(options.negatives)} no. Marked images, and others of their lesion, stay out of this feature's test."
     )
+    if options.found:
+        st.caption("The first marks are the clearest cases of the search that found it. Correct any that are wrong.")
     with st.container():
         if isinstance(part, InputError):
             st.info(plain(part))
@@ -87,10 +89,10 @@ def examples(state: Snapshot, feature: Feature) -> None:
         chances = part.values[feature.name][fresh].dropna()
         choices["The least certain"] = (chances - 0.5).abs().sort_values(kind="stable").index
         choices["The most likely"] = chances.sort_values(ascending=False, kind="stable").index
-    choices["Those that I marked"] = ids.index[ids.isin(given) & state.dataset.files["image"].notna()]
+    choices["The marked ones"] = ids.index[ids.isin(given) & state.dataset.files["image"].notna()]
 
     def turn(title: str) -> None:
-        rows = choices[title][: None if title == "Those that I marked" else PAGE].to_list()
+        rows = choices[title][: None if title == "The marked ones" else PAGE].to_list()
         st.session_state[f"{key} rows"] = rows
         seen[:] = [*seen, *rows] if len(fresh) > 2 * PAGE else []
 

@@ -73,7 +73,7 @@ def _form(state: Snapshot, feature: Feature, key: str) -> None:
     if options is None:
         return
     if way == "rating":
-        options["file"] = changes.ratings_file(name)
+        options["file"] = changes.ratings_file(state.study, name, options["levels"])
     checked = Recipe.checked(DEFINABLE[way], options, True).options.model_dump(mode="json", exclude_none=True)
     draft = feature.model_copy(update={"name": name, "options": checked})
     if feature.name and name != feature.name and (resting := dependencies.resting_on(state, [feature.name])):

@@ -1,8 +1,10 @@
 """The user's studies: opening, renaming, duplicating, packing and removing them."""
 
+from contextlib import suppress
+
 import streamlit as st
 
-from featureuse.api import InputError, Settings, StudyFolder, changes, library, moving
+from featureuse.api import InputError, Settings, StudyFolder, changes, library, moving, report_bytes, snapshot
 from featureuse_ui import session
 from featureuse_ui.widgets import explained_errors, plain
 
@@ -51,17 +53,24 @@ def _manage(study: StudyFolder, name: str) -> None:
                 copy = moving.duplicate(study, library.unused_folder(new), new, **KEPT[kept])
             session.open_study(copy, next_page(copy.settings()))
     with pack, explained_errors():
-        st.markdown("One ZIP file with the tables, the models and the results. A colleague unpacks it and opens it.")
-        images = st.checkbox("Include the images", help="Without them, the colleague locates their own copy.")
-        archive = library.home() / f"{library.file_stem(name)}.zip"
+        st.markdown(
+            "One ZIP file with the tables, the models and, if the results are up to date, the report. A colleague "
+            "unpacks it, and reads the report or opens the study."
+        )
+        images = st.checkbox("Include the images")
+        st.caption("Without them, whatever rests on images is in the report only, until the colleague locates a copy.")
         if st.button("Pack it"):
+            archive, report = library.unused_archive(name), None
             with st.spinner("Packing"):
-                moving.pack(study, archive, images=images)
+                with suppress(InputError):
+                    report = report_bytes(snapshot(study), images)
+                moving.pack(study, archive, images=images, report=report)
             st.success(plain(f"It is in {archive} ({archive.stat().st_size / 1e6:,.1f} MB)."))
     with remove, explained_errors():
         st.markdown("This takes it off the list. No file is deleted, so you can open its folder again.")
         if st.button("Remove it from the list"):
-            st.session_state["studies said"] = f"“{name}” is off the list. Its files are in {library.remove(study)}."
+            library.remove(study)
+            st.session_state["studies said"] = f"“{name}” is off the list. Its files are in {study.folder}."
             if session.current() == study:
                 st.session_state["study"] = None
                 st.query_params.clear()

@@ -100,7 +100,10 @@ def _resemblance(cell: Cell, chosen: list[str]) -> None:
 def _tags(cell: Cell, _: list[str]) -> None:
     state = cell.results.state
     models = state.settings.models
-    st.caption("Describe the models, to see which choices decide what they use.")
+    st.caption(
+        "Type how each model was built, such as its backbone (the kind of network). With several models, this shows "
+        "whether those that were built alike use the same features."
+    )
     names = list(dict.fromkeys([*TAGS, *(name for model in models for name in model.tags)]))
     table = pd.DataFrame(
         [{name: model.tags.get(name, "") for name in names} for model in models], [model.name for model in models]
@@ -117,7 +120,7 @@ def _tags(cell: Cell, _: list[str]) -> None:
     else:
         st.session_state[key] = table
     if not blocks.result(state, at_once(state, "agreement"), "agreement"):
-        st.info("Give at least two models the same value of a tag.")
+        st.info("Nothing to compare yet: no two models have the same entry in a column.")
 
 
 def _classes(cell: Cell, _: list[str]) -> None:
