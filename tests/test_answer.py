@@ -82,6 +82,24 @@ def test_the_page_keeps_roles_and_the_conclusion(skin):
     assert set(skin.result.verdicts["role"]) == {"unwanted"}
 
 
+def test_of_several_findings_the_answer_says_whose_score_fails_the_gate(tmp_path):
+    rng = np.random.default_rng(0)
+    effusion, edema, male = rng.random((3, 3000)) < 0.5
+    findings = np.select([effusion & edema, effusion, edema], ["Effusion|Edema", "Effusion", "Edema"], "No Finding")
+    table = pd.DataFrame({"id": range(3000), "findings": findings, "sex": np.where(male, "M", "F")})
+    table["Effusion"], table["Edema"] = expit(2 * np.array([effusion, edema + male]) + rng.normal(size=(2, 3000)))
+    table["rare"] = np.where(table.index < 500, rng.normal(size=3000), np.nan)
+    study = featureuse.Study(tmp_path / "study", create=True)
+    study.add_data(table, label="findings")
+    study.add_model(name="net", columns=["Effusion", "Edema"], trained_on="none")
+    for name in ("sex", "rare"):
+        study.add_feature(name)
+    study.configure(decision={"classes": ["Effusion"], "sensitivity": 0.9})
+    assert "It fails in the score for edema, not in that for effusion." in Page(study.path, "results").text
+    notes = study.result.verdicts.set_index("feature")["note"].str.contains("Most rows have no value")
+    assert notes["rare"].all() and not notes["sex"].any()
+
+
 def test_an_unticked_driver_is_one_click_away(skin):
     skin.remove("skin_type")
     page = Page(skin.path, "results")
