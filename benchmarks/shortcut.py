@@ -1,4 +1,4 @@
-"""Explaining, discovering, confirming and removing the patch shortcut of a real checkpoint.
+"""Explaining, discovering and confirming the patch shortcut of a real checkpoint.
 
 python benchmarks/shortcut.py DATA STUDY
 

@@ -8,7 +8,7 @@ from featureuse._base.arrays import Floats, Ints
 
 DIMENSIONS, FITTED_ROWS, BLOCK = 256, 4000, 512
 FEWEST = 400  # images, to whiten with
-NEAR_COPY = 0.6  # the cosine from which two images count as one lesion; chosen on HAM10000's lesion_id
+NEAR_COPY = 0.6  # the cosine from which two images count as one lesion; docs/benchmarks.md, "Scan"
 
 
 def counter_examples(embeddings: Floats, values: Floats, labels: Ints, examples: Ints, offered: Ints) -> Ints:
