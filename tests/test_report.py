@@ -29,7 +29,7 @@ def test_it_holds_the_results_and_images_only_when_asked(reported, study, cli, t
     for part in (
         "Cost to patients",
         "Paste a patch",
-        "from a score of 0.5",
+        "At a threshold of 0.5",
         "Benjamini-Hochberg",
         file_hash(study.folder / "files" / "fair.safetensors"),
     ):

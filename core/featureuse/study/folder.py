@@ -90,7 +90,7 @@ class StudyFolder:
             if step not in (steps := self.history()):
                 return None
             self._parse(step.before)
-            later = f", and {counted(count, 'later change')}" if (count := steps.index(step)) else ""
+            later = f", and {counted(since, 'later change')}" if (since := steps.index(step)) else ""
             undone = Undone(step.description + later, self._text(), step.before)
             files = [one.file for one in history.steps(self.folder)]
             self._write(step.before)
