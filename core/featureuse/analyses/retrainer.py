@@ -145,6 +145,8 @@ class Retrainer:
         original, network = self._copy().to(device), self._copy().to(device).requires_grad_()
         taught = bool(painted) and self.output is None
         network.body.get_submodule(self._layer).requires_grad_(taught)
+        # Where the original teaches, balancing the classes would only repeat the few images of the rare ones.
+        self.usual = replace(self.schedule, balanced=taught)
         losses = pairs.Pairs(original, self._layer, image, edit, self.codes[rows] if taught else None)
         examples = trainer.TrainingSet(lambda own: as_batch(self._images(rows[own])), self.codes[rows], losses=losses)
         self._note(name, self._trainer(name)(network, examples, schedule=self.schedule))

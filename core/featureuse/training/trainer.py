@@ -35,6 +35,7 @@ class Schedule:
     least_steps: int = 1  # an epoch
     most_steps: int = 10**9
     warm_up: float = 0.0  # the share of the steps in which the rate rises
+    balanced: bool = True  # draw each class equally often
 
     def rate_at(self, share: float) -> float:
         if share < self.warm_up:
@@ -43,10 +44,8 @@ class Schedule:
 
     def __str__(self) -> str:
         decay = f", L2 weight {self.decay:g}" * bool(self.decay)
-        return (
-            f"Adam at {self.rate:g} with cosine decay, {self.epochs} epochs, class-balanced batches of "
-            f"{self.batch}{decay}"
-        )
+        batches = f"{'class-balanced ' * self.balanced}batches of {self.batch}"
+        return f"Adam at {self.rate:g} with cosine decay, {self.epochs} epochs, {batches}{decay}"
 
 
 @dataclass(frozen=True)
@@ -87,10 +86,9 @@ def train(
     parameters = [one for one in module.parameters() if one.requires_grad]
     optimizer = torch.optim.Adam(parameters)
     curve = _restore(checkpoint, module, optimizer) if checkpoint else []
-    drawn, steps = (
-        chances(examples, schedule.reweigh),
-        int(np.clip(len(examples.classes) // schedule.batch, schedule.least_steps, schedule.most_steps)),
-    )
+    count = len(examples.classes)
+    drawn = chances(examples, schedule.reweigh) if schedule.balanced else np.full(count, 1 / count)
+    steps = int(np.clip(count // schedule.batch, schedule.least_steps, schedule.most_steps))
 
     def losses(module: torch.nn.Module, own: Ints) -> tuple[Tensor, Tensor]:
         outputs = module(examples.inputs(own).to(parameters[0].device))
