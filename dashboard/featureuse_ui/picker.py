@@ -6,7 +6,8 @@ from typing import Any
 
 import streamlit as st
 
-from featureuse.api import StudyFolder, counted
+from featureuse._base.errors import counted
+from featureuse.study.folder import StudyFolder
 from featureuse_ui import session
 from featureuse_ui.widgets import explained_errors, plain
 

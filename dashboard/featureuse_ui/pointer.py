@@ -7,7 +7,7 @@ from collections.abc import Callable
 import streamlit as st
 from PIL import Image
 
-from featureuse.api import Pixels
+from featureuse._base.arrays import Pixels
 
 Box = tuple[float, float, float, float]  # left, top, right, bottom, as shares of the image
 

@@ -7,7 +7,13 @@ from typing import Any, NoReturn
 
 import streamlit as st
 
-from featureuse.api import InputError, Job, Score, Snapshot, StudyFolder, changes, library, results_of, snapshot
+from featureuse._base.errors import InputError
+from featureuse.data.scores import Score
+from featureuse.study import changes, library
+from featureuse.study.folder import StudyFolder
+from featureuse.study.jobs import Job
+from featureuse.study.results import results_of
+from featureuse.study.snapshot import Snapshot, snapshot
 from featureuse_ui.widgets import explained_errors, plain, warning
 
 SHARED = ("model", "class", "score", "feature")  # the choices that all pages share

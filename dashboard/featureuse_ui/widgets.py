@@ -9,17 +9,12 @@ import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
 
-from featureuse.api import (
-    CONFIG,
-    NO_BROWSER,
-    InputError,
-    Unreadable,
-    can_export,
-    csv_bytes,
-    figure_bytes,
-    file_name,
-    with_outline,
-)
+from featureuse._base.errors import InputError
+from featureuse.data.export import csv_bytes
+from featureuse.data.images import Unreadable
+from featureuse.figures.export import NO_BROWSER, can_export, figure_bytes, file_name
+from featureuse.figures.pictures import with_outline
+from featureuse.figures.style import CONFIG
 
 
 def plain(text: object) -> str:

@@ -9,13 +9,7 @@ from pydantic import Field
 
 from featureuse._base.arrays import Floats
 from featureuse._base.files import value_hash, write_bytes
-from featureuse.analyses.discovered import (
-    FEWEST,
-    SHOWN,
-    Illustration,
-    features_by_example,
-    illustration,
-)
+from featureuse.analyses.discovered import FEWEST, SHOWN, Illustration, features_by_example, illustration
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfClass
 from featureuse.analyses.result import Frame, Result

@@ -5,13 +5,7 @@ import pandas as pd
 from pydantic import Field
 
 from featureuse._base.errors import DoesNotFit
-from featureuse.analyses.discovered import (
-    FEWEST,
-    SHOWN,
-    Illustration,
-    features_by_example,
-    illustration,
-)
+from featureuse.analyses.discovered import FEWEST, SHOWN, Illustration, features_by_example, illustration
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfClass
 from featureuse.analyses.result import Frame, Result

@@ -12,8 +12,8 @@ import pandas as pd
 from featureuse._base.cluster import Machine
 from featureuse._base.errors import AuditWarning, InputError, checked, unknown
 from featureuse._base.parallel import limited_cores
-from featureuse.analyses import options as analysis_options
 from featureuse.analyses.kinds import KINDS
+from featureuse.analyses.options import PATHS
 from featureuse.analyses.records import Record, at_once, put_analysis, records, subject_of
 from featureuse.analyses.result import Result
 from featureuse.api import sources
@@ -366,9 +366,7 @@ class Study:
             model = before.models[0].name
         if kind == "scan":
             options.setdefault("known", [feature.name for feature in before.features])
-        given = checked(
-            chosen.options, sources.stored_options(self._folder, options, analysis_options.PATHS), "The options"
-        )
+        given = checked(chosen.options, sources.stored_options(self._folder, options, PATHS), "The options")
         analysis = Analysis(kind=kind, model=model, options=given.model_dump(mode="json", exclude_none=True))
         if chosen.of_model and model is None:
             raise InputError(f"'{kind}' needs a model. Name one with `model`.")

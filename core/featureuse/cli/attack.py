@@ -3,11 +3,18 @@
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import typer
 
-from featureuse.api import ATTACKS, InputError, ModelRequest, attack_images, limited_cores, progress_bar, say
+from featureuse._base.errors import DoesNotFit, InputError, listing, unknown
+from featureuse._base.parallel import limited_cores
+from featureuse._base.progress import progress_bar, say
+from featureuse.adversarial.methods import ATTACKS
 from featureuse.cli.console import Device, Jobs, Out, Trust, check_output, write
 from featureuse.cli.images import Activated, Arch, Channels, Classes, Crop, Ema, Format, ModelFile, Size
+from featureuse.data.images import Unreadable, read_image
+from featureuse.models.formats import FORMATS
+from featureuse.models.request import ModelRequest, image_sources
 
 
 def attack(
@@ -48,21 +55,49 @@ def attack(
     request = ModelRequest(
         names, arch, size, crop, mean, std, activation, trust=trust, pixel_format=pixel_format, ema=ema
     )
+    chosen, (ids, sources) = ATTACKS.pick(method), image_sources(images)
+    if len(ids) > limit:
+        say(f"Attacking {limit:,} of {len(ids):,} images. Change that with --limit.")
+        ids = ids.sample(limit, random_state=seed).sort_index()
+
+    import torch
+
+    from featureuse.adversarial import campaign
+    from featureuse.adversarial.export import write_images
+    from featureuse.adversarial.goal import Goal, classifier_of
+    from featureuse.explain.saliency import batch_size
+    from featureuse.models import devices
+    from featureuse.models.network import as_batch
+
     with limited_cores(n_jobs), progress_bar() as progress:
-        table = attack_images(
-            images,
-            model,
-            request,
-            method=method,
-            size=epsilon,
-            target=target,
-            finding=finding,
-            limit=limit,
-            seed=seed,
-            device=device,
-            images_out=images_out,
-            progress=progress,
-            remark=say,
+        network, names = request.network(model, say)
+        if chosen.needs not in FORMATS[network.spec.format].abilities:
+            raise DoesNotFit(f"{chosen.title} needs gradients. Use --method one_pixel.")
+        if finding not in names and (finding or (network.spec.activation == "sigmoid" and len(names) > 1)):
+            raise InputError(f"Give --finding one of {listing(names)}.")
+        classifier = classifier_of(network.to(devices.pick(device)), names.index(finding) if finding else None)
+        if finding or len(names) == 1:
+            names = [f"not {finding or names[0]}", finding or names[0]]
+        if target is not None and target not in names:
+            raise unknown("class", target, names)
+        decoded = {}
+        for row, name in ids.items():
+            try:
+                decoded[name] = network.preprocessing.pixels(read_image(sources[row]))
+            except Unreadable as problem:
+                say(f"{name}: {problem}")
+        if not decoded:
+            raise InputError("No image could be read. Choose others.")
+
+        pixels, batch = as_batch(np.stack(list(decoded.values()))), batch_size(network)
+        decided = torch.cat([classifier(part).argmax(dim=1) for part in pixels.split(batch)])
+        goal = Goal(
+            classifier, torch.full_like(decided, names.index(target)) if target else decided, bool(target), seed
         )
-    say(f"{ATTACKS[method].title} succeeded on {table['success'].sum():,} of {len(table):,} images.")
-    write(table, out)
+        done = campaign.run(goal, pixels, names, method, epsilon, batch, progress)
+        done.table.insert(0, "id", list(decoded))
+        if images_out:
+            done.table["file"] = write_images(images_out, list(decoded), done)
+
+    say(f"{chosen.title} succeeded on {done.table['success'].sum():,} of {len(done.table):,} images.")
+    write(done.table, out)

@@ -6,24 +6,18 @@ from typing import Annotated
 import typer
 
 import featureuse
-from featureuse.api import (
-    TESTS,
-    TOLERANCE,
-    Blank,
-    Filter,
-    GateResult,
-    InputError,
-    Uncertain,
-    gate,
-    joined_tables,
-    limited_cores,
-    progress_bar,
-    remark_on_unmatched,
-    reporting,
-    say,
-)
-from featureuse.api import random_check as random_features
+from featureuse._base.errors import InputError
+from featureuse._base.parallel import limited_cores
+from featureuse._base.progress import progress_bar, reporting, say
+from featureuse.api.auditing import GateResult
 from featureuse.cli.console import Jobs, Out, check_output, write
+from featureuse.cli.tables import joined_tables, remark_on_unmatched
+from featureuse.data.filters import Filter
+from featureuse.data.findings import Blank, Uncertain
+from featureuse.independence.methods import TESTS
+from featureuse.usage import gate
+from featureuse.usage import random_check as random_features
+from featureuse.usage.answer import TOLERANCE
 
 EXIT_CODES = {gate.BELOW: 0, gate.BEYOND: 3, gate.UNDECIDED: 4}
 
@@ -84,11 +78,11 @@ def audit(
     check_output(drivers_out, *tables)
     if not (features or gated):
         raise InputError("There is nothing to test. Name a column with --feature.")
-    joined = joined_tables(tables, ids or [], no_header or [], say)
+    joined = joined_tables(tables, ids or [], no_header or [])
     joined = joined.with_labels_settled(label, blank_labels, uncertain_labels)
     named, frame = joined.resolve, joined.frame
     label, gated = [named(name) for name in label], [named(name) for name in gated or []]
-    remark_on_unmatched(joined, label, say)
+    remark_on_unmatched(joined, label)
     for condition in map(Filter.parse, where or []):
         frame = frame[condition.model_copy(update={"column": named(condition.column)}).rows(frame)]
     with limited_cores(n_jobs), progress_bar() as progress, reporting(progress):

@@ -6,7 +6,10 @@ from typing import Annotated
 import pandas as pd
 import typer
 
-from featureuse.api import InputError, csv_bytes, say, write_bytes
+from featureuse._base.errors import InputError
+from featureuse._base.files import write_bytes
+from featureuse._base.progress import say
+from featureuse.data.export import csv_bytes
 
 Out = Annotated[Path | None, typer.Option(metavar="CSV", help="Write here instead of to standard output.")]
 Device = Annotated[str, typer.Option(metavar="NAME", help="auto, cpu, cuda, cuda:N or mps.")]

@@ -9,8 +9,9 @@ from typing import Annotated
 
 import typer
 
-from featureuse.api import StudyFolder, library
 from featureuse.cli.console import Device
+from featureuse.study import library
+from featureuse.study.folder import StudyFolder
 
 # Flags outrank the environment and every config file. This is patient data.
 PRIVATE = (

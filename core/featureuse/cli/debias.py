@@ -6,20 +6,17 @@ from typing import Annotated, Any, Literal
 import typer
 
 import featureuse
-from featureuse.api import (
-    Machine,
-    Score,
-    StudyFolder,
-    compute,
-    current_results,
-    findings,
-    models,
-    say,
-    snapshot,
-    write_bytes,
-)
+from featureuse._base.cluster import Machine
+from featureuse._base.files import write_bytes
+from featureuse._base.progress import say
+from featureuse.api.running import compute
 from featureuse.cli.console import Device, Jobs, check_output
 from featureuse.cli.studies import StudyArgument
+from featureuse.data.scores import Score
+from featureuse.study import findings, models
+from featureuse.study.folder import StudyFolder
+from featureuse.study.results import current_results
+from featureuse.study.snapshot import snapshot
 
 Values = Annotated[list[str] | None, typer.Option(metavar="VALUE", help="Of the --split column. Repeatable.")]
 

@@ -5,29 +5,22 @@ from typing import Annotated
 
 import typer
 
-from featureuse.api import (
-    DATA_SETS,
-    EXAMPLES,
-    EXPERIMENTS,
-    Entry,
-    InputError,
-    Job,
-    Model,
-    ModelRequest,
-    StudyFolder,
-    data_sets,
-    library,
-    models,
-    progress_bar,
-    published,
-    run,
-    say,
-    snapshot,
-    unknown,
-)
+from featureuse._base.errors import InputError, unknown
+from featureuse._base.methods import Entry
+from featureuse._base.progress import progress_bar, say
+from featureuse.analyses.run import run
 from featureuse.cli.console import Trust
 from featureuse.cli.images import Activated, Arch, Channels, Classes, Crop, Ema, Format, Size
 from featureuse.cli.studies import print_findings
+from featureuse.examples import EXAMPLES, data_sets, published
+from featureuse.examples.data_sets import DATA_SETS
+from featureuse.experiments.methods import EXPERIMENTS
+from featureuse.models.request import ModelRequest
+from featureuse.study import library, models
+from featureuse.study.folder import StudyFolder
+from featureuse.study.jobs import Job
+from featureuse.study.settings import Model
+from featureuse.study.snapshot import snapshot
 
 ALL: dict[str, Entry] = {**EXAMPLES, **EXPERIMENTS, **DATA_SETS}
 

@@ -7,19 +7,15 @@ import numpy as np
 import typer
 
 import featureuse
-from featureuse.api import (
-    SALIENCY,
-    InputError,
-    conservation,
-    figure_bytes,
-    flaw,
-    replacing,
-    say,
-    with_heat,
-    write_bytes,
-)
+from featureuse._base.errors import InputError
+from featureuse._base.files import replacing, write_bytes
+from featureuse._base.progress import say
 from featureuse.cli.console import Device, Jobs, Trust, check_output
 from featureuse.cli.images import Activated, Arch, Channels, Classes, Crop, Ema, Format, ModelFile, Size
+from featureuse.explain.methods import SALIENCY, flaw
+from featureuse.figures.export import figure_bytes
+from featureuse.figures.pictures import with_heat
+from featureuse.study.saliency import conservation
 
 
 def explain(

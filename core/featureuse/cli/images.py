@@ -6,22 +6,16 @@ from typing import Annotated
 
 import typer
 
-from featureuse.api import (
-    SCORERS,
-    Activation,
-    Aggregate,
-    Machine,
-    ModelRequest,
-    PixelFormat,
-    Precision,
-    in_grey_range,
-    limited_cores,
-    progress_bar,
-    remark_on_images,
-    say,
-    score_folder,
-)
+from featureuse._base.cluster import Machine
+from featureuse._base.parallel import limited_cores
+from featureuse._base.progress import progress_bar, say
 from featureuse.cli.console import Device, Jobs, Out, Scheduler, Trust, check_output, write
+from featureuse.data import folders, grey_sets
+from featureuse.data.grey import in_grey_range
+from featureuse.features.folder import score_folder
+from featureuse.features.scorers import SCORERS
+from featureuse.models.request import ModelRequest
+from featureuse.models.spec import Activation, Aggregate, PixelFormat, Precision
 
 Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder of images at any depth, or an array file.")]
 Arch = Annotated[
@@ -65,7 +59,7 @@ def score(
     """Measure features of each image. Writes `id` and a column per feature."""
     check_output(out)
     with limited_cores(n_jobs), in_grey_range(grey_range), progress_bar() as progress:
-        remark_on_images(images, say)
+        _remark_on_images(images)
         table = score_folder(
             images,
             features,
@@ -116,7 +110,7 @@ def predict(
         names, arch, size, crop, mean, std, activation, copies, aggregate, precision, trust, pixel_format, ema
     )
     with limited_cores(n_jobs), in_grey_range(grey_range), progress_bar() as progress:
-        remark_on_images(images, say)
+        _remark_on_images(images)
         table = request.on_images(models, images, name, Machine(device, scheduler), seed, progress, say)
     _list_problems(table.attrs.pop("problems"))
     write(table, out)
@@ -128,3 +122,10 @@ def _list_problems(problems: Iterable[tuple[str, str]]) -> None:
         say(f"{name}: {problem}")
     if len(distinct) > MOST_LISTED:
         say(f"... and {len(distinct) - MOST_LISTED:,} more. Their cells are empty.")
+
+
+def _remark_on_images(images: Path) -> None:
+    if images.is_dir():
+        listed = folders.find_images(images.absolute())
+        for note in folders.doubts_about(listed) + grey_sets.about_range(listed):
+            say(note)

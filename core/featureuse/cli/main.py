@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 import featureuse
-from featureuse.api import Cancelled, InputError, say
+from featureuse._base.errors import Cancelled, InputError
+from featureuse._base.progress import say
 from featureuse.cli import attack, audit, dashboard, debias, example, explain, images, report, scan, studies
 
 FAILED, USERS_MISTAKE = 1, 2

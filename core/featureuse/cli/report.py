@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import featureuse
-from featureuse.api import say
+from featureuse._base.progress import say
 from featureuse.cli.studies import StudyArgument
 
 

@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 import featureuse
-from featureuse.api import joined_tables, progress_bar, remark_on_unmatched, reporting, say
+from featureuse._base.progress import progress_bar, reporting, say
 from featureuse.cli.console import Device, Jobs, Out, check_output, write
+from featureuse.cli.tables import joined_tables, remark_on_unmatched
 
 
 def scan(
@@ -34,9 +35,9 @@ def scan(
     """Find what the scores follow in the images. Writes a row per candidate. Downloads a network of 47 MB once."""
     check_output(out, *tables)
     check_output(values_out, *tables)
-    joined = joined_tables(tables, ids or [], [], say)
+    joined = joined_tables(tables, ids or [], [])
     named = joined.resolve
-    remark_on_unmatched(joined, label := list(map(named, label)), say)
+    remark_on_unmatched(joined, label := list(map(named, label)))
     with progress_bar() as progress, reporting(progress):
         found = featureuse.scan(
             images,

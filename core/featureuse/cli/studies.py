@@ -6,25 +6,20 @@ from typing import Annotated
 import typer
 
 import featureuse
-from featureuse.api import (
-    USED,
-    InputError,
-    Machine,
-    Snapshot,
-    StudyFolder,
-    compute,
-    counted,
-    current_results,
-    findings,
-    limited_cores,
-    models,
-    random_check,
-    records,
-    require_whole,
-    say,
-)
+from featureuse._base.cluster import Machine
+from featureuse._base.errors import InputError, counted
+from featureuse._base.parallel import limited_cores
+from featureuse._base.progress import say
+from featureuse.analyses.records import records
+from featureuse.api.running import compute, require_whole
 from featureuse.cli.audit import close_gate
 from featureuse.cli.console import Device, Jobs, Scheduler, Trust
+from featureuse.study import findings, models
+from featureuse.study.folder import StudyFolder
+from featureuse.study.results import current_results
+from featureuse.study.snapshot import Snapshot
+from featureuse.usage import random_check
+from featureuse.usage.verdicts import USED
 
 StudyArgument = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.")]
 

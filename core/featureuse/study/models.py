@@ -35,7 +35,8 @@ from featureuse.study.settings import (
 )
 
 if TYPE_CHECKING:
-    from featureuse.models.network import Network, Proposal
+    from featureuse.models.network import Network
+    from featureuse.models.spec import Proposal
 
 
 class ProposedModel(BaseModel):

@@ -6,21 +6,14 @@ from typing import Any, get_args, get_origin
 import streamlit as st
 from pydantic.fields import FieldInfo
 
-from featureuse.api import (
-    CANCELLED,
-    KINDS,
-    PATHS,
-    TABLE_SUFFIXES,
-    Analysis,
-    Model,
-    Record,
-    Snapshot,
-    StudyFolder,
-    checked,
-    put_analysis,
-    records,
-    subject_of,
-)
+from featureuse._base.errors import checked
+from featureuse.analyses.kinds import KINDS
+from featureuse.analyses.options import PATHS
+from featureuse.analyses.records import CANCELLED, Record, put_analysis, records, subject_of
+from featureuse.data.tables import TABLE_SUFFIXES
+from featureuse.study.folder import StudyFolder
+from featureuse.study.settings import Analysis, Model
+from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import blocks, job
 from featureuse_ui.picker import file_field, path_field

@@ -2,19 +2,14 @@
 
 import streamlit as st
 
-from featureuse.api import (
-    ESTIMATED,
-    Concern,
-    Feature,
-    Results,
-    Summary,
-    changes,
-    driver_bars,
-    follow_ups,
-    gate,
-    models,
-    summary_of,
-)
+from featureuse.analyses.follow_ups import follow_ups
+from featureuse.figures.drivers import driver_bars
+from featureuse.study import changes, models
+from featureuse.study.results import Results
+from featureuse.study.settings import Feature
+from featureuse.study.summary import Concern, Summary, summary_of
+from featureuse.usage import gate
+from featureuse.usage.names import ESTIMATED
 from featureuse_ui import session
 from featureuse_ui.panels import decision, scan
 from featureuse_ui.widgets import chart, plain

@@ -10,26 +10,14 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from featureuse.api import (
-    Block,
-    Chart,
-    Feature,
-    Grid,
-    InputError,
-    Model,
-    Offer,
-    Pictures,
-    ProposedModel,
-    Result,
-    Snapshot,
-    Text,
-    changes,
-    drawn,
-    jpeg,
-    library,
-    loading_lines,
-    models,
-)
+from featureuse._base.errors import InputError
+from featureuse.analyses.result import Result, drawn
+from featureuse.figures.blocks import Block, Chart, Grid, Offer, Pictures, Text, jpeg
+from featureuse.models.described import loading_lines
+from featureuse.study import changes, library, models
+from featureuse.study.models import ProposedModel
+from featureuse.study.settings import Feature, Model
+from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.widgets import chart, download, explained_errors, gallery, plain, warning
 

@@ -3,7 +3,13 @@
 import pandas as pd
 import streamlit as st
 
-from featureuse.api import ColumnEdit, Dataset, Snapshot, as_text, changes, checked, infer_kind, read_column, spell
+from featureuse._base.errors import checked
+from featureuse.data.cells import as_text, spell
+from featureuse.data.edits import ColumnEdit
+from featureuse.data.kinds import infer_kind, read_column
+from featureuse.study import changes
+from featureuse.study.dataset import Dataset
+from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.widgets import choose, choose_many, explained_errors, plain
 

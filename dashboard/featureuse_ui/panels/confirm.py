@@ -2,7 +2,9 @@
 
 import streamlit as st
 
-from featureuse.api import ABOUT_EDITS, EDIT_TITLES, OWN_PAIRS, Cell, records
+from featureuse.analyses.records import records
+from featureuse.study.cell import Cell
+from featureuse.study.edits import ABOUT_EDITS, EDIT_TITLES, OWN_PAIRS
 from featureuse_ui import session
 from featureuse_ui.panels import analysis
 from featureuse_ui.widgets import choose, plain

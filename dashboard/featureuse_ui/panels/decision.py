@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from featureuse.api import Summary, decidable
+from featureuse.study.decision import decidable
+from featureuse.study.summary import Summary
 from featureuse_ui import session
 from featureuse_ui.widgets import choose_many, explained_errors, plain
 

@@ -6,19 +6,16 @@ from typing import Any
 import numpy as np
 import streamlit as st
 
-from featureuse.api import (
-    Color,
-    Feature,
-    Pixels,
-    Snapshot,
-    browsing_order,
-    keypoint_names,
-    previews,
-    range_around,
-    read_coco,
-    thumbnail,
-)
-from featureuse.api import formula as formulas
+from featureuse._base.arrays import Pixels
+from featureuse.data.coco import read_coco
+from featureuse.data.images import thumbnail
+from featureuse.data.keypoints import keypoint_names
+from featureuse.features import formula as formulas
+from featureuse.features.options import Color
+from featureuse.features.regions import range_around
+from featureuse.study.previews import browsing_order, previews
+from featureuse.study.settings import Feature
+from featureuse.study.snapshot import Snapshot
 from featureuse_ui.picker import file_field, path_field
 from featureuse_ui.pointer import Box, point_at
 from featureuse_ui.widgets import choose, kept, plain

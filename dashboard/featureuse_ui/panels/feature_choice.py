@@ -2,18 +2,14 @@
 
 import streamlit as st
 
-from featureuse.api import (
-    SCORERS,
-    Feature,
-    Scorer,
-    Snapshot,
-    about_images,
-    changes,
-    fits,
-    fitted_words,
-    infer_kind,
-    proposed_role,
-)
+from featureuse.data.kinds import infer_kind
+from featureuse.features.scorers import SCORERS, Scorer
+from featureuse.study import changes
+from featureuse.study.modality import fits
+from featureuse.study.questions import about_images
+from featureuse.study.settings import Feature
+from featureuse.study.snapshot import Snapshot
+from featureuse.study.vocabulary import fitted_words, proposed_role
 from featureuse_ui.panels import questions
 from featureuse_ui.picker import path_field
 from featureuse_ui.widgets import choose, plain

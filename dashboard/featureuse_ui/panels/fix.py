@@ -4,7 +4,13 @@ from typing import Any
 
 import streamlit as st
 
-from featureuse.api import Cell, Model, Snapshot, as_text, hopeless, is_discrete, records
+from featureuse.analyses.records import records
+from featureuse.data.cells import as_text
+from featureuse.data.proposals import is_discrete
+from featureuse.study.cell import Cell
+from featureuse.study.settings import Model
+from featureuse.study.snapshot import Snapshot
+from featureuse.usage.ties import hopeless
 from featureuse_ui import session
 from featureuse_ui.panels import analysis, blocks
 from featureuse_ui.widgets import choose, plain, warning

@@ -2,7 +2,13 @@
 
 import streamlit as st
 
-from featureuse.api import MODALITIES, Dataset, InputError, Snapshot, about_images, about_range, duplicates
+from featureuse._base.errors import InputError
+from featureuse.data.grey_sets import about_range
+from featureuse.study import duplicates
+from featureuse.study.dataset import Dataset
+from featureuse.study.modality import MODALITIES
+from featureuse.study.questions import about_images
+from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import questions
 from featureuse_ui.picker import folder_field

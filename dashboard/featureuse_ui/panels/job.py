@@ -2,7 +2,12 @@
 
 import streamlit as st
 
-from featureuse.api import CANCELLED, Job, Record, StudyFolder, charts, counted, put_analysis, records, snapshot
+from featureuse._base.errors import counted
+from featureuse.analyses.records import CANCELLED, Record, put_analysis, records
+from featureuse.figures import charts
+from featureuse.study.folder import StudyFolder
+from featureuse.study.jobs import Job
+from featureuse.study.snapshot import snapshot
 from featureuse_ui import session
 from featureuse_ui.widgets import chart, error, plain
 

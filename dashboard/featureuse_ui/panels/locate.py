@@ -2,7 +2,9 @@
 
 import streamlit as st
 
-from featureuse.api import StudyFolder, listing, moving
+from featureuse._base.errors import listing
+from featureuse.study import moving
+from featureuse.study.folder import StudyFolder
 from featureuse_ui import session
 from featureuse_ui.picker import path_field
 from featureuse_ui.widgets import explained_errors, warning

@@ -4,20 +4,16 @@ from collections.abc import Callable, Mapping, Sequence
 
 import streamlit as st
 
-from featureuse.api import (
-    Examples,
-    Feature,
-    InputError,
-    Rating,
-    Snapshot,
-    Unreadable,
-    browsing_order,
-    changes,
-    read_ratings,
-    recipe_of,
-    thumbnail,
-    value_hash,
-)
+from featureuse._base.errors import InputError
+from featureuse._base.files import value_hash
+from featureuse.data.images import Unreadable, thumbnail
+from featureuse.features.options import Examples, Rating
+from featureuse.features.ratings import read_ratings
+from featureuse.study import changes
+from featureuse.study.features import recipe_of
+from featureuse.study.previews import browsing_order
+from featureuse.study.settings import Feature
+from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import job
 from featureuse_ui.pointer import scroll_here

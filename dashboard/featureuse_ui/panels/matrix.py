@@ -5,7 +5,10 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from featureuse.api import LEGEND, Results, findings, matrix, pages, value_hash
+from featureuse._base.files import value_hash
+from featureuse.figures.matrix import LEGEND, matrix, pages
+from featureuse.study import findings
+from featureuse.study.results import Results
 from featureuse_ui import session
 from featureuse_ui.widgets import chart, download
 

@@ -6,20 +6,13 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from featureuse.api import (
-    Column,
-    Feature,
-    InputError,
-    Preview,
-    Snapshot,
-    browsing_order,
-    counts_by_label,
-    distribution,
-    previews,
-    read_column,
-    scorer_named,
-    spread_rows,
-)
+from featureuse._base.errors import InputError
+from featureuse.data.kinds import Column, read_column
+from featureuse.features.scorers import scorer_named
+from featureuse.figures.distribution import counts_by_label, distribution
+from featureuse.study.previews import Preview, browsing_order, previews, spread_rows
+from featureuse.study.settings import Feature
+from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import job
 from featureuse_ui.widgets import chart, choose, download, plain

@@ -6,7 +6,11 @@ from contextlib import contextmanager
 
 import streamlit as st
 
-from featureuse.api import TABLE_SUFFIXES, Model, Snapshot, preprocessing_search, value_hash
+from featureuse._base.files import value_hash
+from featureuse.data.tables import TABLE_SUFFIXES
+from featureuse.study import preprocessing_search
+from featureuse.study.settings import Model
+from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.picker import file_field
 from featureuse_ui.widgets import explained_errors, plain, show_table

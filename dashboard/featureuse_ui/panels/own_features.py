@@ -4,7 +4,12 @@ from functools import partial
 
 import streamlit as st
 
-from featureuse.api import DEFINABLE, Feature, InputError, Recipe, Snapshot, changes, dependencies
+from featureuse._base.errors import InputError
+from featureuse.features.recipe import Recipe
+from featureuse.features.scorers import DEFINABLE
+from featureuse.study import changes, dependencies
+from featureuse.study.settings import Feature
+from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import definitions, marking, measured
 from featureuse_ui.widgets import explained_errors, kept, plain, removal

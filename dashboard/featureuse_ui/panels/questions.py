@@ -2,7 +2,8 @@
 
 import streamlit as st
 
-from featureuse.api import LABEL_QUESTIONS, OpenQuestion, Snapshot, about_labels, open_questions, unsettled_labels
+from featureuse.study.questions import LABEL_QUESTIONS, OpenQuestion, about_labels, open_questions, unsettled_labels
+from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.widgets import choose, plain
 

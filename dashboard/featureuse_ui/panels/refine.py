@@ -5,7 +5,14 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 
-from featureuse.api import DEFAULT_TESTS, TESTS, Audit, Filter, Results, Snapshot, as_text, random_check
+from featureuse.data.cells import as_text
+from featureuse.data.filters import Filter
+from featureuse.independence.methods import TESTS
+from featureuse.study.results import Results
+from featureuse.study.settings import Audit
+from featureuse.study.snapshot import Snapshot
+from featureuse.usage import random_check
+from featureuse.usage.question import DEFAULT_TESTS
 from featureuse_ui import session
 from featureuse_ui.widgets import choose, choose_many, error, explained_errors, plain, show_table
 

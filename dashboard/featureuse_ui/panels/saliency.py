@@ -5,7 +5,12 @@ from functools import partial
 
 import streamlit as st
 
-from featureuse.api import HEAT_LEGEND, SALIENCY, DoesNotFit, InputError, Model, Snapshot, overlay, saliency_panel
+from featureuse._base.errors import DoesNotFit, InputError
+from featureuse.explain.methods import SALIENCY
+from featureuse.figures.pictures import HEAT_LEGEND
+from featureuse.study.saliency import overlay, saliency_panel
+from featureuse.study.settings import Model
+from featureuse.study.snapshot import Snapshot
 from featureuse_ui.widgets import choose_many, figure_downloads, gallery, plain
 
 ACROSS = 6

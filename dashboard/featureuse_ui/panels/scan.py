@@ -2,7 +2,9 @@
 
 import streamlit as st
 
-from featureuse.api import Analysis, Model, Snapshot, put_analysis
+from featureuse.analyses.records import put_analysis
+from featureuse.study.settings import Analysis, Model
+from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 
 

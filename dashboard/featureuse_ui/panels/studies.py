@@ -4,7 +4,12 @@ from contextlib import suppress
 
 import streamlit as st
 
-from featureuse.api import InputError, Settings, StudyFolder, changes, library, moving, report_bytes, snapshot
+from featureuse._base.errors import InputError
+from featureuse.report.files import report_bytes
+from featureuse.study import changes, library, moving
+from featureuse.study.folder import StudyFolder
+from featureuse.study.settings import Settings
+from featureuse.study.snapshot import snapshot
 from featureuse_ui import session
 from featureuse_ui.widgets import explained_errors, plain
 

@@ -5,22 +5,16 @@ from pathlib import Path
 
 import streamlit as st
 
-from featureuse.api import (
-    LAYOUTS,
-    NO_LABEL,
-    TABLE_SUFFIXES,
-    Dataset,
-    NoHeader,
-    StudyFolder,
-    TableFile,
-    changes,
-    counted,
-    dependencies,
-    id_columns,
-    names_of,
-    snapshot,
-    table_of,
-)
+from featureuse._base.errors import counted
+from featureuse.data.join import NO_LABEL
+from featureuse.data.layouts import LAYOUTS
+from featureuse.data.proposals import id_columns
+from featureuse.data.tables import TABLE_SUFFIXES, NoHeader
+from featureuse.study import changes, dependencies
+from featureuse.study.dataset import Dataset, names_of, table_of
+from featureuse.study.folder import StudyFolder
+from featureuse.study.settings import TableFile
+from featureuse.study.snapshot import snapshot
 from featureuse_ui import session
 from featureuse_ui.picker import file_field, folder_field
 from featureuse_ui.widgets import choose, choose_many, explained_errors, plain, removal, show_table, warning

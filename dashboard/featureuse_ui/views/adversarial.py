@@ -2,7 +2,11 @@
 
 import streamlit as st
 
-from featureuse.api import ATTACKS, Model, Snapshot, at_once, library
+from featureuse.adversarial.methods import ATTACKS
+from featureuse.analyses.records import at_once
+from featureuse.study import library
+from featureuse.study.settings import Model
+from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import analysis, blocks
 

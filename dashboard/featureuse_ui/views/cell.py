@@ -4,24 +4,17 @@ import numpy as np
 import pandas as pd
 import streamlit as st
 
-from featureuse.api import (
-    NOT_TESTABLE,
-    TESTS,
-    USED,
-    Cell,
-    InputError,
-    counted,
-    current_results,
-    details,
-    error_rates,
-    findings,
-    harm,
-    impact_in_words,
-    previews,
-    score_against_feature,
-    summary_of,
-    with_interval,
-)
+from featureuse._base.errors import InputError, counted
+from featureuse.figures.cell import error_rates, score_against_feature
+from featureuse.independence.methods import TESTS
+from featureuse.study import findings
+from featureuse.study.cell import Cell
+from featureuse.study.previews import previews
+from featureuse.study.results import current_results
+from featureuse.study.summary import summary_of
+from featureuse.usage import details, harm
+from featureuse.usage.sentences import impact_in_words, with_interval
+from featureuse.usage.verdicts import NOT_TESTABLE, USED
 from featureuse_ui import session
 from featureuse_ui.panels import confirm, decision, fix, job, saliency
 from featureuse_ui.panels.measured import overlays

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from featureuse.api import InputError
+from featureuse._base.errors import InputError
 from featureuse_ui import session
 from featureuse_ui.panels import columns, images, models, questions, scan, tables
 from featureuse_ui.widgets import error, explained_errors, warning

@@ -3,7 +3,11 @@
 import numpy as np
 import streamlit as st
 
-from featureuse.api import Model, Score, Snapshot, browsing_order, results_of
+from featureuse.data.scores import Score
+from featureuse.study.previews import browsing_order
+from featureuse.study.results import results_of
+from featureuse.study.settings import Model
+from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import analysis, saliency
 from featureuse_ui.widgets import choose_many, plain

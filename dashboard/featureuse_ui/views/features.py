@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from featureuse.api import counted
+from featureuse._base.errors import counted
 from featureuse_ui import session
 from featureuse_ui.panels import feature_choice, measured, own_features
 from featureuse_ui.widgets import error

@@ -2,7 +2,10 @@
 
 import streamlit as st
 
-from featureuse.api import InputError, finished, records, report_bytes, tables_archive
+from featureuse._base.errors import InputError
+from featureuse.analyses.records import records
+from featureuse.report.content import finished
+from featureuse.report.files import report_bytes, tables_archive
 from featureuse_ui import session
 from featureuse_ui.widgets import plain
 

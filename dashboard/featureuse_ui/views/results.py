@@ -2,7 +2,9 @@
 
 import streamlit as st
 
-from featureuse.api import Results, counted, current_results, findings, listing, results_of
+from featureuse._base.errors import counted, listing
+from featureuse.study import findings
+from featureuse.study.results import Results, current_results, results_of
 from featureuse_ui import session
 from featureuse_ui.panels import answer, job, matrix, questions, refine, scan
 from featureuse_ui.widgets import download, explained_errors, plain, show_table, warning

@@ -3,18 +3,16 @@
 import pandas as pd
 import streamlit as st
 
-from featureuse.api import (
-    KINDS,
-    LEGEND,
-    Cell,
-    InputError,
-    Score,
-    at_once,
-    current_results,
-    findings,
-    set_tags,
-    snapshot,
-)
+from featureuse._base.errors import InputError
+from featureuse.analyses.kinds import KINDS
+from featureuse.analyses.records import at_once
+from featureuse.data.scores import Score
+from featureuse.figures.matrix import LEGEND
+from featureuse.study import findings
+from featureuse.study.cell import Cell
+from featureuse.study.models import set_tags
+from featureuse.study.results import current_results
+from featureuse.study.snapshot import snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import blocks, matrix, saliency
 from featureuse_ui.widgets import choose, choose_many, explained_errors, plain

@@ -2,7 +2,10 @@
 
 import streamlit as st
 
-from featureuse.api import EXAMPLES, Job, StudyFolder, library
+from featureuse.examples import EXAMPLES
+from featureuse.study import library
+from featureuse.study.folder import StudyFolder
+from featureuse.study.jobs import Job
 from featureuse_ui import session
 from featureuse_ui.panels import studies
 from featureuse_ui.picker import path_field

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from featureuse.api import Snapshot
+from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import analysis, fix
 

@@ -2,7 +2,9 @@
 
 import streamlit as st
 
-from featureuse.api import Dataset, Model, models
+from featureuse.study import models
+from featureuse.study.dataset import Dataset
+from featureuse.study.settings import Model
 from featureuse_ui.panels.model_form import ensemble, network, scores
 from featureuse_ui.widgets import explained_errors, kept
 

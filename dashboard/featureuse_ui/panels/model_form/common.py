@@ -4,7 +4,12 @@ from typing import Any, NoReturn
 
 import streamlit as st
 
-from featureuse.api import Dataset, InputError, Model, Training, as_text, checked, is_discrete, labels_meant, models
+from featureuse._base.errors import InputError, checked
+from featureuse.data.cells import as_text
+from featureuse.data.proposals import is_discrete, labels_meant
+from featureuse.study import models
+from featureuse.study.dataset import Dataset
+from featureuse.study.settings import Model, Training
 from featureuse_ui import session
 from featureuse_ui.widgets import choose, choose_many, kept, plain
 

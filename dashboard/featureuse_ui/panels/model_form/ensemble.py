@@ -2,7 +2,9 @@
 
 import streamlit as st
 
-from featureuse.api import Dataset, Model, models
+from featureuse.study import models
+from featureuse.study.dataset import Dataset
+from featureuse.study.settings import Model
 from featureuse_ui.panels.model_form.common import AGGREGATES, last_questions, save
 from featureuse_ui.widgets import choose, choose_many, kept
 

@@ -5,26 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 import streamlit as st
 
-from featureuse.api import (
-    FORMATS,
-    MOST_COPIES,
-    WEIGHT_SUFFIXES,
-    Dataset,
-    InputError,
-    Model,
-    NetworkSpec,
-    checked,
-    counted,
-    located,
-    models,
-    trust,
-)
+from featureuse._base.errors import InputError, checked, counted
+from featureuse.models import trust
+from featureuse.models.formats import FORMATS
+from featureuse.models.spec import MOST_COPIES, WEIGHT_SUFFIXES, NetworkSpec
+from featureuse.study import models
+from featureuse.study.columns import located
+from featureuse.study.dataset import Dataset
+from featureuse.study.settings import Model
 from featureuse_ui.panels.model_form.common import AGGREGATES, last_questions, save
 from featureuse_ui.picker import file_field, path_field
 from featureuse_ui.widgets import choose, kept, plain, warning
 
 if TYPE_CHECKING:
-    from featureuse.api import Proposal
+    from featureuse.models.spec import Proposal
 
 ACTIVATIONS = {
     "softmax": "One class per image (softmax)",

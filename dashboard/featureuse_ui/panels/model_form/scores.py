@@ -3,7 +3,10 @@
 import pandas as pd
 import streamlit as st
 
-from featureuse.api import TABLE_SUFFIXES, Dataset, Model, models, table_of
+from featureuse.data.tables import TABLE_SUFFIXES
+from featureuse.study import models
+from featureuse.study.dataset import Dataset, table_of
+from featureuse.study.settings import Model
 from featureuse_ui.panels.model_form.common import last_questions, save
 from featureuse_ui.panels.tables import with_header_settled
 from featureuse_ui.picker import file_field
