@@ -18,7 +18,8 @@ from foolbox import attacks
 
 import patched
 from featureuse.adversarial import attacks as our_attacks
-from featureuse.adversarial.goal import Goal, attack, lengths
+from featureuse.adversarial.campaign import attack
+from featureuse.adversarial.goal import Goal, lengths
 from featureuse.data.images import read_image
 from featureuse.models.network import as_batch
 

@@ -13,7 +13,7 @@ from unittest.mock import patch
 import numpy as np
 
 from featureuse.experiments import debiasing, linear, small_images, tables
-from featureuse.experiments.methods import Setup
+from featureuse.experiments.setup import Setup
 
 WEIGHTS, SEEDS = (0.25, 0.5, 1.0, 2.0, 4.0), 3
 

@@ -16,7 +16,8 @@ from torch import nn
 import featureuse
 from featureuse import InputError
 from featureuse.adversarial import resemblance_score, score
-from featureuse.adversarial.goal import Goal, attack, lengths
+from featureuse.adversarial.campaign import attack
+from featureuse.adversarial.goal import Goal, lengths
 from featureuse.adversarial.methods import ATTACKS
 from featureuse.adversarial.tau import TauZero, tau_zero
 from featureuse.analyses.records import Record

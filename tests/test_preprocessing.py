@@ -10,7 +10,7 @@ from PIL import Image
 
 import featureuse
 from featureuse._base.progress import silent
-from featureuse.models import pipelines
+from featureuse.models import presets
 from featureuse.models.spec import NetworkSpec
 from featureuse.study import preprocessing_search
 from featureuse.study.folder import StudyFolder
@@ -44,7 +44,7 @@ def test_timms_crop_modes(photos, tmp_path, mode, size):
     timm.models.save_for_hf(net, tmp_path / "net", safe_serialization=True)
     steps = timm.data.create_transform(**timm.data.resolve_model_data_config(net))
     assert_same(tmp_path / "net", photos, lambda image: net(steps(image)[None]))
-    assert not pipelines.of_timm(net.pretrained_cfg).pixels(Image.new("L", (90, 40))).any()  # a border is no mask
+    assert not presets.of_timm(net.pretrained_cfg).pixels(Image.new("L", (90, 40))).any()  # a border is no mask
 
 
 def test_a_timm_model_saved_through_transformers(photos, tmp_path):

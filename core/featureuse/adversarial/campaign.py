@@ -1,17 +1,46 @@
-"""Attacking many images, and the table of what came of it."""
+"""The one entry point that holds every attack to its promises, and the table of what came of many images."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 
+from featureuse._base.errors import InputError
 from featureuse._base.progress import Progress
-from featureuse.adversarial.goal import Attacked, Goal, Tensor, attack, lengths
+from featureuse.adversarial.goal import Goal, Tensor, lengths, per_image
 from featureuse.adversarial.methods import ATTACKS
 
 LENGTHENED = 1.2 ** np.arange(40)  # up to a thousandfold: DeepFool's changes can be far below one level
 SWEEP = (0.25, 0.5, 1)  # shares of the size, for the curve of an attack with a fixed size
+
+
+@dataclass(frozen=True)
+class Attacked:
+    images: Tensor
+    logits: Tensor
+    success: Tensor
+
+
+def attack(goal: Goal, pixels: Tensor, method: str, size: float | None = None, **settings: Any) -> Attacked:
+    """`size` is in 1/255. The result is clipped to it and to [0, 1], and success is judged after that."""
+    chosen = ATTACKS.pick(method)
+    size = chosen.size if size is None else size
+    if size is not None and not size >= 0:
+        raise InputError(f"The size is {size}, but must be 0 or more.")
+    limit, images = torch.inf if size is None else size / 255, pixels
+    if limit > 0:
+        with torch.enable_grad():
+            changes = (chosen.load()(goal, pixels, limit, **settings).detach() - pixels).nan_to_num()
+        if chosen.size:
+            changes = changes.clamp(-limit, limit)
+        else:
+            changes = changes * per_image((limit / lengths(changes)).clamp(max=1), changes)
+        images = (pixels + changes).clamp(0, 1)
+    with torch.no_grad():
+        logits = goal.model(images)
+    return Attacked(images, logits, goal.shortfall(logits) < 0)
 
 
 @dataclass(frozen=True)

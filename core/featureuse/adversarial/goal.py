@@ -1,13 +1,11 @@
-"""What an attack aims for, and the one entry point that holds every attack to its promises."""
+"""What an attack aims for."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import torch
 
 from featureuse._base.errors import InputError
-from featureuse.adversarial.methods import ATTACKS
 from featureuse.models.network import Network
 
 Tensor = torch.Tensor
@@ -56,30 +54,3 @@ class Goal:
     def met(self, pixels: Tensor) -> Tensor:
         with torch.no_grad():
             return self.shortfall(self.model(pixels)) < 0
-
-
-@dataclass(frozen=True)
-class Attacked:
-    images: Tensor
-    logits: Tensor
-    success: Tensor
-
-
-def attack(goal: Goal, pixels: Tensor, method: str, size: float | None = None, **settings: Any) -> Attacked:
-    """`size` is in 1/255. The result is clipped to it and to [0, 1], and success is judged after that."""
-    chosen = ATTACKS.pick(method)
-    size = chosen.size if size is None else size
-    if size is not None and not size >= 0:
-        raise InputError(f"The size is {size}, but must be 0 or more.")
-    limit, images = torch.inf if size is None else size / 255, pixels
-    if limit > 0:
-        with torch.enable_grad():
-            changes = (chosen.load()(goal, pixels, limit, **settings).detach() - pixels).nan_to_num()
-        if chosen.size:
-            changes = changes.clamp(-limit, limit)
-        else:
-            changes = changes * per_image((limit / lengths(changes)).clamp(max=1), changes)
-        images = (pixels + changes).clamp(0, 1)
-    with torch.no_grad():
-        logits = goal.model(images)
-    return Attacked(images, logits, goal.shortfall(logits) < 0)

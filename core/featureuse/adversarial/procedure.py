@@ -10,7 +10,8 @@ from featureuse._base.arrays import Floats, Ints
 from featureuse._base.errors import InputError
 from featureuse._base.progress import Progress, silent
 from featureuse.adversarial import score
-from featureuse.adversarial.goal import Classifier, Goal, Tensor, attack, lengths
+from featureuse.adversarial.campaign import attack
+from featureuse.adversarial.goal import Classifier, Goal, Tensor, lengths
 
 Learner = Callable[[Tensor, Ints], Classifier]  # trains a fresh model
 SHOWN = 6

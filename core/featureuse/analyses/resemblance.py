@@ -152,7 +152,8 @@ def seconds(task: Task, options: ResemblanceOptions) -> float:
     """From one batch's attack and one step of the model itself."""
     import torch
 
-    from featureuse.adversarial.goal import Goal, attack, classifier_of
+    from featureuse.adversarial.campaign import attack
+    from featureuse.adversarial.goal import Goal, classifier_of
 
     classes = classes_of(task, options.finding)
     rows, present = _sample(task, options, classes.codes)

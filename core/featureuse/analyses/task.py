@@ -71,7 +71,7 @@ class Task:
 
     @property
     def batch_size(self) -> int:
-        from featureuse.explain.saliency import batch_size
+        from featureuse.models.network import batch_size
 
         return batch_size(self.network)
 

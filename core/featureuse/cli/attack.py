@@ -65,9 +65,8 @@ def attack(
     from featureuse.adversarial import campaign
     from featureuse.adversarial.export import write_images
     from featureuse.adversarial.goal import Goal, classifier_of
-    from featureuse.explain.saliency import batch_size
     from featureuse.models import devices
-    from featureuse.models.network import as_batch
+    from featureuse.models.network import as_batch, batch_size
 
     with limited_cores(n_jobs), progress_bar() as progress:
         network, names = request.network(model, say)

@@ -11,8 +11,8 @@ from torch import nn
 
 from featureuse._base.parallel import cores
 from featureuse.experiments import rivals
-from featureuse.experiments.methods import Setup
 from featureuse.experiments.results import Penalties
+from featureuse.experiments.setup import Setup
 from featureuse.experiments.shapes import colored
 from featureuse.models.network import as_pixels
 from featureuse.training import ConditionalHSIC, ConditionalMI, MaximumPartialCorrelation

@@ -12,7 +12,7 @@ from featureuse._base.errors import InputError
 from featureuse._base.home import home
 from featureuse.adversarial.procedure import Images
 from featureuse.data import arrays
-from featureuse.experiments.methods import Setup
+from featureuse.experiments.setup import Setup
 
 MOST, TRAINING_SHARE, PATIENCE = 10_000, 0.7, 10
 

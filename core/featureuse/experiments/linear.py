@@ -13,8 +13,8 @@ from featureuse.adversarial.goal import Classifier, Tensor
 from featureuse.adversarial.procedure import Images
 from featureuse.analyses.resemblance import RunDetails, warnings_of
 from featureuse.experiments import digits
-from featureuse.experiments.methods import Setup
 from featureuse.experiments.results import Regularisation
+from featureuse.experiments.setup import Setup
 
 DECAYS, STEPS, RATE, MOMENTUM, OVERSHOOT = (0, 0.1), 400, 0.01, 0.9, 0.5
 START = 1.0  # the deviation of the initial weights

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from featureuse._base.lazy import LazyModule
 from featureuse._base.methods import Method, MethodTable
-from featureuse._base.progress import Progress, silent
 from featureuse.analyses.result import Result
 from featureuse.experiments import results
+from featureuse.experiments.setup import Setup
 
 if TYPE_CHECKING:
     from featureuse.experiments import debiasing, linear, robustness, small_images, tables
@@ -18,17 +17,6 @@ else:
         LazyModule(f"featureuse.experiments.{name}")
         for name in ("debiasing", "linear", "robustness", "small_images", "tables")
     )
-
-
-@dataclass(frozen=True)
-class Setup:
-    seed: int = 0
-    repeats: int | None = None  # by default, the experiment's own number
-    digits: Path | None = None  # MNIST's folder; by default it is downloaded
-    progress: Progress = silent
-
-    def seeds(self, usual: int) -> range:
-        return range(self.seed, self.seed + (self.repeats or usual))
 
 
 @dataclass(frozen=True, kw_only=True)

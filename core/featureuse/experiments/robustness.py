@@ -15,8 +15,8 @@ from featureuse.adversarial.procedure import Images
 from featureuse.analyses.resemblance import warnings_of
 from featureuse.analyses.tau0 import summarised
 from featureuse.experiments import digits
-from featureuse.experiments.methods import Setup
 from featureuse.experiments.results import Invariance, Multimodality
+from featureuse.experiments.setup import Setup
 
 HIDDEN, STEPS, BATCH = 128, 600, 100
 PAIRS, ATTACKED, PUBLISHED_TAU = 3000, 500, 1166.16

@@ -10,7 +10,8 @@ from featureuse.analyses.options import Options
 from featureuse.analyses.result import Result
 from featureuse.analyses.task import Task
 from featureuse.experiments import drawing  # noqa: F401  (it registers how each result is drawn)
-from featureuse.experiments.methods import EXPERIMENTS, Setup
+from featureuse.experiments.methods import EXPERIMENTS
+from featureuse.experiments.setup import Setup
 
 
 class ExperimentOptions(Options):

@@ -7,8 +7,8 @@ import torch
 from PIL import Image
 from torch import Tensor, nn
 
-from featureuse.experiments.methods import Setup
 from featureuse.experiments.results import Estimators, Patterns
+from featureuse.experiments.setup import Setup
 from featureuse.experiments.shapes import SHAPES
 from featureuse.experiments.tables import beside_published
 from featureuse.explain import saliency

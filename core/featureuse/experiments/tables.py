@@ -5,8 +5,8 @@ import pandas as pd
 from scipy.special import expit
 
 from featureuse._base.progress import silent
-from featureuse.experiments.methods import Setup
 from featureuse.experiments.results import TableReplication
+from featureuse.experiments.setup import Setup
 from featureuse.usage.answer import answer, unconditional
 from featureuse.usage.question import Question, Rules
 

@@ -14,10 +14,10 @@ from featureuse._base.methods import Method, MethodTable
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from featureuse.explain import lrp, saliency
+    from featureuse.explain import attribution, lrp
     from featureuse.models.network import Network
 else:
-    lrp, saliency = LazyModule("featureuse.explain.lrp"), LazyModule("featureuse.explain.saliency")
+    attribution, lrp = LazyModule("featureuse.explain.attribution"), LazyModule("featureuse.explain.lrp")
 
 ABSENT = "not "
 LACKS = {"images": "the model itself, not only its scores", "gradients": "gradients", "layers": "the model's layers"}
@@ -62,7 +62,7 @@ SALIENCY = MethodTable(
         name="gradcam",
         title="Grad-CAM",
         description="The regions of the last feature map that speak for the class.",
-        load=lambda: saliency.gradcam,
+        load=lambda: attribution.gradcam,
         needs="layers",
         signed=False,
     ),
@@ -78,33 +78,33 @@ SALIENCY = MethodTable(
         name="occlusion",
         title="Occlusion",
         description="How far the score drops when a square is covered.",
-        load=lambda: saliency.occlusion,
+        load=lambda: attribution.occlusion,
         needs="images",
     ),
     Saliency(
         name="integrated_gradients",
         title="Integrated gradients",
         description="Each pixel's part in the change from a grey image.",
-        load=lambda: saliency.integrated_gradients,
+        load=lambda: attribution.integrated_gradients,
     ),
     Saliency(
         name="gradient_x_input",
         title="Gradient x input",
         description="The gradient times the pixel's difference from grey.",
-        load=lambda: saliency.gradient_x_input,
+        load=lambda: attribution.gradient_x_input,
     ),
     Saliency(
         name="gradient",
         title="Gradient",
         description="How strongly the score reacts to each pixel.",
-        load=lambda: saliency.gradient,
+        load=lambda: attribution.gradient,
         signed=False,
     ),
     Saliency(
         name="guided",
         title="Guided backpropagation",
         description="Edges that active units respond to. It hardly depends on the class.",
-        load=lambda: saliency.guided,
+        load=lambda: attribution.guided,
         needs="layers",
         signed=False,
     ),
@@ -112,7 +112,7 @@ SALIENCY = MethodTable(
         name="deconvolution",
         title="Deconvolution",
         description="Patterns that units respond to. It hardly depends on the class.",
-        load=lambda: saliency.deconvolution,
+        load=lambda: attribution.deconvolution,
         needs="layers",
         signed=False,
     ),

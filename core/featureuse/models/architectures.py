@@ -15,7 +15,7 @@ import torch
 import torchvision
 
 from featureuse._base.errors import InputError, listing, unknown
-from featureuse.models import pipelines, template
+from featureuse.models import presets, template
 from featureuse.models.alterations import (
     BESIDE,
     COUNTER,
@@ -141,7 +141,7 @@ def usual_preprocessing(architecture: str, named: str | None = None) -> Preproce
         raise unknown("timm model", named, timm.list_pretrained(f"{name}.*")) from None
     if config is None or (name == "test_resnet" and not tag):  # the examples train it from scratch
         return Preprocessing()
-    own = pipelines.of_timm(config.to_dict())
+    own = presets.of_timm(config.to_dict())
     return own if tag else Preprocessing(size=own.input_size, mean=own.mean, std=own.std)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from featureuse._base.errors import InputError
-from featureuse.models import pipelines
+from featureuse.models import presets
 from featureuse.models.estimators import scorer_of
 from featureuse.models.network import Network
 from featureuse.models.spec import NetworkSpec, Preprocessing, Proposal
@@ -33,7 +33,7 @@ def proposal_of(model: Any, architecture: str | None) -> Proposal:
         return Proposal(NetworkSpec(weights="", architecture=architecture, activation="none"), guessed=("size",))
     recipe, config = Preprocessing(), getattr(model, "pretrained_cfg", None)
     if config and config.get("architecture") != "test_resnet":  # as for its state dict
-        own = pipelines.of_timm(config)
+        own = presets.of_timm(config)
         size = getattr(getattr(model, "patch_embed", None), "img_size", None) or own.input_size
         recipe = Preprocessing(size=size, mean=own.mean, std=own.std)
     return Proposal(NetworkSpec(weights="", architecture=architecture, preprocessing=recipe))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from featureuse._base.arrays import Pixels
@@ -19,6 +20,7 @@ from featureuse.models.weights import format_of, read_checkpoint
 
 LUMA = (0.299, 0.587, 0.114)
 LAYERS = ("Addmm", "Mm", "Bmm", "Conv", "Gemm", "MatMul", "Linear")  # as autograd and ONNX name them
+BATCH_PIXELS = 400_000
 
 
 class Network(torch.nn.Module):
@@ -219,3 +221,7 @@ def propose(
         )
     spec.assumed |= found.alterations.assumed
     return Proposal(spec, found.outputs)
+
+
+def batch_size(network: Network) -> int:
+    return max(1, BATCH_PIXELS // int(np.prod(network.preprocessing.input_size)))

@@ -10,7 +10,7 @@ import timm
 import torch
 
 from featureuse._base.errors import InputError, listing
-from featureuse.models import pipelines
+from featureuse.models import pipelines, presets
 from featureuse.models.architectures import load_into
 from featureuse.models.spec import WEIGHT_SUFFIXES, NetworkSpec, Preprocessing, Proposal, distinct_names
 from featureuse.models.weights import read_weights
@@ -63,7 +63,7 @@ def describe(folder: Path) -> Proposal:
         own, labels = config.get("pretrained_cfg"), config.get("id2label") or {}
         names = config.get("label_names") or [labels[key] for key in sorted(labels, key=int)]
         classes = distinct_names(names or (own or {}).get("label_names") or [])
-        preprocessing, guessed = (pipelines.of_timm(own), ()) if own else _transformers_preprocessing(folder, config)
+        preprocessing, guessed = (presets.of_timm(own), ()) if own else _transformers_preprocessing(folder, config)
         spec = NetworkSpec.model_validate(
             {
                 "weights": str(folder),
@@ -86,12 +86,12 @@ def _transformers_preprocessing(folder: Path, config: dict[str, Any]) -> tuple[P
     library, kind = pipelines.transformers_library(), config["model_type"]
     if any(folder.glob("*processor_config.json")):
         processor = library.AutoImageProcessor.from_pretrained(folder, local_files_only=True, trust_remote_code=False)
-        return pipelines.of_transformers(processor), ()
+        return presets.of_transformers(processor), ()
     usual = Preprocessing()
     # A kind that borrows another's processor, as Swin does ViT's, was not trained with that one's defaults.
     if own := [name for name in dir(library) if name.lower() == f"{kind.replace('_', '')}imageprocessor"]:
         with suppress(ValueError):
-            usual = pipelines.of_transformers(getattr(library, own[0])())
+            usual = presets.of_transformers(getattr(library, own[0])())
     side = config.get("image_size", 224)
     size = (side, side) if isinstance(side, int) else tuple(side)
     return usual if size == usual.input_size else usual.changed(f"{size[0]}x{size[1]}", None, None, None), (
