@@ -20,7 +20,7 @@ from featureuse.adversarial.campaign import attack
 from featureuse.adversarial.goal import Goal, lengths
 from featureuse.adversarial.methods import ATTACKS
 from featureuse.adversarial.tau import TauZero, tau_zero
-from featureuse.analyses.records import Record
+from featureuse.runner.records import Record
 from featureuse.study.settings import Analysis
 from featureuse.study.snapshot import snapshot
 

@@ -10,9 +10,9 @@ from sklearn.metrics import roc_auc_score
 
 import featureuse
 from featureuse import InputError
-from featureuse.analyses import format_1
-from featureuse.analyses.records import put_analysis
 from featureuse.analyses.result import Result, drawn
+from featureuse.runner import format_1
+from featureuse.runner.records import put_analysis
 from featureuse.study import saliency
 from featureuse.study.settings import Analysis
 from featureuse.study.snapshot import snapshot

@@ -7,12 +7,12 @@ import pytest
 import torchvision
 
 import featureuse
-from featureuse.analyses.kinds import KINDS
 from featureuse.analyses.result import drawn
 from featureuse.experiments import debiasing, robustness, small_images
 from featureuse.experiments.methods import EXPERIMENTS
 from featureuse.explain import likeness
 from featureuse.figures.blocks import Text
+from featureuse.runner.kinds import KINDS
 
 pytestmark = pytest.mark.slow
 NEVUS = {"model": "shortcut", "target": "nevus"}

@@ -11,10 +11,10 @@ from PIL import Image
 
 from featureuse import InputError
 from featureuse._base.progress import silent
-from featureuse.analyses.run import run
 from featureuse.data.edits import ColumnEdit
 from featureuse.data.images import read_image
 from featureuse.data.proposals import labels_meant
+from featureuse.runner.run import run
 from featureuse.study import changes
 from featureuse.study.folder import StudyFolder
 from featureuse.study.settings import Settings

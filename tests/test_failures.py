@@ -13,7 +13,7 @@ import pytest
 from browsing import free_port
 from featureuse._base.cluster import Machine
 from featureuse._base.progress import silent
-from featureuse.analyses.run import run
+from featureuse.runner.run import run
 from featureuse.study.folder import StudyFolder
 from featureuse.study.jobs import Job
 from featureuse.study.snapshot import snapshot

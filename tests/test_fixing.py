@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import featureuse
-from featureuse.analyses.comparison import outcome_of
+from featureuse.analyses.fixing.comparison import outcome_of
 from featureuse.explain import edits
 from featureuse.explain.effects import mean_change
 from featureuse.features.recipe import Recipe

@@ -10,8 +10,8 @@ from scipy.special import expit
 import featureuse
 import gate as search
 from featureuse._base.progress import silent
-from featureuse.analyses.run import run
 from featureuse.data.filters import Filter
+from featureuse.runner.run import run
 from featureuse.study.folder import StudyFolder
 from featureuse.study.settings import Data, Feature, Model, ScoreColumns, Settings, TableFile
 from featureuse.usage import contrasts, gate

@@ -14,11 +14,11 @@ import featureuse
 from featureuse import InputError
 from featureuse._base.errors import Cancelled
 from featureuse._base.progress import silent
-from featureuse.analyses import run as running
-from featureuse.analyses.checkpoints import epochs_of
-from featureuse.analyses.kinds import KINDS
-from featureuse.analyses.records import CANCELLED, put_analysis, records, subject_of
-from featureuse.analyses.run import run
+from featureuse.analyses.fixing.checkpoints import epochs_of
+from featureuse.runner import run as running
+from featureuse.runner.kinds import KINDS
+from featureuse.runner.records import CANCELLED, put_analysis, records, subject_of
+from featureuse.runner.run import run
 from featureuse.study import models
 from featureuse.study.settings import Analysis
 from featureuse.study.snapshot import snapshot

@@ -19,10 +19,10 @@ from torchvision import transforms
 import featureuse
 from featureuse import InputError
 from featureuse._base.progress import silent
-from featureuse.analyses.run import run
 from featureuse.models import devices
 from featureuse.models.network import propose
 from featureuse.models.spec import IMAGENET_MEAN, IMAGENET_STD
+from featureuse.runner.run import run
 from featureuse.study.results import results_of
 from featureuse.study.settings import Ensemble, Model, Training
 from featureuse.study.snapshot import snapshot

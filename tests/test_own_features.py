@@ -14,11 +14,11 @@ from PIL import Image
 
 from featureuse import InputError
 from featureuse._base.progress import silent
-from featureuse.analyses.run import run
 from featureuse.data.coco import Annotated
 from featureuse.examples import birds
 from featureuse.features.concepts import learn
 from featureuse.features.formula import Parsed
+from featureuse.runner.run import run
 from featureuse.study import changes
 from featureuse.study.folder import StudyFolder
 from featureuse.study.previews import browsing_order, previews

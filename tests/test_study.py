@@ -11,8 +11,8 @@ from PIL import Image
 from featureuse import InputError
 from featureuse._base.errors import Cancelled
 from featureuse._base.progress import silent
-from featureuse.analyses.run import run
 from featureuse.data.filters import Filter
+from featureuse.runner.run import run
 from featureuse.study import findings
 from featureuse.study.folder import StudyFolder
 from featureuse.study.jobs import Job

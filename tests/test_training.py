@@ -14,8 +14,8 @@ from safetensors.torch import load_file, save_file
 import featureuse
 from featureuse import InputError
 from featureuse._base.errors import Cancelled
-from featureuse.analyses.records import records
 from featureuse.experiments import debiasing
+from featureuse.runner.records import records
 from featureuse.study.snapshot import snapshot
 from featureuse.training import ConditionalHSIC, ConditionalMI, MaximumPartialCorrelation, Monitor, splits, trainer
 

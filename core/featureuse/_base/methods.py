@@ -29,10 +29,6 @@ class MethodTable(Mapping[str, M]):
         self._what = what
         self._methods = {method.name: method for method in methods}
 
-    def add(self, method: M) -> None:
-        """For a package that lies above the table's own."""
-        self._methods[method.name] = method
-
     def pick(self, name: str) -> M:
         """The method that a user named."""
         if name not in self._methods:

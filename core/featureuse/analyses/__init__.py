@@ -1,4 +1,4 @@
-"""Work beside the audit, a file each: options in, a typed result out. `drawing` turns results into blocks.
+"""Work on a study, grouped by purpose. A file holds an analysis's options, result, computation and drawing.
 
 The dashboard reads saved results without torch, so these files import it only where they compute.
 """

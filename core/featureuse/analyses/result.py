@@ -17,7 +17,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidat
 from featureuse._base.errors import InputError
 from featureuse.analyses.options import Options
 from featureuse.figures import blocks
-from featureuse.figures.blocks import Block, Chart
+from featureuse.figures.blocks import Block, Chart, Grid, Pictures
 from featureuse.figures.html import as_html
 from featureuse.usage.names import Names
 
@@ -120,7 +120,7 @@ class Result(Part, Generic[Chosen]):
 
 @singledispatch
 def draw(result: Result[Any], names: Names) -> list[Block]:
-    """The `drawing` packages register a function for each kind of result."""
+    """Each kind of result registers its own drawing, in the file that defines it."""
     raise NotImplementedError(type(result).__name__)
 
 
@@ -129,5 +129,12 @@ def drawn(result: Result[Any]) -> list[Block]:
     if result._saved_blocks is not None:
         return list(result._saved_blocks)
     shown = [*map(blocks.warning, result.warnings), *draw(result, result._context.names)]
-    named = {block.name for block in shown if isinstance(block, blocks.Grid)}
-    return shown + [blocks.Grid(name, frame, shown=False) for name, frame in result.tables.items() if name not in named]
+    named = {block.name for block in shown if isinstance(block, Grid)}
+    return shown + [Grid(name, frame, shown=False) for name, frame in result.tables.items() if name not in named]
+
+
+def gallery(images: Sequence[Shown], names: Names, remarks: Sequence[str] | None = None) -> Pictures:
+    captions = [f"{image.id}, {names.label(image.label)}" for image in images]
+    if remarks is not None:
+        captions = [f"{caption}. {remark}" for caption, remark in zip(captions, remarks, strict=True)]
+    return blocks.pictures([image.picture for image in images], captions)

@@ -1,11 +1,11 @@
 """What the code of an analysis works with."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from featureuse._base.cluster import Machine
 from featureuse._base.errors import InputError, unknown
 from featureuse._base.files import value_hash, write_bytes
 from featureuse._base.progress import Progress
-from featureuse.analyses.result import Shown
+from featureuse.analyses.result import Result, Shown
 from featureuse.data.images import Source, Unreadable, read_image
 from featureuse.features.sample import Sample
 from featureuse.figures.pictures import as_seen
@@ -41,6 +41,7 @@ class Task:
     machine: Machine
     folder: Path  # for its results
     work: Path  # for what lets it resume
+    saved_results: Callable[[Snapshot], list[Result[Any]]]  # the current ones, of this study or another
     _networks: dict[str, "Network"] = field(default_factory=dict)
 
     @property

@@ -11,10 +11,10 @@ from featureuse._base.cluster import Machine
 from featureuse._base.errors import InputError, unknown
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import to_listener
-from featureuse.analyses.records import Record
-from featureuse.analyses.scan import ScanResult
+from featureuse.analyses.discovering.scan import ScanResult
 from featureuse.api.sources import FilePath
 from featureuse.api.study import Study
+from featureuse.runner.records import Record
 from featureuse.study import changes
 from featureuse.study.compute import compute_columns
 from featureuse.study.embeddings import BACKBONE

@@ -12,13 +12,10 @@ import pandas as pd
 from featureuse._base.cluster import Machine
 from featureuse._base.errors import AuditWarning, InputError, checked, unknown
 from featureuse._base.parallel import limited_cores
-from featureuse.analyses.kinds import KINDS
 from featureuse.analyses.options import PATHS
-from featureuse.analyses.records import Record, at_once, put_analysis, records, subject_of
 from featureuse.analyses.result import Result
 from featureuse.api import sources
 from featureuse.api.auditing import AuditResult, public
-from featureuse.api.running import compute, require_whole, writable
 from featureuse.api.saliency import SaliencyMaps
 from featureuse.api.sources import FilePath
 from featureuse.features.options import PATH_OPTIONS
@@ -29,9 +26,13 @@ from featureuse.models.request import Channels, ModelRequest, Size
 from featureuse.models.spec import Activation, Aggregate, PixelFormat, Precision
 from featureuse.report.answers import answers
 from featureuse.report.files import write_report
+from featureuse.runner.kinds import KINDS
+from featureuse.runner.records import Record, at_once, put_analysis, records, subject_of
+from featureuse.runner.run import compute, require_whole
 from featureuse.study import changes, models, saliency
 from featureuse.study.folder import StudyFolder
 from featureuse.study.models import ProposedModel
+from featureuse.study.moving import writable
 from featureuse.study.results import current_results
 from featureuse.study.settings import Analysis, Feature, Model, Settings
 from featureuse.study.snapshot import Snapshot, snapshot

@@ -9,10 +9,10 @@ import featureuse
 from featureuse._base.cluster import Machine
 from featureuse._base.files import write_bytes
 from featureuse._base.progress import say
-from featureuse.api.running import compute
 from featureuse.cli.console import Device, Jobs, check_output
 from featureuse.cli.studies import StudyArgument
 from featureuse.data.scores import Score
+from featureuse.runner.run import compute
 from featureuse.study import findings, models
 from featureuse.study.folder import StudyFolder
 from featureuse.study.results import current_results

@@ -8,7 +8,6 @@ import typer
 from featureuse._base.errors import InputError, unknown
 from featureuse._base.methods import Entry
 from featureuse._base.progress import progress_bar, say
-from featureuse.analyses.run import run
 from featureuse.cli.console import Trust
 from featureuse.cli.images import Activated, Arch, Channels, Classes, Crop, Ema, Format, Size
 from featureuse.cli.studies import print_findings
@@ -16,6 +15,7 @@ from featureuse.examples import EXAMPLES, data_sets, published
 from featureuse.examples.data_sets import DATA_SETS
 from featureuse.experiments.methods import EXPERIMENTS
 from featureuse.models.request import ModelRequest
+from featureuse.runner.run import run
 from featureuse.study import library, models
 from featureuse.study.folder import StudyFolder
 from featureuse.study.jobs import Job

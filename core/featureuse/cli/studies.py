@@ -10,10 +10,10 @@ from featureuse._base.cluster import Machine
 from featureuse._base.errors import InputError, counted
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import say
-from featureuse.analyses.records import records
-from featureuse.api.running import compute, require_whole
 from featureuse.cli.audit import close_gate
 from featureuse.cli.console import Device, Jobs, Scheduler, Trust
+from featureuse.runner.records import records
+from featureuse.runner.run import compute, require_whole
 from featureuse.study import findings, models
 from featureuse.study.folder import StudyFolder
 from featureuse.study.results import current_results

@@ -1,4 +1,4 @@
 """The dissertation's experiments on generated or public data. Each shows the published result beside ours.
 
-They need no study. `saved` lets a study keep them among its analyses.
+They need no study. `analysis.py` lets a study keep them among its analyses.
 """

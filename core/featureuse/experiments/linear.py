@@ -11,7 +11,7 @@ from featureuse._base.arrays import Ints
 from featureuse.adversarial import procedure
 from featureuse.adversarial.goal import Classifier, Tensor
 from featureuse.adversarial.procedure import Images
-from featureuse.analyses.resemblance import RunDetails, warnings_of
+from featureuse.analyses.attacking.resemblance import RunDetails, warnings_of
 from featureuse.experiments import digits
 from featureuse.experiments.results import Regularisation
 from featureuse.experiments.setup import Setup

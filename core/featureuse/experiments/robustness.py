@@ -12,8 +12,8 @@ from featureuse._base.arrays import Ints
 from featureuse.adversarial import campaign, procedure, tau
 from featureuse.adversarial.goal import Classifier, Goal, Tensor
 from featureuse.adversarial.procedure import Images
-from featureuse.analyses.resemblance import warnings_of
-from featureuse.analyses.tau0 import summarised
+from featureuse.analyses.attacking.resemblance import warnings_of
+from featureuse.analyses.attacking.tau0 import summarised
 from featureuse.experiments import digits
 from featureuse.experiments.results import Invariance, Multimodality
 from featureuse.experiments.setup import Setup

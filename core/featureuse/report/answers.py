@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from featureuse.analyses.follow_ups import follow_ups
+from featureuse.answer.follow_ups import follow_ups
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Chart, Grid
 from featureuse.figures.drivers import driver_bars

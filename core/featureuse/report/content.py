@@ -11,7 +11,6 @@ import pandas as pd
 
 from featureuse._base.errors import InputError, counted
 from featureuse._base.files import file_hash
-from featureuse.analyses.records import at_once, records
 from featureuse.analyses.result import drawn
 from featureuse.data.images import Unreadable
 from featureuse.data.layouts import LAYOUTS
@@ -21,6 +20,7 @@ from featureuse.figures.cell import score_against_feature
 from featureuse.figures.matrix import LEGEND, matrix, pages
 from featureuse.independence.methods import TESTS
 from featureuse.report.answers import answers
+from featureuse.runner.records import at_once, records
 from featureuse.study import findings, saliency
 from featureuse.study.cell import Cell
 from featureuse.study.columns import located

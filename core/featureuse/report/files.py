@@ -5,12 +5,12 @@ import zipfile
 from pathlib import Path
 
 from featureuse._base.files import write_bytes
-from featureuse.analyses.records import at_once, records
 from featureuse.data.export import csv_bytes
 from featureuse.figures.blocks import Chart
 from featureuse.figures.export import write_figures
 from featureuse.report.content import finished, sections
 from featureuse.report.html import page
+from featureuse.runner.records import at_once, records
 from featureuse.study.snapshot import Snapshot
 
 

@@ -4,7 +4,8 @@ import os
 import shutil
 import tempfile
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from featureuse._base.errors import InputError
@@ -170,3 +171,15 @@ def _pictures(study: StudyFolder) -> set[Path]:
 def _may_show_patients(place: Path) -> bool:
     """Of what the study made itself, only tables and weights surely do not."""
     return place.parts[0] in ("results", "cache") and place.suffix not in (".csv", ".parquet")
+
+
+@contextmanager
+def writable(study: StudyFolder) -> Iterator[StudyFolder]:
+    """The study itself or, where it is read-only, a passing copy."""
+    try:
+        tempfile.TemporaryFile(dir=study.folder).close()
+    except OSError:
+        with tempfile.TemporaryDirectory() as scratch:
+            yield duplicate(study, Path(scratch), study.settings().name)
+    else:
+        yield study

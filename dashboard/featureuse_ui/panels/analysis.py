@@ -7,10 +7,10 @@ import streamlit as st
 from pydantic.fields import FieldInfo
 
 from featureuse._base.errors import checked
-from featureuse.analyses.kinds import KINDS
 from featureuse.analyses.options import PATHS
-from featureuse.analyses.records import CANCELLED, Record, put_analysis, records, subject_of
 from featureuse.data.tables import TABLE_SUFFIXES
+from featureuse.runner.kinds import KINDS
+from featureuse.runner.records import CANCELLED, Record, put_analysis, records, subject_of
 from featureuse.study.folder import StudyFolder
 from featureuse.study.settings import Analysis, Model
 from featureuse.study.snapshot import Snapshot

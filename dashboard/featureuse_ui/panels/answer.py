@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from featureuse.analyses.follow_ups import follow_ups
+from featureuse.answer.follow_ups import follow_ups
 from featureuse.figures.drivers import driver_bars
 from featureuse.study import changes, models
 from featureuse.study.results import Results

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from featureuse.analyses.records import records
+from featureuse.runner.records import records
 from featureuse.study.cell import Cell
 from featureuse.study.edits import ABOUT_EDITS, EDIT_TITLES, OWN_PAIRS
 from featureuse_ui import session

@@ -4,9 +4,9 @@ from typing import Any
 
 import streamlit as st
 
-from featureuse.analyses.records import records
 from featureuse.data.cells import as_text
 from featureuse.data.proposals import is_discrete
+from featureuse.runner.records import records
 from featureuse.study.cell import Cell
 from featureuse.study.settings import Model
 from featureuse.study.snapshot import Snapshot

@@ -3,8 +3,8 @@
 import streamlit as st
 
 from featureuse._base.errors import counted
-from featureuse.analyses.records import CANCELLED, Record, put_analysis, records
 from featureuse.figures import charts
+from featureuse.runner.records import CANCELLED, Record, put_analysis, records
 from featureuse.study.folder import StudyFolder
 from featureuse.study.jobs import Job
 from featureuse.study.snapshot import snapshot

@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from featureuse.analyses.records import put_analysis
+from featureuse.runner.records import put_analysis
 from featureuse.study.settings import Analysis, Model
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from featureuse.adversarial.methods import ATTACKS
-from featureuse.analyses.records import at_once
+from featureuse.runner.records import at_once
 from featureuse.study import library
 from featureuse.study.settings import Model
 from featureuse.study.snapshot import Snapshot

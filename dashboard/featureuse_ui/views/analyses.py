@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from featureuse.analyses.records import records
+from featureuse.runner.records import records
 from featureuse_ui import session
 from featureuse_ui.panels import blocks, job
 from featureuse_ui.widgets import error, explained_errors, plain

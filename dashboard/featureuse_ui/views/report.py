@@ -3,9 +3,9 @@
 import streamlit as st
 
 from featureuse._base.errors import InputError
-from featureuse.analyses.records import records
 from featureuse.report.content import finished
 from featureuse.report.files import report_bytes, tables_archive
+from featureuse.runner.records import records
 from featureuse_ui import session
 from featureuse_ui.widgets import plain
 

@@ -4,10 +4,10 @@ import pandas as pd
 import streamlit as st
 
 from featureuse._base.errors import InputError
-from featureuse.analyses.kinds import KINDS
-from featureuse.analyses.records import at_once
 from featureuse.data.scores import Score
 from featureuse.figures.matrix import LEGEND
+from featureuse.runner.kinds import KINDS
+from featureuse.runner.records import at_once
 from featureuse.study import findings
 from featureuse.study.cell import Cell
 from featureuse.study.models import set_tags

@@ -1,0 +1,1 @@
+"""Adversarial examples on a study: attacks, τ⁰ and ℜ."""

@@ -1,0 +1,1 @@
+"""Second opinions on a verdict: edits of the images, and TCAV."""

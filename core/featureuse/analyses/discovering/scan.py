@@ -1,0 +1,312 @@
+"""Visual properties that a score follows, and that nobody has asked about. It needs only images and scores."""
+
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+from scipy.special import ndtri
+
+from featureuse._base.arrays import Bools, Floats, Ints
+from featureuse._base.errors import InputError, counted
+from featureuse._base.progress import silent
+from featureuse.analyses.discovering.cards import Card, cards
+from featureuse.analyses.kind import Kind
+from featureuse.analyses.options import Options
+from featureuse.analyses.result import Frame, Result, draw
+from featureuse.analyses.task import Task
+from featureuse.data.proposals import could_be_feature
+from featureuse.data.scores import Score
+from featureuse.explain import candidates
+from featureuse.figures import blocks
+from featureuse.figures.blocks import Block, Offer
+from featureuse.independence.interactions import simple_functions
+from featureuse.study.columns import Computed
+from featureuse.study.decision import decided
+from featureuse.study.embeddings import BACKBONE, Embeddings
+from featureuse.study.findings import by_prominence
+from featureuse.study.settings import Feature
+from featureuse.study.vocabulary import wording_of
+from featureuse.usage import harm
+from featureuse.usage.answer import answer
+from featureuse.usage.names import Names, Wording, uncapitalised
+from featureuse.usage.question import Question, Rules, as_variable
+from featureuse.usage.sentences import gap_in_words, percent
+from featureuse.usage.verdicts import USED
+
+FEWEST, MOST_SCORES, MOST_COLUMNS = 100, 32, 60
+LEAST_SHARE = 0.01  # of a score's variation, below which a candidate is not worth a look
+VARIANT = 0.8
+RELATED = 0.2  # the strength from which a known column is named
+FEWEST_IN_LABEL, MOST_LABELS = 20, 8
+OVERLAP = 0.3  # the correlation from which an earlier candidate is named
+
+
+class ScanOptions(Options):
+    known: list[str] = Field([], title="Known already", description="Features whose effect is set aside.")
+    images: int = Field(4000, ge=FEWEST, le=20_000, title="Images")
+
+
+class ScanResult(Result[ScanOptions]):
+    """What looks like an artefact comes first, and then the strongest. Lists have an entry per candidate."""
+
+    candidates: Frame
+    """A row per `candidate`: the score that follows it most, its `strength`, `share` and `p_adjusted`, and its card."""
+    values: Frame
+    """`id`, and each candidate's value in the scanned images: near 1 with it, near 0 without."""
+    by_label: Frame
+    """The share of each `label`'s images that have each candidate."""
+    cards: list[Card]
+    weights: list[list[float]]
+    """Of the pretrained network's description, followed by a constant."""
+    found_on: int
+    tested_on: int
+
+    @property
+    def features(self) -> list[Feature]:
+        return [card.feature for card in self.cards]
+
+    def values_of(self, embeddings: Floats) -> Floats:
+        weights = np.reshape(self.weights, (len(self.cards), embeddings.shape[1] + 1))
+        return embeddings @ weights[:, :-1].T + weights[:, -1]
+
+
+def run(task: Task, options: ScanOptions) -> ScanResult:
+    from featureuse.models.backbone import backbone, pooled
+    from featureuse.training.splits import by_group
+
+    state, part = task.state, task.state.models[task.model.name]
+    assert isinstance(part, Computed)
+    scores = part.values[task.model.tested_columns[:MOST_SCORES]]
+    rows = np.sort(task.rows(options.images, scores.notna().all(axis=1).to_numpy(), FEWEST))
+    store = Embeddings(state.study.folder, state.hashed["image"])
+    store.compute(task.files["image"], np.isin(np.arange(len(scores)), rows), task.progress, task.machine)
+    rows, packed = store.of(rows)
+    if len(rows) < FEWEST:
+        raise InputError(f"Only {len(rows)} images can be read, and a scan needs {FEWEST}. Check the image folder.")
+    embeddings, labels = packed.astype(np.float32), state.dataset.labels.codes[rows]
+    task.progress("Looking for candidates", 0, 1)
+
+    # The scores of one half of the lesions guide the search. Those of the other half are first seen in the test.
+    searched = by_group(state.groups.to_numpy()[rows], labels, (0.5, 0.5), task.seed) == 0
+    held = _held_fixed(task, rows[searched], options.known)
+    guide = np.zeros((len(rows), scores.shape[1]), np.float32)
+    ranks = scores.iloc[rows[searched]].groupby(labels[searched])
+    guide[searched] = ndtri((ranks.rank() - 0.5) / ranks.transform("count"))
+    guide[searched] -= held @ np.linalg.lstsq(held, guide[searched])[0]
+    found = candidates.propose(embeddings, pooled(backbone(BACKBONE)).views, guide, task.seed)
+    found = found[candidates.choose(found.values(embeddings[searched]), found.sharpness, guide[searched], held)]
+
+    values = pd.DataFrame(found.values(embeddings), rows).add_prefix("(candidate) ")
+    table = _tested(task, values[~searched], list(scores))
+    kept = values.columns.get_indexer(table["feature"])
+    found, values = found[kept], values.iloc[:, kept]
+    shown = cards(task, embeddings, values, searched, found.sharpness)
+    order = np.lexsort([-table["strength"].to_numpy(float), [not card.artefact for card in shown]])
+    order = _without_variants(order, values.to_numpy() > 0.5, [card.local and card.artefact for card in shown])
+    names = [f"candidate_{number + 1}" for number in range(len(order))]
+    found, values, shown = found[order], values.iloc[:, order], [shown[index] for index in order]
+    for number, card in enumerate(shown, 1):
+        card.feature.name = f"Candidate {number}"
+    table = table.iloc[order].assign(
+        feature=names,
+        prevalence=(values > 0.5).mean().to_numpy(),
+        artefact=[card.artefact for card in shown],
+        local=[card.local for card in shown],
+        outside_lesion=[card.outside for card in shown],
+        goes_with=_goes_with(task, values),
+        cost=_costs(task, values),
+    )
+    values.columns = pd.Index(names)
+    by_label = (values > 0.5).groupby(state.dataset.label_text[rows].rename("label"))
+    return ScanResult(
+        candidates=table.rename(columns={"feature": "candidate", "explained": "share"}).reset_index(drop=True),
+        values=pd.concat([task.files["id"][rows], values], axis=1),
+        by_label=by_label.mean().assign(images=by_label.size()).reset_index(),
+        cards=shown,
+        weights=np.vstack([found.weights, found.offsets]).T.tolist(),
+        found_on=int(searched.sum()),
+        tested_on=int((~searched).sum()),
+        warnings=[f"Only the first {MOST_SCORES} scores were scanned. To scan others, test fewer of its scores."]
+        * (len(task.model.tested_columns) > MOST_SCORES),
+    )
+
+
+def _without_variants(order: Ints, having: Bools, objects: list[bool]) -> Ints:
+    """An object that hardly occurs without an earlier one is a variant of it, as a green patch is of a patch."""
+    kept: list[int] = []
+    for index in order:
+        shared = [having[having[:, index], other].mean() for other in kept if objects[other] and having[:, index].any()]
+        if not (objects[index] and max(shared, default=0) > VARIANT):
+            kept.append(index)
+    return np.array(kept, np.intp)
+
+
+def _held_fixed(task: Task, rows: Ints, known: list[str]) -> Floats:
+    """(n, K): the label, and simple functions of the known features."""
+    labels = task.state.dataset.labels
+    parts = [pd.get_dummies(labels.codes[rows]).to_numpy(float)]
+    for column in [
+        *labels.continuous,
+        *(task.state.column(name) for name in known if name in task.state.feature_names),
+    ]:
+        present = ~np.isnan(column.values[rows])
+        if len(np.unique(column.values[rows[present]])) > 1:
+            functions = simple_functions(as_variable(column).take(rows[present]), [slice(0, present.sum())], 2, 8)
+            parts.append(np.zeros((len(rows), len(functions))))
+            parts[-1][present] = functions.T
+    return np.hstack(parts)
+
+
+def _question(task: Task, values: pd.DataFrame, predictions: list[str], features: list[str]) -> Question:
+    state = task.state
+    label = [state.dataset.joined.resolve(name) for name in state.settings.data.label]
+    table, groups = state.table.loc[values.index].join(values), state.groups[values.index]
+    codes = pd.factorize(groups)[0] if groups.duplicated().any() else None
+    return Question.checked(table, label, predictions, features, None, state.dataset.kinds, (), codes)
+
+
+def _verdicts(task: Task, question: Question) -> pd.DataFrame:
+    """Those that are used. Holm's correction holds the chance of any false one to the error rate."""
+    rules = Rules.checked(None, "combined", task.state.settings.audit.alpha, "holm", task.seed)
+    verdicts = answer(question, rules, silent).verdicts
+    return verdicts[verdicts["verdict"] == USED]
+
+
+def _tested(task: Task, values: pd.DataFrame, scores: list[str]) -> pd.DataFrame:
+    """A row for each candidate that some score uses."""
+    columns = ["feature", "prediction", "direction", "strength", "explained", "p_adjusted"]
+    if values.empty:
+        return pd.DataFrame(columns=columns)
+    used = _verdicts(task, _question(task, values, scores, list(values)))
+    return by_prominence(used[used["explained"] >= LEAST_SHARE]).drop_duplicates("feature")[columns]
+
+
+def _goes_with(task: Task, values: pd.DataFrame) -> list[str]:
+    state, data = task.state, task.state.settings.data
+    taken = {
+        *data.label,
+        data.group,
+        *(name for one in state.settings.models if one.scores for name in one.scores.columns.values()),
+    }
+    frame = state.dataset.frame
+    others = [
+        name for name in frame if name not in taken and could_be_feature(frame[name], state.dataset.labels.findings)
+    ]
+    if values.empty or not (columns := list(dict.fromkeys([*state.feature_names, *others]))[:MOST_COLUMNS]):
+        return [""] * values.shape[1]
+    used = _verdicts(task, _question(task, values, list(values), columns))
+    used = used[used["strength"] >= RELATED].sort_values("strength", ascending=False)
+
+    def title(name: str) -> str:
+        return state.names.feature(name) if name in state.feature_names else wording_of(Feature(name=name), data).title
+
+    return [
+        ", ".join(
+            f"{title(row.feature)} (strength {row.strength:.2f})"
+            for row in used[used["prediction"] == name][:3].itertuples()
+        )
+        for name in values
+    ]
+
+
+def _costs(task: Task, values: pd.DataFrame) -> list[str]:
+    """Each one's surest gap at the user's operating point, in words."""
+    with suppress(InputError):  # there is no candidate, or no score stands for a label
+        question = _question(task, (values > 0.5).astype(int), task.model.columns, list(values))
+        taken = decided(task.state, question, task.model)
+        names = Names({name: Wording(name, ("without it", "with it")) for name in values})
+        gaps = harm.gaps(question, taken.point, names, list(values)).sort_values("gap_low", ascending=False)
+        surest = {gap["feature"]: gap for gap in gaps.drop_duplicates("feature").to_dict("records")}
+        return [
+            gap_in_words(surest[name], taken.condition, "The model")
+            if surest[name]["gap_low"] > 0
+            else "The model is not clearly worse with it or without it."
+            for name in values
+        ]
+    return [""] * values.shape[1]
+
+
+@draw.register
+def _blocks(result: ScanResult, names: Names) -> list[Block]:
+    how = blocks.note(
+        f"They were looked for in {result.found_on:,} images and tested in {result.tested_on:,} of other lesions. Each "
+        "goes with the score among images of one label. Whether it moves the score shows only under Confirm."
+    )
+    if not result.cards:
+        return [blocks.finding(f"The scan found nothing new in the images that the scores of '{result.model}' follow.")]
+    artefacts = sum(card.artefact for card in result.cards)
+    shown: list[Block] = [
+        blocks.finding(
+            f"The scores of '{result.model}' follow {counted(len(result.cards), 'thing')} in the images. "
+            f"{counted(artefacts, 'looks', 'look') if artefacts else 'None looks'} like an artefact."
+        ),
+        how,
+    ]
+    for number, (row, card) in enumerate(zip(result.candidates.to_dict("records"), result.cards, strict=True), 1):
+        shown += [
+            blocks.heading(f"Candidate {number}: {_kind(card)}"),
+            blocks.finding(_story(row, card, names) + _overlap(result, number)),
+            blocks.pictures(
+                [one.picture for one in card.with_it], [f"With it: {names.label(one.label)}" for one in card.with_it]
+            ),
+            *([blocks.pictures(card.heatmaps, ["Where it lies"] * len(card.heatmaps))] if card.local else []),
+            blocks.pictures(
+                [one.picture for one in card.without], [f"Without: {names.label(one.label)}" for one in card.without]
+            ),
+            blocks.note(_how_common(result, row, names)),
+            Offer("Test it as a feature", card.feature),
+        ]
+    return shown
+
+
+def _kind(card: Card) -> str:
+    if card.artefact:
+        return "something in the picture, which may be an artefact" if card.local else "how the picture was taken"
+    return "something in the picture" if card.local else "the look of the whole picture"
+
+
+def _story(row: dict[Any, Any], card: Card, names: Names) -> str:
+    score = uncapitalised(names.label(Score.of(row["prediction"]).target))
+    way = {"positive": "is higher", "negative": "is lower"}.get(row["direction"], "differs")
+    parts = [
+        f"With it, the score for {score} {way}, which explains {percent(row['share'])} of that score's variation.",
+        row["cost"],
+    ]
+    if card.local and not np.isnan(card.outside):
+        parts.append(f"{percent(card.outside)} of it lies outside the lesion.")
+    if row["goes_with"]:
+        parts.append(f"It goes with: {row['goes_with']}.")
+    return " ".join(filter(None, parts))
+
+
+def _overlap(result: ScanResult, number: int) -> str:
+    """With an earlier candidate, whose share of the score it then partly repeats."""
+    links = result.values[result.candidates["candidate"][:number]].corr().to_numpy()[-1, :-1]
+    if not len(links) or abs(link := links[other := np.abs(links).argmax()]) < OVERLAP:
+        return ""
+    way = "with" if link > 0 else "without"
+    return f" It is commoner in images {way} candidate {other + 1}, so part of this may be that candidate's doing."
+
+
+def _how_common(result: ScanResult, row: dict[Any, Any], names: Names) -> str:
+    labels = result.by_label[result.by_label["images"] >= FEWEST_IN_LABEL].nlargest(MOST_LABELS, "images")
+    each = [f"{names.label(label)} {percent(share)}" for label, share in labels[["label", row["candidate"]]].to_numpy()]
+    return f"{percent(row['prevalence'])} of the images have it. {', '.join(each)}"
+
+
+KIND = Kind(
+    name="scan",
+    title="Scan",
+    description=(
+        "Looks through the images for things that the scores follow, and tests them on other lesions. The first time, "
+        "it downloads a pretrained network of 47 MB."
+    ),
+    options=ScanOptions,
+    result=lambda _: ScanResult,
+    run=run,
+    subject=(),
+    needs=None,
+    of_scores=True,
+)

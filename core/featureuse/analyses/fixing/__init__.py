@@ -1,0 +1,1 @@
+"""Training: against a feature, of a first model, and what came of it."""

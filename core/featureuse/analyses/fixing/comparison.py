@@ -1,0 +1,225 @@
+"""A retrained model beside its original, on lesions that played no part in training or choosing it."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from featureuse._base.arrays import Ints, Pixels
+from featureuse._base.errors import InputError, counted, listing
+from featureuse.analyses.confirming import flips
+from featureuse.analyses.confirming.editor import Editor
+from featureuse.analyses.decisions import classes_of, decided
+from featureuse.analyses.kind import Kind
+from featureuse.analyses.options import OfClass
+from featureuse.analyses.result import Frame, Result, Shown, draw, gallery
+from featureuse.analyses.task import Task
+from featureuse.data.scores import Score
+from featureuse.figures import blocks, charts
+from featureuse.figures.blocks import Block, Grid
+from featureuse.study.columns import Computed
+from featureuse.study.edits import edits_of
+from featureuse.study.results import results_of
+from featureuse.study.settings import Model
+from featureuse.usage import contrasts
+from featureuse.usage.names import Names, uncapitalised
+from featureuse.usage.sentences import percent
+from featureuse.usage.verdicts import NO_EVIDENCE, USED
+
+SHOWN, MOST_EDITED = 6, 600
+SIDES = ("Before", "After")
+# What "fixed" allows, and how much of the reliance must be gone for "partly fixed". They are conventions.
+MORE_FLIPS, LOST_ACCURACY, PARTLY = 0.05, 0.05, 1 / 3
+Outcome = Literal["fixed", "partly fixed", "not fixed"]
+
+
+class ComparisonOptions(OfClass):
+    feature: str = Field(title="Feature")
+
+
+class ComparisonResult(Result[ComparisonOptions]):
+    outcome: Outcome
+    reliance: Frame
+    """The feature's verdict in each `class`'s score, for the `Model` before and after."""
+    flips: Frame
+    """Where the feature can be edited: the share of decisions that the `edit` changes, and a `harmless` one."""
+    sensitivity: Frame
+    """Of each class, at each `level` of the feature, before and after."""
+    accuracy: Frame
+    verdicts_before_and_after: Frame
+    """Of every feature, in the chosen class's score."""
+    decisions: Frame
+    newly_right: list[Shown]
+    newly_wrong: list[Shown]
+
+
+def run(task: Task, options: ComparisonOptions) -> ComparisonResult:
+    from featureuse.training.debias import accuracies, bias_of
+
+    state, results, target = task.state, results_of(task.state), task.output(options.target)
+    if len(sources := state.sources_of(task.model)) < 2:
+        raise InputError(f"The model that '{task.model.name}' was made from is no longer in the study.")
+    models = [sources[1], task.model]
+    values = [part.values for part in (state.models[model.name] for model in models) if isinstance(part, Computed)]
+    classes = classes_of(task, options.target if task.model.has_findings else None)
+    shared = pd.concat(values, axis=1).notna().all(axis=1) & (classes.codes >= 0)
+    rows = np.intersect1d(np.flatnonzero(shared), results.question.table.index)  # after any filter
+    if len(rows) < 10:
+        raise InputError(f"Only {len(rows)} test images are left. Widen or remove the filter.")
+    scores = {side: frame.to_numpy()[rows] for side, frame in zip(SIDES, values, strict=True)}
+    every = {
+        f"{side}:{name}": scores[side][:, index] for side in SIDES for index, name in enumerate(task.model.classes)
+    }
+    found = results.answer_on(pd.DataFrame(every, rows), free=options.feature)
+    sides, named = zip(*(Score.of(Score.of(column).target) for column in found.verdicts["prediction"]), strict=True)
+    verdicts = found.verdicts.assign(prediction=sides, model=named).rename(columns={"model": "class"})
+    reliance = verdicts[verdicts["feature"] == options.feature].rename(columns={"prediction": "Model"})
+    reliance = reliance[["Model", "class", "verdict", "strength", "correlation"]]
+    if reliance["strength"].isna().all():
+        raise InputError(f"The test images cannot show it. {verdicts['note'][reliance.index[0]]}")
+
+    bias, truth = bias_of(state.column(options.feature)), classes.codes[rows]
+    deciding = slice(None) if classes.output is None else [classes.output]
+    answers = {side: decided(scores[side][:, deciding]) for side in SIDES}
+    right = pd.DataFrame({side: answers[side] == truth for side in SIDES})
+    accuracy = pd.DataFrame({"Model": side, **accuracies(answers[side], truth, bias.levels[rows])} for side in SIDES)
+    cells = right[bias.levels[rows] >= 0].groupby(
+        [
+            pd.Series(np.array(classes.names)[truth], name="class"),
+            pd.Series(np.array(bias.names)[bias.levels[rows]], name="level"),
+        ]
+    )
+    warnings = _reversals(task, reliance)
+    try:
+        changed = _flips(task, options, models, rows)
+    except InputError as error:  # too few test images have it
+        changed = pd.DataFrame()
+        warnings.append(f"Changed diagnoses were not counted. {error}")
+    if (reliance["verdict"][reliance["Model"] == "Before"] != USED).all():
+        warnings.append("These test images show no use of it by the original either, so they say little about the fix.")
+    pair = [name for name in found.question.predictions if Score.of(Score.of(name).target).target == options.target]
+    moved = contrasts.differences(found.question, *pair).query("low > 0 and feature != @options.feature")["feature"]
+    if len(moved):
+        warnings.append(f"It now relies clearly more on {listing(map(state.names.feature, moved))}.")
+    decisions = {side.lower(): np.array(classes.names)[answers[side]] for side in SIDES}
+    return ComparisonResult(
+        outcome=outcome_of(reliance, changed, accuracy),
+        reliance=reliance,
+        flips=changed,
+        sensitivity=cells.mean().assign(images=cells.size()).reset_index(),
+        accuracy=accuracy,
+        verdicts_before_and_after=verdicts[verdicts["class"] == task.model.classes[target]].drop(columns="class"),
+        decisions=pd.DataFrame({"id": task.files["id"][rows], **decisions}).assign(label=state.dataset.label_text),
+        newly_right=task.shown(rows[right["After"] & ~right["Before"]][:SHOWN]),
+        newly_wrong=task.shown(rows[right["Before"] & ~right["After"]][:SHOWN]),
+        warnings=warnings,
+    )
+
+
+def _flips(task: Task, options: ComparisonOptions, models: list[Model], rows: Ints) -> pd.DataFrame:
+    """What is pasted is cut from test images too, so the new model has seen neither."""
+    feature = next(one for one in task.state.settings.features if one.name == options.feature)
+    tested, records = np.isin(np.arange(len(task.files)), rows), list[tuple[Any, ...]]()
+    if not (edit := next(iter(edits_of(feature)), None)):
+        return pd.DataFrame()
+    editor = Editor(task, edit, options.feature, tested)
+
+    def images() -> Iterator[Pixels]:
+        usable = tested if editor.rows is None else tested & editor.rows
+        for row, _, versions in editor.versions(task.rows(MOST_EDITED, usable), MOST_EDITED // len(editor.strengths)):
+            for strength, harmless, pixels in flips.with_controls(versions):
+                records.append((row, strength, harmless))
+                yield pixels
+
+    scores = flips.scored(task, models, images())
+    each, table = pd.DataFrame(records, columns=["row", "strength", "harmless"]), []
+    for side, model, own in zip(SIDES, models, scores, strict=False):
+        turned = flips.flips(each, flips.decisions(task.state, model, own, options.target))
+        shares = turned.groupby("harmless")["flipped"].mean()
+        table.append({"Model": side, "edit": shares[False], "harmless": shares[True], "images": each["row"].nunique()})
+    return pd.DataFrame(table)
+
+
+def _reversals(task: Task, reliance: pd.DataFrame) -> list[str]:
+    used = reliance[reliance["verdict"] == USED].pivot(index="class", columns="Model", values="correlation")
+    turned = used.reindex(columns=SIDES).query("Before * After < 0").sort_values("After", key=abs).tail(1)
+    return [
+        f"The link has reversed: in the score for {task.state.names.label(str(name))}, from {was:+.2f} to {now:+.2f}."
+        for name, was, now in turned.itertuples()
+    ]
+
+
+def outcome_of(reliance: pd.DataFrame, changed: pd.DataFrame, accuracy: pd.DataFrame) -> Outcome:
+    after = reliance[reliance["Model"] == "After"]
+    unused = (after["verdict"] == NO_EVIDENCE).all()  # a score that cannot be tested is not cleared
+    steady = changed.empty or changed["edit"].iloc[1] <= changed["harmless"].iloc[1] + MORE_FLIPS
+    # Over groups, since plain accuracy gives a shortcut credit.
+    if accuracy["Mean over groups"].diff().iloc[1] < -LOST_ACCURACY:
+        return "not fixed"
+    if unused and steady:
+        return "fixed"
+    was, now = reliance.groupby("Model")["strength"].max()[list(SIDES)] if changed.empty else changed["edit"]
+    return "partly fixed" if now <= (1 - PARTLY) * was else "not fixed"
+
+
+@draw.register
+def _blocks(result: ComparisonResult, names: Names) -> list[Block]:
+    feature, decisions = names.within(result.options.feature), result.decisions.set_index("id")
+    before, after = result.accuracy.to_dict("records")
+    sides = dict(list(result.reliance.groupby("Model")))
+    was, now = (sides[side] for side in ("Before", "After"))
+    told = [f"{result.outcome.capitalize()}, judged on {len(decisions):,} images of lesions that the fix never saw."]
+    if len(result.flips):
+        first, second = result.flips.to_dict("records")
+        told.append(
+            f"Editing {feature} changed {percent(first['edit'])} of the decisions, and now changes "
+            f"{percent(second['edit'])}; a harmless edit changes {percent(second['harmless'])}."
+        )
+    told += [
+        f"{(now['verdict'] == USED).sum()} of {counted(len(now), 'score')} use it, against "
+        f"{(was['verdict'] == USED).sum()} before. The strongest link went from {was['strength'].max():.2f} to "
+        f"{now['strength'].max():.2f}.",
+        f"Balanced accuracy went from {percent(before['Balanced accuracy'])} to {percent(after['Balanced accuracy'])}.",
+    ]
+    if pd.notna(before["Worst group"]):
+        told.append(f"The worst group's went from {percent(before['Worst group'])} to {percent(after['Worst group'])}.")
+    found = result.sensitivity
+    rates = {
+        "Class": found["class"].map(names.label),
+        names.feature(result.options.feature) + " ": found["level"],
+        "Images": found["images"],
+        "Found before": found["Before"].map(percent),
+        "Found after": found["After"].map(percent),
+    }
+    verdicts = result.verdicts_before_and_after
+    named = verdicts.assign(Feature=verdicts["feature"].map(names.feature), Strength=verdicts["strength"])
+    title = f"Every feature, in the score for {uncapitalised(names.label(result.options.target))}"
+    shown: list[Block] = [
+        blocks.finding(" ".join(told)),
+        Grid("sensitivity-by-class", pd.DataFrame(rates)),
+        blocks.chart(title, charts.bars(named, "Feature", "Strength", "prediction")),
+    ]
+    for word, images in (("right", result.newly_right), ("wrong", result.newly_wrong)):
+        remarks = [
+            f"Newly {word}: was {names.label(decisions['before'][one.id])}, now "
+            f"{names.label(decisions['after'][one.id])}"
+            for one in images
+        ]
+        shown += [gallery(images, names, remarks)] if images else []
+    return shown
+
+
+KIND = Kind(
+    name="comparison",
+    title="Before and after",
+    description="A retrained model beside its original, on the test rows.",
+    options=ComparisonOptions,
+    result=lambda _: ComparisonResult,
+    run=run,
+    subject=(),
+    needs="images",
+    all_features=True,
+    counts_flips=True,
+)

@@ -1,0 +1,181 @@
+"""Reducing a model's reliance on a feature."""
+
+import time
+from typing import Annotated, Any, Literal
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from featureuse._base.arrays import Floats, Ints
+from featureuse._base.errors import InputError
+from featureuse._base.progress import silent
+from featureuse.analyses.confirming.editor import Editor
+from featureuse.analyses.decisions import classes_of, decided
+from featureuse.analyses.fixing.training import TrainingOptions, TrainingResult, split, training_record
+from featureuse.analyses.kind import Kind
+from featureuse.analyses.result import Frame, Result, draw
+from featureuse.analyses.task import Task
+from featureuse.data.kinds import Column
+from featureuse.figures import blocks, charts
+from featureuse.figures.blocks import Block, Grid, Offer
+from featureuse.models.spec import activate
+from featureuse.study.folder import StudyFolder
+from featureuse.study.models import ProposedModel, add_proposed, load_network
+from featureuse.usage.answer import answer
+from featureuse.usage.names import Names
+from featureuse.usage.question import Question, Rules
+from featureuse.usage.sentences import percent
+from featureuse.usage.ties import hopeless
+
+ORIGINAL, PAIRS = "Original", "Pairs"
+
+
+class DebiasOptions(TrainingOptions):
+    target: str = Field(title="Class")
+    feature: str = Field(title="Feature")
+    method: Literal["pairs", "penalties"] | None = Field(
+        None, title="Method", description="By default pairs, where the feature can be edited."
+    )
+    add_best: bool | None = Field(None, title="Add the best model to the study, and judge it")
+    penalty: Literal["hsic", "cmi", "mpcc"] = Field("hsic", title="Penalty")
+    weights: list[Annotated[float, Field(gt=0)]] = Field([1, 4, 16, 64], title="Its weights", max_length=12)
+
+
+class DebiasResult(TrainingResult[DebiasOptions]):
+    candidates: Frame
+    """The original and each `Method`, on the validation rows."""
+    methods: list[str]
+    """Those of `models`."""
+
+
+def run(task: Task, options: DebiasOptions) -> DebiasResult:
+    from featureuse.analyses.fixing.retrainer import Retrainer
+    from featureuse.models.weights import read_weights
+    from featureuse.training import debias, pairs
+    from featureuse.training.splits import TRAINING, VALIDATION
+
+    model, target = task.model, task.output(options.target)
+    assert model.network
+    if task.network.gives_probabilities or (model.network.activation == "none" and len(model.classes) > 1):
+        raise InputError("Retraining needs a model that puts out logits. Use featureuse.training in your own loop.")
+    edit, finding = _edit_for_pairs(task, options), options.target if model.has_findings else None
+    codes, column = classes_of(task, finding).codes, task.state.column(options.feature)
+    if not edit and (obstacle := hopeless(column, task.state.dataset.labels.codes)):
+        raise InputError(obstacle)
+    bias, parts = debias.bias_of(column), split(task, options, codes, task.state.held_out(model))
+    network, output = load_network(task.state.study, model), target if finding else None
+    usual = pairs.SCHEDULE if edit else None
+    retrainer = Retrainer(task, options, network, task.embedding_key, codes, parts, bias, output, usual)
+    outputs, files = {ORIGINAL: retrainer.original_outputs()}, {}
+    earlier = read_weights(task.state.study.path(model.network.retrained)) if model.network.retrained else {}
+    for name, schedule in (
+        {PAIRS: pairs.SCHEDULE} if edit else debias.candidates(retrainer.schedule, options.weights)
+    ).items():
+        if edit:
+            tensors, outputs[name] = retrainer.train_on_pairs(
+                name, Editor(task, edit, options.feature, parts == TRAINING)
+            )
+        else:
+            tensors, outputs[name] = retrainer.train(name, schedule, bias.penalty(options.penalty))
+        files[name] = retrainer.keep(earlier | tensors)
+
+    rows = retrainer.rows(VALIDATION)
+    scores = {name: activate(raw[:, [target]] if finding else raw, "softmax") for name, raw in outputs.items()}
+    table = pd.DataFrame(
+        {"Method": name, **debias.accuracies(decided(scores[name]), codes[rows], bias.levels[rows])} for name in scores
+    )
+    strengths = _strengths(task, column, rows, list(np.hstack(list(scores.values())).T))
+    if np.isnan(strengths).all() and not edit:
+        raise InputError("Reliance cannot be measured on the validation rows. Give them a larger share.")
+    table.insert(1, "Reliance", pd.DataFrame(strengths.reshape(len(scores), -1)).max(axis=1))
+    best = table["Method"][debias.proposal(*table[["Reliance", "Mean over groups", "Worst group"]].to_numpy().T)]
+    methods, models = sorted(files, key=lambda name: name != best), []
+    for name in methods:
+        new = model.model_copy(deep=True)
+        assert new.network
+        new.name, new.derived_from = f"{model.name}, {name.lower()}", model.name
+        new.network.retrained, new.trained_on.also = files[name], retrainer.seen
+        models.append(ProposedModel(model=new, comparison={"target": options.target, "feature": options.feature}))
+    return DebiasResult(candidates=table, methods=methods, models=models, **retrainer.record())
+
+
+def _strengths(task: Task, column: Column, rows: Ints, scores: list[Floats]) -> Floats:
+    names = [f"score {number}" for number in range(len(scores))]
+    table = pd.DataFrame(dict(zip(names, scores, strict=True)))
+    table = table.assign(label=task.state.dataset.labels.codes[rows], feature=column.values[rows])
+    kinds = {"label": "category", "feature": f"angle:{column.period}" if column.kind == "angle" else column.kind}
+    question = Question.checked(table, "label", names, "feature", None, kinds, ())
+    verdicts = answer(question, Rules.checked(None, "combined", 0.01, "fdr", 0), silent).verdicts
+    return verdicts["strength"].to_numpy()
+
+
+def _edit_for_pairs(task: Task, options: DebiasOptions) -> str | None:
+    """None where the penalties are to be used. Settings that only they have ask for them."""
+    edits = task.state.edits_of(options.feature)
+    if options.method == "pairs" and not edits:
+        raise InputError(f"No edit moves '{options.feature}', so there are no pairs to train on. Use the penalties.")
+    own = options.model_dump(include={"part", "penalty", "weights"}, exclude_defaults=True)
+    return edits[0] if edits and (options.method or ("penalties" if own else "pairs")) == "pairs" else None
+
+
+def seconds(task: Task, options: DebiasOptions) -> float:
+    """From the time of one small batch. Learning from an image costs about three times as much as scoring it."""
+    from featureuse.training import debias, pairs
+
+    pixels = task.pixels(task.rows(8))
+    task.network(pixels[:2])
+    start = time.perf_counter()
+    task.network(pixels).cpu()
+    each, images = (time.perf_counter() - start) / len(pixels), task.state.held_out(task.model).sum()
+    if _edit_for_pairs(task, options):
+        steps = (options.epochs or pairs.SCHEDULE.epochs) * pairs.SCHEDULE.most_steps
+        return each * (4 * steps * pairs.SCHEDULE.batch + 3 * images)
+    epochs = (options.epochs or debias.SCHEDULES["network"].epochs) * (options.part == "network")
+    return each * images * (1 + 1.5 * epochs * (2 + len(options.weights)))
+
+
+def follow_up(study: StudyFolder, options: DebiasOptions, result: Result[Any]) -> None:
+    if options.add_best and isinstance(result, DebiasResult):
+        add_proposed(study, result.models[0])
+
+
+@draw.register
+def _blocks(result: DebiasResult, names: Names) -> list[Block]:
+    table = result.candidates
+    original, best = table.iloc[0], table.set_index("Method").loc[result.methods[0]]
+    figure = charts.curves(table, "Reliance", "Balanced accuracy", "Method", joined=False)
+    several = len(result.methods) > 1
+    return [
+        blocks.finding(
+            f"On the validation images, “{best.name}” {'does best. It ' if several else ''}takes the reliance from "
+            f"{original['Reliance']:.2f} to {best['Reliance']:.2f}, and the worst group's accuracy from "
+            f"{percent(original['Worst group'])} to {percent(best['Worst group'])}. The test images played no part "
+            "in this."
+        ),
+        *([blocks.chart("Top left is best", figure.update_traces(marker_size=13))] if several else []),
+        Grid("candidates", table),
+        *(
+            Offer(f"Add “{name}”", model, name == best.name)
+            for name, model in zip(result.methods, result.models, strict=True)
+        ),
+        blocks.note(
+            "Reliance is the strongest link of any score to the feature. A group is one label at one level of the "
+            "feature."
+        ),
+        *training_record(result),
+    ]
+
+
+KIND = Kind(
+    name="debias",
+    title="Debiasing",
+    description="Retrains the model so that it no longer relies on the feature.",
+    seconds=seconds,
+    follow_up=follow_up,
+    added=("method", "add_best"),
+    options=DebiasOptions,
+    result=lambda _: DebiasResult,
+    run=run,
+    subject=("feature",),
+)

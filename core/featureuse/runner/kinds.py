@@ -1,0 +1,37 @@
+"""The table of analyses. docs/api.md lists their options and results."""
+
+from typing import Any
+
+from featureuse._base.methods import MethodTable
+from featureuse.analyses.attacking import attack, resemblance, tau0
+from featureuse.analyses.comparing import agreement, classes, differences, robustness
+from featureuse.analyses.confirming import intervention, tcav
+from featureuse.analyses.discovering import drsa, maximise, near_copies, neighbours, saliency_check, scan, spray
+from featureuse.analyses.fixing import baseline, checkpoints, comparison, debias
+from featureuse.analyses.kind import Kind
+from featureuse.experiments import analysis as experiment
+
+KINDS: MethodTable[Kind[Any]] = MethodTable(
+    "analysis",
+    scan.KIND,
+    near_copies.KIND,
+    saliency_check.KIND,
+    drsa.KIND,
+    spray.KIND,
+    neighbours.KIND,
+    maximise.KIND,
+    tcav.KIND,
+    intervention.KIND,
+    attack.KIND,
+    tau0.KIND,
+    resemblance.KIND,
+    debias.KIND,
+    comparison.KIND,
+    baseline.KIND,
+    checkpoints.KIND,
+    differences.KIND,
+    agreement.KIND,
+    classes.KIND,
+    robustness.KIND,
+    experiment.KIND,
+)

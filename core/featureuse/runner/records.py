@@ -1,0 +1,252 @@
+"""An analysis of a study: finding its result only while that is current, and computing it."""
+
+import json
+import re
+import shutil
+import traceback
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from featureuse._base.cluster import HERE, Machine
+from featureuse._base.errors import Cancelled, InputError, checked
+from featureuse._base.files import file_hash, value_hash, write_bytes
+from featureuse._base.progress import Progress, silent
+from featureuse.analyses.kind import Kind
+from featureuse.analyses.options import FEATURES, PATHS, Options
+from featureuse.analyses.result import Context, Result
+from featureuse.analyses.task import Task
+from featureuse.data.export import write_copy
+from featureuse.models.spec import WEIGHT_SUFFIXES
+from featureuse.runner import format_1
+from featureuse.runner.kinds import KINDS
+from featureuse.study import hashes
+from featureuse.study.cache import Store
+from featureuse.study.columns import network_key
+from featureuse.study.edits import EDIT_TITLES
+from featureuse.study.folder import StudyFolder
+from featureuse.study.jobs import Job
+from featureuse.study.settings import Analysis, Model
+from featureuse.study.snapshot import Snapshot, frame_key
+
+RESULT = "result.json"
+CANCELLED = "It was cancelled."
+
+
+def subject_of(analysis: Analysis) -> list[str]:
+    """What tells it from the study's other analyses."""
+    values = [analysis.model]
+    if kind := KINDS.get(analysis.kind):
+        values += [analysis.options.get(name, kind.options.model_fields[name].default) for name in kind.subject]
+    return [analysis.kind, *(value for value in values if isinstance(value, str))]
+
+
+def put_analysis(study: StudyFolder, analysis: Analysis, *, remove: bool = False) -> None:
+    with study.editing() as settings:
+        others = [other for other in settings.analyses if subject_of(other) != subject_of(analysis)]
+        settings.analyses = others if remove else [*others, analysis]
+    Job(study.folder).release(_name(subject_of(analysis)))
+
+
+def _name(subject: list[str]) -> str:
+    return re.sub(r"[^\w]+", "-", " ".join(subject))[:60] + f"-{value_hash(subject)[:4]}"
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    state: Snapshot
+    analysis: Analysis
+
+    @property
+    def kind(self) -> Kind[Any]:
+        return KINDS.pick(self.analysis.kind)
+
+    @property
+    def title(self) -> str:
+        name, *rest = subject_of(self.analysis)
+        options, names = self.analysis.options, self.state.names
+        titles = {options.get(key): names.label(options[key]) for key in ("target", "finding") if options.get(key)}
+        titles |= {options[key]: names.feature(options[key]) for key in FEATURES if options.get(key)}
+        titles |= {options["edit"]: EDIT_TITLES.get(options["edit"], "")} if "edit" in options else {}
+        rest = [
+            *rest[: bool(self.analysis.model)],
+            *(titles.get(one, one) for one in rest[bool(self.analysis.model) :]),
+        ]
+        return ": ".join(filter(None, [KINDS[name].title if name in KINDS else name, ", ".join(rest)]))
+
+    @property
+    def name(self) -> str:
+        return _name(subject_of(self.analysis))
+
+    @property
+    def folder(self) -> Path:
+        # Release 4dd9fc7 kept one attack a model, whichever finding it was about.
+        plain = self.analysis.model_copy(update={"options": self.analysis.options | {"finding": None}})
+        own, shared = (
+            self.state.study.folder / "results" / "analyses" / _name(subject_of(one)) for one in (self.analysis, plain)
+        )
+        with suppress(OSError, InputError):
+            if shared != own and not own.exists() and self.key.encode() in (shared / RESULT).read_bytes():
+                return shared
+        return own
+
+    @cached_property
+    def options(self) -> Options:
+        return checked(self.kind.options, self.analysis.options, f"The settings of '{self.kind.title}'")
+
+    @property
+    def model(self) -> Model | None:
+        return None if self.analysis.model is None else self.state.model(self.analysis.model)
+
+    @cached_property
+    def key(self) -> str:
+        """Of all that the result depends on. Saved results carry it, so what it is made of must not change."""
+        state, chosen = self.state, self.options.model_dump()
+        chosen = {name: value for name, value in chosen.items() if value is not None or name not in self.kind.added}
+        if obstacle := self.kind.obstacle(self.model):
+            raise InputError(obstacle)
+        for name in PATHS:
+            if chosen.get(name):
+                chosen[name] = _content(state.study.path(chosen[name]))
+        inputs: list[object] = [state.data_key] if state.settings.data.tables and self.kind.needs_data else []
+        for name in filter(None, map(chosen.get, FEATURES)):
+            inputs.append(frame_key(state.feature(name).values))
+        if self.kind.all_features:
+            inputs += [
+                [frame_key(state.feature(name).values) for name in state.feature_names],
+                state.settings.audit.model_dump(exclude={"tolerance", "unconditional", "random_check"}),
+            ]
+        if self.kind.counts_flips and (decision := state.settings.decision) and decision.classes == [chosen["target"]]:
+            inputs.append(str(decision))
+        if column := chosen.get("column"):
+            inputs.append(frame_key(state.dataset.column(column).to_frame()))
+        for model in state.sources_of(self.model) if self.model else []:
+            if isinstance(part := state.models[model.name], InputError):
+                raise part
+            network = model.network and [network_key(state.study, model, state.settings.seed), model.network.activation]
+            held_out = value_hash(state.held_out(model).tobytes().hex())
+            inputs.append([model.name, model.classes, model.stands_for, held_out, network])
+            if self.kind.of_scores:
+                inputs += [frame_key(part.values.round(4)), str(state.settings.decision)]
+        return value_hash(self.kind.name, self.kind.version, chosen, state.settings.seed, inputs)
+
+    @property
+    def result(self) -> Result[Any] | None:
+        """None unless it matches the current inputs."""
+        found = self._saved_in(self.folder)
+        if found is None and KINDS.get(self.analysis.kind) and self.kind.all_features:
+            with suppress(InputError):  # from before a filter or a feature was changed, and changed back
+                return self._saved_in(self._store.folder)
+        return found
+
+    def _saved_in(self, folder: Path) -> Result[Any] | None:
+        with suppress(InputError, OSError, ValueError, KeyError, TypeError):
+            file = folder / RESULT
+            key, saved = _read(self.state.study, file, hashes.stamp(file), self.kind.result(self.options))
+            if key == self.key:
+                return self._placed(saved)
+        return None
+
+    def _placed(self, result: Result[Any]) -> Result[Any]:
+        placed = result.model_copy()
+        placed._context = Context(self.analysis.model or "", self.options, self.state.names, self.folder)
+        return placed
+
+    @property
+    def failure(self) -> str | None:
+        try:
+            return Job(self.state.study.folder).held(self.name, self.key)
+        except InputError as error:
+            return str(error)
+
+    def hold(self, reason: str) -> None:
+        """Stop it, and keep it from starting until it is asked for again."""
+        with suppress(InputError):  # without a key, it cannot run anyway
+            Job(self.state.study.folder).hold(self.name, self.key, reason)
+
+    @property
+    def missing(self) -> bool:
+        return self.failure is None and self._saved_in(self.folder) is None
+
+    @property
+    def _store(self) -> Store:
+        return Store(self.state.study.folder, self.key)
+
+    @property
+    def curves(self) -> pd.DataFrame | None:
+        """Of a training that is under way."""
+        with suppress(InputError, OSError, ValueError):
+            return pd.read_json(self._store.folder / "work" / "curves.json")
+        return None
+
+    def _task(self, progress: Progress = silent, machine: Machine = HERE) -> Task:
+        return Task(self.state, self.model, progress, machine, self.folder, self._store.folder / "work", saved_results)
+
+    def seconds(self) -> float | None:
+        """About how long it will take, where that is minutes."""
+        return _seconds(self.state, self.analysis.model_dump_json()) if self.kind.seconds else None
+
+    def computed(self, progress: Progress = silent, machine: Machine = HERE) -> Result[Any]:
+        """Now, and without saving it."""
+        return self._placed(self.kind.run(self._task(progress, machine), self.options))
+
+    def compute(self, progress: Progress, machine: Machine) -> None:
+        task = self._task(progress, machine)
+        try:
+            result = self._saved_in(self._store.folder) or self.kind.run(task, self.options)
+        except InputError as error:
+            return self.hold(str(error))
+        except Cancelled:
+            raise
+        except OSError as error:
+            return self.hold(f"{error}. Check the path, its permissions and the free space.")
+        except Exception as error:  # the other analyses go on
+            traceback.print_exc()
+            return self.hold(Job(self.state.study.folder).unexpected(error))
+        for name in {file.stem for file in self.folder.glob("*.csv")} | result.tables.keys():
+            write_copy(self.folder / f"{name}.csv", result.tables.get(name))
+        for folder in [self.folder, *([self._store.folder] if self.kind.all_features else [])]:
+            write_bytes(folder / RESULT, f'{{"key": "{self.key}", "result": {result.model_dump_json()}}}'.encode())
+        if self.kind.follow_up:
+            self.kind.follow_up(self.state.study, self.options, result)
+        shutil.rmtree(task.work, ignore_errors=True)
+
+
+def records(state: Snapshot, *kinds: str) -> list[Record]:
+    """Of these kinds, or of all."""
+    return [Record(state, analysis) for analysis in state.settings.analyses if not kinds or analysis.kind in kinds]
+
+
+def saved_results(state: Snapshot) -> list[Result[Any]]:
+    return [found for record in records(state) if (found := record.result)]
+
+
+def at_once(state: Snapshot, kind: str, model: str | None = None, **options: Any) -> Result[Any]:
+    """The result of an analysis that is not saved, since it only reads what the study has."""
+    return Record(state, Analysis(kind=kind, model=model, options=options)).computed()
+
+
+def _content(path: Path) -> str:
+    if path.is_file():
+        return file_hash(path)
+    weights = sorted(file for file in path.glob("*") if file.suffix in WEIGHT_SUFFIXES)
+    return "".join(map(hashes.stamp, weights or [path]))
+
+
+@lru_cache(maxsize=32)
+def _read(study: StudyFolder, file: Path, stamp: str, kind: type[Result[Any]]) -> tuple[str, Result[Any]]:
+    saved = json.loads(file.read_bytes())
+    if "blocks" in saved:
+        return saved["key"], format_1.migrated(kind, saved["blocks"], study)
+    return saved["key"], kind.model_validate(saved["result"])
+
+
+@lru_cache(maxsize=16)
+def _seconds(state: Snapshot, analysis: str) -> float:
+    record = Record(state, Analysis.model_validate_json(analysis))
+    assert record.kind.seconds
+    return record.kind.seconds(record._task(), record.options)
