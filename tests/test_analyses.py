@@ -105,9 +105,9 @@ def test_tcav_and_the_saliency_check(opened):
 
 def test_maps_are_kept_and_the_command_draws_the_same(study, cli, tmp_path, monkeypatch):
     state = snapshot(study)
-    heat, _ = saliency.saliency_map(state, state.model("fair"), "nevus", 0, "lrp")
+    heat, _ = saliency.saliency_map(state, state.settings.model("fair"), "nevus", 0, "lrp")
     monkeypatch.setattr(saliency, "loaded", None)
-    assert (saliency.saliency_map(state, state.model("fair"), "nevus", 0, "lrp")[0] == heat).all()
+    assert (saliency.saliency_map(state, state.settings.model("fair"), "nevus", 0, "lrp")[0] == heat).all()
     files = study.folder / "files"
     command = ["explain", files / "images" / "IMG_0000.jpg", "--model", files / "fair.safetensors", "--size", 48]
     command += ["--classes", "melanoma,nevus", "--method", "lrp", "--target"]

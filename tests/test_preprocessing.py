@@ -140,7 +140,9 @@ def misread(tmp_path):
 def test_own_scores_find_the_normalisation_and_then_agree(misread, tmp_path):
     def compared():
         state = snapshot(misread)
-        return preprocessing_search.against_own_scores(state, state.model("net"), tmp_path / "mine.csv", silent)
+        return preprocessing_search.against_own_scores(
+            state, state.settings.model("net"), tmp_path / "mine.csv", silent
+        )
 
     better = compared().better
     assert better.pixel_format == "bgr255"

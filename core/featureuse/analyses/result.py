@@ -16,10 +16,10 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidat
 
 from featureuse._base.errors import InputError
 from featureuse.analyses.options import Options
+from featureuse.data.names import Names
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Chart, Grid, Pictures
 from featureuse.figures.html import as_html
-from featureuse.usage.names import Names
 
 Chosen = TypeVar("Chosen", bound=Options)
 

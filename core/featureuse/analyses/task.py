@@ -123,11 +123,8 @@ class Task:
         """Without a mask, a lesion is outlined automatically; in other images, nothing is."""
         name, image, mask = self.files.loc[row, ["id", "image", "mask"]]
         mask = mask if isinstance(mask, str) else None
-        return Sample(name, image, mask, find_lesion=mask is None and self._shows_lesions)
-
-    @cached_property
-    def _shows_lesions(self) -> bool:
-        return self.state.modality in ("dermoscopy", None)
+        modality = self.state.dataset.modality
+        return Sample(name, image, mask, find_lesion=mask is None and (modality is None or modality.finds_outlines))
 
     def picture(self, row: int) -> Image.Image:
         try:
@@ -144,7 +141,9 @@ class Task:
         from featureuse.models.predict import predict
 
         if model.ensemble:
-            members = [self.scores(self.state.model(name), images)[model.classes] for name in model.ensemble.members]
+            members = [
+                self.scores(self.state.settings.model(name), images)[model.classes] for name in model.ensemble.members
+            ]
             return pd.DataFrame(aggregated(np.stack(members), model.ensemble.aggregate), columns=model.classes)
         network = self.network_of(model)
         batches = predict([network], images, machine=Machine(self.machine.device), seed=self.seed)

@@ -11,20 +11,19 @@ import plotly.graph_objects as go
 from featureuse._base.errors import AuditWarning, InputError, listing, unknown
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import to_listener
+from featureuse.answer.summary import summaries
 from featureuse.data.findings import Blank, Uncertain
+from featureuse.data.names import Names, Wording
 from featureuse.features.scorers import SCORERS
 from featureuse.figures import blocks
 from featureuse.figures.cell import score_against_feature
 from featureuse.figures.html import as_html
 from featureuse.figures.matrix import matrix
 from featureuse.figures.style import TEMPLATE
-from featureuse.study import vocabulary
 from featureuse.study.results import Results
-from featureuse.study.summary import summaries
 from featureuse.usage import details, gate, harm, random_check
 from featureuse.usage.answer import Answer, answer, unconditional
 from featureuse.usage.drivers import Drivers, as_public, find_drivers
-from featureuse.usage.names import Names, Wording
 from featureuse.usage.question import Question, Rules
 from featureuse.usage.verdicts import USED
 
@@ -99,7 +98,7 @@ class AuditResult:
         if features is None and self._results:
             known = [one for one in self._results.state.settings.features if one.name in self._answer.question.features]
             features = [one.name for one in known if one.role == "unwanted"] or [
-                one.name for one in known if vocabulary.proposed_role(one) == "unwanted"
+                one.name for one in known if one.proposed_role == "unwanted"
             ]
         cells = self._rows("feature", features)
         cells = cells.join(gate.judge(self._answer, cells, tolerance))

@@ -81,7 +81,7 @@ def scan(
         record = Record(state, Analysis(kind="scan", model="the model", options={"known": features}))
         found = record.computed(to_listener, machine)
         assert isinstance(found, ScanResult)
-        columns = dict(zip(state.model("the model").columns, predictions, strict=True))
+        columns = dict(zip(state.settings.model("the model").columns, predictions, strict=True))
         found.candidates["prediction"] = found.candidates["prediction"].map(columns)
         found.values = _in_every_image(state, found, machine)
         return found

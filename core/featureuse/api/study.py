@@ -408,7 +408,7 @@ class Study:
             (2, 48, 48)
         """
         state = self._state
-        chosen, ids = state.model(model), [ids] if isinstance(ids, str) else list(ids)
+        chosen, ids = state.settings.model(model), [ids] if isinstance(ids, str) else list(ids)
         if chosen.network is None:
             raise InputError(f"'{model}' is only scores here. Saliency maps need the model itself.")
         rows = state.rows_with_images(ids)

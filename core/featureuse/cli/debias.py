@@ -16,7 +16,6 @@ from featureuse.runner.run import compute
 from featureuse.study import findings, models
 from featureuse.study.folder import StudyFolder
 from featureuse.study.results import current_results
-from featureuse.study.snapshot import snapshot
 
 Values = Annotated[list[str] | None, typer.Option(metavar="VALUE", help="Of the --split column. Repeatable.")]
 
@@ -52,7 +51,7 @@ def debias(
     """Retrain a model against a feature, add the best result to the study, and audit it on the test rows."""
 
     opened, folder = featureuse.Study(study), StudyFolder.open(study)
-    original = snapshot(folder).model(model)
+    original = folder.settings().model(model)
     check_output(out, *(original.network.with_paths(folder.path).contents() if original.network else []))
     if target is None:
         cells = current_results(compute(folder, Machine(device), retry=False)).audit.verdicts
@@ -73,5 +72,5 @@ def debias(
     comparison = opened.analyse("comparison", model=new, **shared)
     typer.echo(f"{candidates}\n\nIt is in the study as '{new}'.\n{comparison}")
     if out:
-        write_bytes(out, models.as_safetensors(folder, snapshot(folder).model(new)))
+        write_bytes(out, models.as_safetensors(folder, folder.settings().model(new)))
         say(f"Wrote the weights to {out}")

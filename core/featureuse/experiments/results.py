@@ -7,9 +7,9 @@ import pandas as pd
 from featureuse.analyses.attacking.resemblance import RunDetails, resemblance_chart, resemblance_findings, run_details
 from featureuse.analyses.attacking.tau0 import Tau0Result, tau0_blocks
 from featureuse.analyses.result import Frame, Picture, Result, draw
+from featureuse.data.names import Names
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Grid
-from featureuse.usage.names import Names
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 
 

@@ -24,14 +24,53 @@ class Edit(Method[Callable[[Sample, float], Pixels]]):
     unit: str = ""
     moves: tuple[str, ...] = ()  # the scorers whose value it changes
     graded: bool = False  # whether any strength can be had, so that it can follow a feature's range
+    specialised: bool = False  # it fits only the modalities that list it
 
 
-EDITS = MethodTable(
+@dataclass(frozen=True)
+class Donor:
+    """An image that has a feature, and its place there."""
+
+    image: Pixels
+    place: Pixels
+    rng: np.random.Generator | None  # mirrors it at random. Without one, it stays where it is
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a feature lies. Each is slow to find, and is found only when it is asked for."""
+
+    here: Callable[[], Pixels]
+    donor: Callable[[], Donor]
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlacedEdit(Method[Callable[[Sample, Placement], Pixels]]):
+    """It moves any feature that has a place in the image, such as a ruler."""
+
+    adds: bool  # then it is made in the images without the feature, and otherwise in those with it
+
+
+EDITS: MethodTable[Edit | PlacedEdit] = MethodTable(
     "edit",
+    PlacedEdit(
+        name="paste",
+        title="Paste it on images without it",
+        description="It is cut from images that have it, and pasted on those that do not.",
+        load=lambda: paste,
+        adds=True,
+    ),
+    PlacedEdit(
+        name="paint_out",
+        title="Paint it out",
+        description="Where it lies, the image is filled in from the surroundings.",
+        load=lambda: paint_out,
+        adds=False,
+    ),
     Edit(
         name="paste_patch",
         title="Paste a patch",
-        description="A coloured disc in the corner farthest from the lesion.",
+        description="A coloured disc in the corner farthest from the $region.",
         load=lambda: paste_patch,
         strengths=(1, 2, 4, 8),
         unit="Patch, % of the image",
@@ -78,6 +117,7 @@ EDITS = MethodTable(
         strengths=(-12, -6, 6, 12),
         unit="Change of lightness, of 100",
         moves=("ita", "skin_color"),
+        specialised=True,
         graded=True,
     ),
     Edit(
@@ -93,7 +133,7 @@ EDITS = MethodTable(
     Edit(
         name="dark_corners",
         title="Darken the corners",
-        description="The round shadow of a dermatoscope's tube.",
+        description="The shadow of a round lens or tube.",
         load=lambda: dark_corners,
         strengths=(25, 50),
         unit="Share of the corners in %",
@@ -103,28 +143,29 @@ EDITS = MethodTable(
     Edit(
         name="colour_variety",
         title="Change the variety of colours",
-        description="Spreads the lesion's colours out from their mean, or draws them in.",
+        description="Spreads the $region's colours out from their mean, or draws them in.",
         load=lambda: colour_variety,
         strengths=(-50, -25, 50, 100),
         unit="Change in %",
         moves=("hue_variance", "color_volume"),
+        specialised=True,
         graded=True,
     ),
     Edit(
         name="hide_lesion",
-        title="Hide the lesion",
-        description="The lesion takes the colour of the skin around it.",
+        title="Hide the $region",
+        description="The $region takes the colour around it.",
         load=lambda: hide_lesion,
     ),
     Edit(
         name="hide_background",
         title="Hide the background",
-        description="All but the lesion takes the skin's usual colour.",
+        description="All but the $region takes the usual colour around it.",
         load=lambda: hide_background,
     ),
     Edit(
         name="symmetry",
-        title="Mirror the lesion",
+        title="Mirror the $region",
         description="One half replaces the other, across the long axis and then the short one.",
         load=lambda: symmetry,
         strengths=(1, 2),
@@ -132,6 +173,18 @@ EDITS = MethodTable(
         moves=("asymmetry", "symmetry_axes", "abcd_score"),
     ),
 )
+
+
+def paste(sample: Sample, placement: Placement) -> Pixels:
+    try:
+        spared = sample.image_mask
+    except Missing:
+        spared = None
+    return transplant(sample.image, placement.donor(), spared)
+
+
+def paint_out(sample: Sample, placement: Placement) -> Pixels:
+    return painted_out(sample.image, placement.here())
 
 
 def paste_patch(sample: Sample, percent: float) -> Pixels:
@@ -159,17 +212,16 @@ def painted_out(image: Pixels, place: Pixels) -> Pixels:
     return cv2.inpaint(image, _grown(place), 3, cv2.INPAINT_TELEA)
 
 
-def transplant(
-    image: Pixels, donor: Pixels, place: Pixels, rng: np.random.Generator | None, lesion: Pixels | None
-) -> Pixels:
-    """With `rng` it is mirrored at random, in a way that covers little of the lesion."""
-    size = image.shape[1::-1]
-    donor, weight = (cv2.resize(one, size, interpolation=cv2.INTER_AREA) for one in (donor, place.astype(np.float32)))
-    ways = [np.s_[:: 1 - 2 * (way % 2), :: 1 - 2 * (way // 2)] for way in (rng.permutation(4) if rng else [0])]
+def transplant(image: Pixels, donor: Donor, spared: Pixels | None = None) -> Pixels:
+    """Of the ways to mirror it, the first that covers least of the mask `spared`."""
+    layers = donor.image, donor.place.astype(np.float32)
+    pixels, weight = (cv2.resize(layer, image.shape[1::-1], interpolation=cv2.INTER_AREA) for layer in layers)
+    order = donor.rng.permutation(4) if donor.rng else [0]
+    ways = [np.s_[:: 1 - 2 * (way % 2), :: 1 - 2 * (way // 2)] for way in order]
     way = (
-        ways[0] if lesion is None else min(ways, key=lambda way: round((weight[way] * lesion).sum() / weight.sum(), 1))
+        ways[0] if spared is None else min(ways, key=lambda way: round((weight[way] * spared).sum() / weight.sum(), 1))
     )
-    return (image + weight[way][..., None] * (donor[way].astype(np.float32) - image)).round().astype(np.uint8)
+    return (image + weight[way][..., None] * (pixels[way].astype(np.float32) - image)).round().astype(np.uint8)
 
 
 def harmless(image: Pixels, edited: Pixels) -> Pixels:
@@ -251,7 +303,7 @@ def symmetry(sample: Sample, axes: float) -> Pixels:
         mirror = np.eye(2) - 2 * np.outer(normal, normal)
         matrix = np.c_[mirror, centre - mirror @ centre]
         mirrored, its_mask = (
-            cv2.warpAffine(one, matrix, mask.shape[::-1], borderMode=cv2.BORDER_REFLECT) for one in (image, mask)
+            cv2.warpAffine(layer, matrix, mask.shape[::-1], borderMode=cv2.BORDER_REFLECT) for layer in (image, mask)
         )
         half = (columns - centre[0]) * normal[0] + (rows - centre[1]) * normal[1] > 0
         image, mask = _blend(image, mirrored, _grown(mask | its_mask) * half), np.where(half, its_mask, mask)
@@ -261,7 +313,7 @@ def symmetry(sample: Sample, axes: float) -> Pixels:
 def _skin(sample: Sample) -> Pixels:
     outside = sample.image[sample.image_mask == 0]
     if len(outside) < 0.02 * sample.image_mask.size:
-        raise Missing("The lesion fills the image, so there is no skin to take a colour from.")
+        raise Missing("The mask fills the image, so there is nothing around it to take a colour from.")
     return np.median(outside, axis=0)
 
 

@@ -48,7 +48,7 @@ def learn(embeddings: np.ndarray, positive: Bools, negative: Bools, groups: pd.S
     counts = [groups[side].nunique() for side in (positive, negative)]
     if min(counts) < FEWEST:
         raise InputError(
-            f"Mark at least {FEWEST} different lesions that show it and {FEWEST} that do not. "
+            f"Mark at least {FEWEST} unrelated images that show it and {FEWEST} that do not. "
             f"So far there are {counts[0]} and {counts[1]}."
         )
     centre, spread = embeddings.mean(axis=0), embeddings.std(axis=0) + 1e-6

@@ -10,6 +10,7 @@ from featureuse._base.arrays import Pixels
 from featureuse._base.errors import InputError, checked
 from featureuse._base.files import value_hash
 from featureuse._base.lazy import cached_property
+from featureuse.data.names import Nouns
 from featureuse.features import plugins
 from featureuse.features.options import PATH_OPTIONS, FeatureOptions, Patches
 from featureuse.features.sample import Sample
@@ -29,7 +30,9 @@ class Recipe:
 
     @classmethod
     def checked(cls, scorer: Scorer, options: Mapping[str, Any], has_masks: bool) -> "Recipe":
-        return cls(scorer, checked(scorer.settings, options, f"The settings of '{scorer.title}'"), has_masks)
+        return cls(
+            scorer, checked(scorer.settings, options, f"The settings of '{Nouns().fill(scorer.title)}'"), has_masks
+        )
 
     @cached_property
     def _plugin(self) -> plugins.UsersFunction | None:

@@ -62,10 +62,10 @@ class Sample:
         mask = self.drawn_mask
         area = cv2.countNonZero(mask)
         if area < SMALLEST_LESION:
-            raise Missing("The mask is empty, or only a few pixels. Draw the lesion in white on black.")
+            raise Missing("The mask is empty, or only a few pixels. Draw the region in white on black.")
         frame = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
         if frame.all() and area < 0.99 * mask.size:
-            raise Missing("The mask looks inverted. Draw the lesion in white on black.")
+            raise Missing("The mask looks inverted. Draw the region in white on black.")
         contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
         return sorted(contours, key=cv2.contourArea, reverse=True)
 
@@ -78,7 +78,7 @@ class Sample:
     def shape(self) -> Pixels:
         """The mask, where it has an outline to measure."""
         if cv2.countNonZero(self.mask) > 0.99 * self.mask.size:
-            raise Missing("The mask fills the frame, so the lesion has no outline to measure.")
+            raise Missing("The mask fills the frame, so there is no outline to measure.")
         return self.mask
 
     @cached_property

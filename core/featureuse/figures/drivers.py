@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
+from featureuse.data.names import ESTIMATED, Names
 from featureuse.figures.style import BLUE, GREY, LINE, ORANGE, color, plain
-from featureuse.usage.names import ESTIMATED, Names
 from featureuse.usage.sentences import percent
 
 MOST_BARS, NAME_LETTERS = 5, 34

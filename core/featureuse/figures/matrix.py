@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 import plotly.graph_objects as go
 
+from featureuse.data.names import Names
 from featureuse.data.scores import Score
 from featureuse.figures.style import BLUE, GREY, LETTER, LINE, ORANGE, PURPLE, color, lines_of, plain, tint
-from featureuse.usage.names import Names
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 
 MARKS = {"positive": ("▲", ORANGE), "negative": ("▼", BLUE), "mixed": ("◆", PURPLE), "by level": ("◆", PURPLE)}

@@ -3,11 +3,11 @@
 import pandas as pd
 
 from featureuse.answer.follow_ups import follow_ups
+from featureuse.answer.summary import Summary, summaries
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Chart, Grid
 from featureuse.figures.drivers import driver_bars
 from featureuse.study.results import Results
-from featureuse.study.summary import Summary, summaries
 
 STEPS = {
     "confirm": "Confirm it by editing the images.",

@@ -12,8 +12,11 @@ import pandas as pd
 from featureuse._base.errors import InputError, counted
 from featureuse._base.files import file_hash
 from featureuse.analyses.result import drawn
+from featureuse.answer.cell import Cell
+from featureuse.answer.summary import Summary, summaries
 from featureuse.data.images import Unreadable
 from featureuse.data.layouts import LAYOUTS
+from featureuse.data.names import uncapitalised
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Chart, Grid
 from featureuse.figures.cell import score_against_feature
@@ -22,13 +25,10 @@ from featureuse.independence.methods import TESTS
 from featureuse.report.answers import answers
 from featureuse.runner.records import at_once, records
 from featureuse.study import findings, saliency
-from featureuse.study.cell import Cell
 from featureuse.study.columns import located
 from featureuse.study.results import Results, results_of
 from featureuse.study.snapshot import Snapshot
-from featureuse.study.summary import Summary, summaries
 from featureuse.usage import gate, harm, random_check
-from featureuse.usage.names import uncapitalised
 from featureuse.usage.sentences import impact_in_words
 from featureuse.usage.verdicts import USED
 

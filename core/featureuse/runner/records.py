@@ -16,6 +16,7 @@ from featureuse._base.cluster import HERE, Machine
 from featureuse._base.errors import Cancelled, InputError, checked
 from featureuse._base.files import file_hash, value_hash, write_bytes
 from featureuse._base.progress import Progress, silent
+from featureuse.analyses.confirming.edit_choice import edit_title
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import FEATURES, PATHS, Options
 from featureuse.analyses.result import Context, Result
@@ -27,7 +28,6 @@ from featureuse.runner.kinds import KINDS
 from featureuse.study import hashes
 from featureuse.study.cache import Store
 from featureuse.study.columns import network_key
-from featureuse.study.edits import EDIT_TITLES
 from featureuse.study.folder import StudyFolder
 from featureuse.study.jobs import Job
 from featureuse.study.settings import Analysis, Model
@@ -71,7 +71,7 @@ class Record:
         options, names = self.analysis.options, self.state.names
         titles = {options.get(key): names.label(options[key]) for key in ("target", "finding") if options.get(key)}
         titles |= {options[key]: names.feature(options[key]) for key in FEATURES if options.get(key)}
-        titles |= {options["edit"]: EDIT_TITLES.get(options["edit"], "")} if "edit" in options else {}
+        titles |= {options["edit"]: edit_title(options["edit"], names.nouns)} if "edit" in options else {}
         rest = [
             *rest[: bool(self.analysis.model)],
             *(titles.get(one, one) for one in rest[bool(self.analysis.model) :]),
@@ -100,7 +100,7 @@ class Record:
 
     @property
     def model(self) -> Model | None:
-        return None if self.analysis.model is None else self.state.model(self.analysis.model)
+        return None if self.analysis.model is None else self.state.settings.model(self.analysis.model)
 
     @cached_property
     def key(self) -> str:

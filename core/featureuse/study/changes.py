@@ -18,12 +18,13 @@ from featureuse.data.export import csv_bytes
 from featureuse.data.filters import Filter
 from featureuse.data.kinds import read_column, split_kind
 from featureuse.data.layouts import recognise
+from featureuse.data.modalities import ANY, MODALITIES
+from featureuse.data.names import joined
 from featureuse.data.tables import TABLE_SUFFIXES, read_table
 from featureuse.features.ratings import read_ratings
-from featureuse.features.scorers import DEFINABLE, SCORERS, Role
+from featureuse.features.scorers import DEFINABLE, SCORERS, Role, Scorer
 from featureuse.study.dataset import Dataset, load_dataset, table_of
 from featureuse.study.folder import StudyFolder
-from featureuse.study.modality import MODALITIES, fits
 from featureuse.study.renames import follow_renames
 from featureuse.study.settings import Audit, Data, Feature, Settings, TableFile, free_name
 from featureuse.study.snapshot import Snapshot
@@ -213,13 +214,8 @@ def feature_named(
         if name not in SCORERS:
             raise unknown("column or scorer", name, [*state.dataset.frame, *SCORERS])
         scorer = name
-    if scorer and scorer in SCORERS and state.modality and not fits(SCORERS[scorer], state.dataset, state.modality):
-        suits = state.modality in SCORERS[scorer].modalities
-        cause = "needs masks, since outlines are found only in dermoscopy" if suits else "is made for dermoscopy"
-        raise InputError(
-            f"'{scorer}' {cause}, and this study has {MODALITIES[state.modality].lower()}. Choose another feature or, "
-            "if these images are dermoscopy, set the study's modality to that."
-        )
+    if scorer in SCORERS and state.dataset.modality and (reason := misfit(state.dataset, SCORERS[str(scorer)])):
+        raise InputError(reason)
     if scorer == "rating":
         options = {"file": ratings_file(state.study, name, options.get("levels", ()))} | options
     fields = {"name": name, "scorer": scorer, "role": role, "kind": kind, "options": json.loads(json.dumps(options))}
@@ -321,3 +317,20 @@ def ratings_file(study: StudyFolder, name: str, levels: Collection[str]) -> str:
     if set(read_ratings(study.path(by_name)).values()) & set(levels):
         return by_name
     return f"files/ratings/{value_hash(name, sorted(map(str, levels)))[:12]}.json"
+
+
+def misfit(dataset: Dataset, scorer: Scorer, needs_mask: bool = False) -> str | None:
+    """Why it cannot be measured in the study's kind of images. Until that is known, they count as any images."""
+    modality = dataset.modality or ANY
+    if scorer.specialised and scorer.name not in modality.scorers:
+        cause, fitting = "is made for {}", [other for other in MODALITIES.values() if scorer.name in other.scorers]
+    elif (needs_mask or "mask" in scorer.needs) and not dataset.has_outlines:
+        cause = "needs masks, since outlines are found only in {}"
+        fitting = [other for other in MODALITIES.values() if other.finds_outlines]
+    else:
+        return None
+    cause = cause.format(joined([other.title.lower() for other in fitting]))
+    return (
+        f"'{scorer.name}' {cause}, and this study has {modality.title.lower()}. Choose another feature or, if these "
+        "images are of another kind, set the study's modality."
+    )

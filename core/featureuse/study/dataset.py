@@ -9,12 +9,14 @@ import pandas as pd
 
 from featureuse._base.errors import InputError, listing
 from featureuse._base.files import value_hash
-from featureuse.data import dicom, folders, grey_sets
+from featureuse.data import dicom, folders, grey_sets, modalities
 from featureuse.data.cells import as_text, without_placeholders
 from featureuse.data.grey import GreyRange
 from featureuse.data.join import Joined, join, table_names, unmatched
 from featureuse.data.labels import Labels, about_unlabelled, read_labels
 from featureuse.data.layouts import LAYOUTS
+from featureuse.data.modalities import ANY, MODALITIES, Modality
+from featureuse.data.names import Nouns
 from featureuse.data.tables import Table, read_table
 from featureuse.study.folder import StudyFolder
 from featureuse.study.hashes import stamp
@@ -22,6 +24,7 @@ from featureuse.study.listings import LISTINGS
 from featureuse.study.settings import Data, TableFile
 
 FILE_KINDS = {"image": "images", "mask": "masks"}  # what scorers call a file: the key of its folder
+NAMES_READ = 200  # labels or DICOM headers, to tell the modality
 
 
 def table_of(study: StudyFolder, file: TableFile) -> Table:
@@ -132,6 +135,30 @@ class Dataset:
     def label_warning(self) -> str:
         """Empty unless many rows of the label's table have none."""
         return about_unlabelled(self.labels, self.joined.listed(self.joined.resolve(self.data.label[0])))
+
+    @cached_property
+    def modality(self) -> Modality | None:
+        """The user's answer, or else what the data suggests. None where it does not tell."""
+        if self.data.modality:
+            return MODALITIES[self.data.modality]
+        if found := modalities.by_layout([file.layout for file in self.data.tables]):
+            return found
+        names: list[str] = []
+        with suppress(InputError):
+            names += [*self.frame.columns, *self.joined.ids.dropna().head(1)]
+            names += self.labels.findings[:NAMES_READ]
+        if (found := modalities.by_names(names)) or self.image_files is None:
+            return found
+        headers = dicom.header_table(self.image_files.head(NAMES_READ))
+        return modalities.by_dicom(headers.get("modality", pd.Series()).dropna())
+
+    @property
+    def nouns(self) -> Nouns:
+        return (self.modality or ANY).nouns
+
+    @property
+    def has_outlines(self) -> bool:
+        return "mask" in self.listings or (self.modality or ANY).finds_outlines
 
     @cached_property
     def label_text(self) -> pd.Series:

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from featureuse._base.errors import InputError
+from featureuse.data.modalities import joint_class
+from featureuse.data.names import joined, uncapitalised
 from featureuse.data.scores import Score
-from featureuse.study import vocabulary
 from featureuse.study.settings import Decision, Model
 from featureuse.study.snapshot import Snapshot
 from featureuse.usage.harm import OperatingPoint
-from featureuse.usage.names import joined, uncapitalised
 from featureuse.usage.question import Question
 from featureuse.usage.sentences import percent
 
@@ -43,9 +43,9 @@ def several_findings(state: Snapshot, model: Model) -> bool:
 
 
 def proposal(state: Snapshot, model: Model) -> Decision:
-    """Malignancy, where the classes tell; of findings, the commonest; otherwise the rarest class."""
+    """A joint class such as malignant, where the classes tell; of findings, the commonest; otherwise the rarest class."""
     if not state.dataset.labels.discrete or not (classes := decidable(state, model)):
-        raise InputError(f"No score of '{model.name}' stands for a label, so what it costs patients cannot be counted.")
+        raise InputError(f"No score of '{model.name}' stands for a label, so its mistakes cannot be counted.")
     counts = state.dataset.label_text.value_counts()
     cases = {
         name: counts.reindex(state.labels_meant(model.name, name)).sum()
@@ -55,8 +55,8 @@ def proposal(state: Snapshot, model: Model) -> Decision:
     cases = cases or dict.fromkeys(classes, 1)
     if several_findings(state, model):
         return Decision(classes=[max(cases, key=cases.__getitem__)], sensitivity=USUAL_SENSITIVITY)
-    if malignant := [name for name in classes if name.lower() in vocabulary.MALIGNANT]:
-        return Decision(classes=malignant, name="malignant" if len(malignant) > 1 else None)
+    if joint := joint_class({name: state.names.label(name) for name in classes}):
+        return Decision(classes=joint[1], name=joint[0] if len(joint[1]) > 1 else None)
     return Decision(classes=[min(cases, key=cases.__getitem__)])
 
 

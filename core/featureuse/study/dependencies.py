@@ -27,7 +27,7 @@ def resting_on(state: Snapshot, columns: Collection[str]) -> list[str]:
         lost |= set(more)
     return [
         *(["the true label"] if lost & set(settings.data.label) else []),
-        *(["the lesion or patient id"] if settings.data.group in lost else []),
+        *([f"the {names.nouns.group} id"] if settings.data.group in lost else []),
         *(
             f"the model “{model.name}”"
             for model in settings.models
@@ -70,4 +70,4 @@ def of_removing_model(state: Snapshot, name: str) -> str:
     ensembles = [f"the model “{one.name}”" for one in settings.models if one.ensemble and name in one.ensemble.members]
     analyses = sum(one.model == name for one in settings.analyses)
     own = f"Its {counted(analyses, 'analysis goes', 'analyses go')} with it. " if analyses else ""
-    return own + _waiting([*ensembles, *resting_on(state, state.model(name).columns)])
+    return own + _waiting([*ensembles, *resting_on(state, state.settings.model(name).columns)])

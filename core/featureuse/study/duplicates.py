@@ -31,7 +31,7 @@ def summary(duplicate_images: pd.DataFrame) -> str:
     example = duplicate_images.iloc[0]
     text = (
         f"{counted(len(duplicate_images), 'image is', 'images are')} identical to one with another id, such as "
-        f"'{example['id']}' and '{example['same_as_id']}'. The tests treat each such set as one lesion."
+        f"'{example['id']}' and '{example['same_as_id']}'. The tests treat each such set as one group."
     )
     differing = int((duplicate_images["label"] != duplicate_images["same_as_label"]).sum())
     return text + f" In {differing:,} of them the labels differ: check those." * bool(differing)

@@ -16,7 +16,7 @@ from featureuse.features.formula import Parsed
 from featureuse.features.inputs import Inputs, Rows
 from featureuse.features.options import Examples, Formula, Rating
 from featureuse.features.recipe import Recipe
-from featureuse.features.scorers import SCORERS, scorer_named
+from featureuse.features.scorers import scorer_named
 from featureuse.study.cache import Store
 from featureuse.study.columns import Computed, Origin, cached
 from featureuse.study.dataset import Dataset
@@ -32,10 +32,6 @@ def recipe_of(dataset: Dataset, feature: Feature) -> Recipe:
 
 def inputs_of(dataset: Dataset, recipe: Recipe, seed: int) -> Inputs:
     return recipe.inputs(Rows(dataset.files, dataset.frame, dataset.study.folder, seed))
-
-
-def title_of(feature: Feature) -> str:
-    return SCORERS[feature.scorer].title if feature.scorer and feature.scorer in SCORERS else feature.name
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +66,7 @@ class FeatureColumns:
             raise InputError(f"The study already has a column '{name}'. Remove this feature, and add it again.")
         recipe = recipe_of(dataset, feature)
         for kind in recipe.needs:
-            dataset.require(kind, title_of(feature))
+            dataset.require(kind, feature.name)
         match recipe.options:
             case Formula() as options:
                 return self._formula(name, Parsed(options.formula), (*needed_by, name))

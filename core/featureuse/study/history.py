@@ -6,8 +6,9 @@ from pathlib import Path
 
 from featureuse._base.errors import listing
 from featureuse._base.files import write_bytes
+from featureuse.data.names import Nouns
+from featureuse.features.wording import wording_of
 from featureuse.study.settings import Settings
-from featureuse.study.vocabulary import wording_of
 
 KEPT = 200
 BY_HAND = "Edited study.toml by hand"
@@ -15,7 +16,7 @@ SETTING_WORDS = {
     "adjust_for": "what is adjusted for",
     "alpha": "the error rate",
     "columns": "a column",
-    "group": "the lesion or patient id",
+    "group": "the id that groups the rows",
     "images": "the image folder",
     "masks": "the mask folder",
     "names": "the names of the classes",
@@ -102,7 +103,10 @@ def _parts(settings: Settings) -> dict[str, dict[str, object]]:
     return {
         "table": {Path(table.path).name: table for table in settings.data.tables},
         "model": {model.name: model.model_dump(exclude={"conclusion", "tags"}) for model in settings.models},
-        "feature": {wording_of(feature, settings.data).title: feature for feature in settings.features},
+        "feature": {
+            wording_of(feature.name, feature.scorer, settings.data.columns, Nouns()).title: feature
+            for feature in settings.features
+        },
         "analysis": {
             " of ".join(filter(None, [analysis.kind, analysis.model])): [
                 other for other in settings.analyses if (other.kind, other.model) == (analysis.kind, analysis.model)

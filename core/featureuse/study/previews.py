@@ -12,7 +12,7 @@ from featureuse.data.kinds import Column
 from featureuse.features import overlays, scoring
 from featureuse.features.ratings import rating_order
 from featureuse.features.sample import Missing
-from featureuse.study.features import inputs_of, recipe_of, title_of
+from featureuse.study.features import inputs_of, recipe_of
 from featureuse.study.settings import Feature
 from featureuse.study.snapshot import Snapshot
 
@@ -28,7 +28,7 @@ def previews(state: Snapshot, feature: Feature, rows: Iterable[int]) -> list[Pre
     dataset, rows = state.dataset, list(rows)
     recipe = recipe_of(dataset, feature)
     for kind in recipe.needs:
-        dataset.require(kind, title_of(feature))
+        dataset.require(kind, feature.name)
     inputs = inputs_of(dataset, recipe, state.settings.seed)[0]
     alone = (recipe.scorer.measure or recipe.scorer.plugin) and not recipe.scorer.finish
     result = []

@@ -11,8 +11,8 @@ from featureuse.data.edits import ColumnEdit
 from featureuse.data.findings import is_flag, uncertain_rows
 from featureuse.data.kinds import may_be_codes
 from featureuse.data.labels import read_labels
+from featureuse.data.modalities import MODALITIES
 from featureuse.study import changes
-from featureuse.study.modality import MODALITIES
 from featureuse.study.snapshot import Snapshot
 
 # By setting: the question, what happens without an answer, and each answer's value.
@@ -77,10 +77,10 @@ def unsettled_labels(state: Snapshot) -> dict[str, int]:
 
 
 def about_images(state: Snapshot) -> list[OpenQuestion]:
-    if state.modality or not state.dataset.listings:
+    if state.dataset.modality or not state.dataset.listings:
         return []
     text = "What kind of images are these? Until you say, only features that fit any image are offered."
-    return [_setting(state, text, "modality", {title: name for name, title in MODALITIES.items()})]
+    return [_setting(state, text, "modality", {modality.title: name for name, modality in MODALITIES.items()})]
 
 
 def _about_codes(state: Snapshot) -> list[OpenQuestion]:

@@ -14,6 +14,7 @@ from featureuse._base.errors import InputError
 from featureuse._base.files import value_hash, write_bytes
 from featureuse._base.progress import Progress, silent
 from featureuse.data.export import write_copy
+from featureuse.data.names import ESTIMATED
 from featureuse.data.scores import Score
 from featureuse.independence.methods import TESTS
 from featureuse.study import duplicates
@@ -23,7 +24,6 @@ from featureuse.study.snapshot import Snapshot, frame_key
 from featureuse.usage import details, gate, random_check
 from featureuse.usage.answer import Answer, Owed, answer, unconditional, warnings_of
 from featureuse.usage.drivers import Drivers, as_public, find_drivers
-from featureuse.usage.names import ESTIMATED
 from featureuse.usage.question import Question, Rules, group_codes
 from featureuse.usage.sentences import finding
 from featureuse.usage.shapes import shapes
@@ -189,7 +189,7 @@ class Results:
         for name in (name for name, part in parts.items() if part.origin.estimated):
             wordings[name] = replace(wordings[name], title=wordings[name].title + ESTIMATED)
         names = replace(state.names, features=wordings)
-        models = {name: state.model(name) for name in verdicts["model"].unique()}
+        models = {name: state.settings.model(name) for name in verdicts["model"].unique()}
         families = [{source.name for source in state.sources_of(model)} for model in settings.models]
         related = {name: set().union(*(family for family in families if name in family)) for name in models}
         told = shapes(Answer(verdicts, tests, [], self.question, self.rules, names))
@@ -265,7 +265,7 @@ class Results:
         filters = [condition.rows(frame) for condition in state.settings.audit.filters if condition.column in frame]
         positions = self.question.table.index.get_indexer(frame.index)
         owed = ((positions >= 0) | np.logical_and.reduce([~state.rows, *filters])) & ~training_rows(
-            state.dataset, state.model(model)
+            state.dataset, state.settings.model(model)
         )
         columns = {
             name: self.question.features[name] if name in self.question.unreadable else state.column(name)

@@ -1,22 +1,25 @@
 """What `study.toml` holds. docs/study-format.md describes each key."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from itertools import count
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
+from featureuse._base.errors import unknown
 from featureuse.data.edits import ColumnEdit
 from featureuse.data.filters import Filter
 from featureuse.data.findings import Blank, Uncertain
 from featureuse.data.grey import GreyRange
+from featureuse.data.modalities import MODALITIES, known_column
 from featureuse.data.scores import Score
-from featureuse.features.scorers import Modality, Role
+from featureuse.features.scorers import SCORERS, Role
 from featureuse.models.formats import FORMATS
 from featureuse.models.spec import Aggregate, NetworkSpec
 
 FORMAT = 1
+Named = TypeVar("Named")
 
 
 def free_name(name: str, taken: Collection[str]) -> str:
@@ -47,8 +50,13 @@ class Data(Section):
     columns: dict[str, ColumnEdit] = {}
     names: dict[str, str] = {}  # of classes, by their code
     inputs_cause_label: bool | None = None
-    modality: Modality | None = None  # without one, as the data suggests
+    modality: str | None = None  # without one, as the data suggests
     grey_range: tuple[float, float] | None = None  # black and white, in DICOM and in images of more than 8 bits
+
+    @field_validator("modality")
+    @classmethod
+    def _known_modality(cls, given: str | None) -> str | None:
+        return None if given is None else MODALITIES.pick(given).name
 
     @field_validator("grey_range", mode="before")
     @classmethod
@@ -168,6 +176,15 @@ class Feature(Section):
     kind: str | None = None
     options: dict[str, Any] = {}  # checked on use, so that a mistake in one feature does not close the study
 
+    @property
+    def proposed_role(self) -> Role:
+        """The role that counts until the user has given one."""
+        if self.role:
+            return self.role
+        if self.scorer in SCORERS:
+            return SCORERS[str(self.scorer)].role or "neutral"
+        return "unwanted" if self.options.get("found") or known_column(self.name) else "neutral"
+
 
 class Audit(Section):
     rule: Literal["combined", "majority"] = "combined"
@@ -224,3 +241,15 @@ class Settings(Section):
             if len(set(names)) < len(names):
                 raise ValueError(f"two {what} have the same name")
         return self
+
+    def model(self, name: str) -> Model:
+        return _named("model", name, {model.name: model for model in self.models})
+
+    def feature(self, name: str) -> Feature:
+        return _named("feature", name, {feature.name: feature for feature in self.features})
+
+
+def _named(what: str, name: str, known: Mapping[str, Named]) -> Named:
+    if name not in known:
+        raise unknown(what, name, known)
+    return known[name]

@@ -1,10 +1,8 @@
 """A study as it stands: one table with a row per sample, and what is still missing from it."""
 
 import traceback
-from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -17,19 +15,17 @@ from featureuse.data.filters import Filter
 from featureuse.data.findings import labels_covered
 from featureuse.data.join import unmatched
 from featureuse.data.kinds import Column, read_column
+from featureuse.data.names import Names
 from featureuse.data.proposals import labels_meant
 from featureuse.features.options import PATH_OPTIONS
-from featureuse.features.scorers import SCORERS, Modality
 from featureuse.models.performance import Performance, ScoreByScore, assess
-from featureuse.study import cache, columns, duplicates, hashes, vocabulary
+from featureuse.study import cache, columns, duplicates, hashes
 from featureuse.study.columns import Computed
 from featureuse.study.dataset import Dataset, load_dataset
-from featureuse.study.edits import edits_of
 from featureuse.study.features import FeatureColumns, recipe_of
 from featureuse.study.folder import StudyFolder
-from featureuse.study.modality import modality_of
+from featureuse.study.naming import names_in
 from featureuse.study.settings import Feature, Model, Settings
-from featureuse.usage.names import Names
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,12 +68,6 @@ class Snapshot:
                 result[model.name] = error
         return result
 
-    def model(self, name: str) -> Model:
-        for model in self.settings.models:
-            if model.name == name:
-                return model
-        raise unknown("model", name, self.models)
-
     def feature(self, name: str) -> Computed:
         if name not in self.features:
             raise unknown("feature", name, self.features)
@@ -92,38 +82,18 @@ class Snapshot:
 
     def labels_meant(self, model: str, target: str) -> list[str]:
         """Those that a model's score for this class stands for."""
-        names, given = self.dataset.labels.names, self.model(model).stands_for.get(target)
+        names, given = self.dataset.labels.names, self.settings.model(model).stands_for.get(target)
         return labels_covered(given, names) if given else labels_meant(target, names)
 
     @cached_property
-    def modality(self) -> Modality | None:
-        return modality_of(self.dataset)
-
-    @cached_property
     def names(self) -> Names:
-        data = self.settings.data
-        wordings = {
-            feature.name: vocabulary.wording_of(feature, data, self.modality) for feature in self.settings.features
-        }
-        taken = Counter(wording.title.casefold() for wording in wordings.values())
-        for feature in self.settings.features:
-            if taken[(wording := wordings[feature.name]).title.casefold()] > 1 and feature.scorer not in SCORERS:
-                title = (
-                    f"{wording.title} (yours)" if wording.title.casefold() == feature.name.casefold() else feature.name
-                )
-                wordings[feature.name] = replace(wording, title=title)
-        codes = [name for model in self.settings.models for name in model.classes]
-        with suppress(InputError):
-            codes += self.dataset.labels.findings
-        return Names(wordings, vocabulary.label_names(set(codes)) | data.names, "images" if data.images else "samples")
-
-    def edits_of(self, name: str) -> list[str]:
-        """Those that change this feature in an image."""
-        return next((edits_of(feature) for feature in self.settings.features if feature.name == name), [])
+        return names_in(self.dataset, self.settings)
 
     def runs(self, model: Model) -> bool:
         """Whether it can score new images here."""
-        return all(one.network for one in (map(self.model, model.ensemble.members) if model.ensemble else [model]))
+        return all(
+            one.network for one in (map(self.settings.model, model.ensemble.members) if model.ensemble else [model])
+        )
 
     def sources_of(self, model: Model) -> list[Model]:
         """The model, and those that it was made from."""
@@ -337,7 +307,10 @@ class Snapshot:
             members = " ".join(map(self.training_note, self.sources_of(model)[1:]))
             return f"'{model.name}' is the {model.ensemble.aggregate} of {listing(model.ensemble.members)}. {members}"
         if model.network and model.network.removed and training.also:
-            return f"'{model.name}' lacks a concept, and is tested apart from the lesions that it was found in."
+            return (
+                f"'{model.name}' lacks a concept, and is tested apart from the {self.dataset.nouns.subject}s that it "
+                "was found in."
+            )
         if model.network and model.network.removed and len(sources := self.sources_of(model)) > 1:
             return (
                 f"'{model.name}' lacks a concept that was found in some of these rows, which can flatter it. "

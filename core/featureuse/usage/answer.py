@@ -11,10 +11,10 @@ from featureuse._base.errors import counted, listing
 from featureuse._base.progress import Progress
 from featureuse.data.kinds import Column
 from featureuse.data.labels import Labels
+from featureuse.data.names import Names
 from featureuse.usage.cautions import cautions
 from featureuse.usage.copies import united
 from featureuse.usage.matrix import measure
-from featureuse.usage.names import Names
 from featureuse.usage.question import Question, Rules, group_codes
 from featureuse.usage.verdicts import NOT_TESTABLE, tabulate
 

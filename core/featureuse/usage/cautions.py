@@ -28,7 +28,7 @@ def cautions(question: Question) -> list[Caution]:
         found.append(
             Caution(
                 f"{listing(finer, 4)} may be a finer label than {listing(question.label_columns, 4)}. Whatever differs "
-                "between its classes can look used. Make the full diagnosis the label, with all its columns.",
+                "between its classes can look used. Make the finer one the label, with all its columns.",
                 f"{listing(finer, 2)} may be a finer label.",
             )
         )
@@ -61,7 +61,7 @@ def cautions(question: Question) -> list[Caution]:
     if question.group is None and (ids := question.id_like):
         found.append(
             Caution(
-                f"'{ids[0]}' looks like the id of a lesion or patient with several rows, but no group is set. "
+                f"'{ids[0]}' looks like the id of something with several rows, such as a patient, but no group is set. "
                 "Such rows are not independent, which causes false alarms. Make it the group.",
                 f"No group is set, but '{ids[0]}' looks like one.",
             )

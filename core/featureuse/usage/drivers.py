@@ -12,6 +12,7 @@ from featureuse._base.arrays import Floats, Ints
 from featureuse._base.errors import InputError
 from featureuse._base.parallel import single_threaded_blas
 from featureuse.data.kinds import Column, read_column
+from featureuse.data.names import Wording
 from featureuse.data.proposals import could_be_feature
 from featureuse.independence.bases import Scores
 from featureuse.independence.design import Design
@@ -20,7 +21,6 @@ from featureuse.independence.terms import Term, normalised, term_of
 from featureuse.usage import obstacles
 from featureuse.usage.answer import Answer
 from featureuse.usage.matrix import by_pattern
-from featureuse.usage.names import Wording
 from featureuse.usage.question import Question, as_variable
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 

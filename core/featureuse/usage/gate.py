@@ -17,6 +17,7 @@ from featureuse._base.errors import InputError, listing
 from featureuse._base.parallel import single_threaded_blas
 from featureuse._base.progress import silent
 from featureuse.data.kinds import MOST_ORDINAL_LEVELS, Column
+from featureuse.data.names import Names
 from featureuse.independence import effects, subsets
 from featureuse.independence.bases import FeatureBasis, Scores
 from featureuse.independence.covariates import indicators
@@ -28,7 +29,6 @@ from featureuse.usage import unseen
 from featureuse.usage.answer import Answer, answer, regrouped
 from featureuse.usage.batch import with_rare_levels_pooled
 from featureuse.usage.matrix import blocks, scores_at_once
-from featureuse.usage.names import Names
 from featureuse.usage.question import Question, as_variable
 from featureuse.usage.sentences import Row
 from featureuse.usage.verdicts import NOT_TESTABLE, USED

@@ -9,9 +9,9 @@ from scipy.special import ndtri
 
 from featureuse._base.arrays import Bools, Floats, Ints
 from featureuse._base.errors import InputError
+from featureuse.data.names import Names
 from featureuse.data.proposals import propose_threshold
 from featureuse.usage.levels import Levels, named_levels
-from featureuse.usage.names import Names
 from featureuse.usage.question import Question
 
 Z = 1.959964

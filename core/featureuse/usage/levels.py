@@ -7,9 +7,9 @@ import numpy as np
 from featureuse._base.arrays import Bools, Floats, Ints
 from featureuse.data.cells import NO_NUMBER
 from featureuse.data.kinds import MOST_ORDINAL_LEVELS, Column
+from featureuse.data.names import ESTIMATED, Wording, uncapitalised
 from featureuse.independence.covariates import indicators
 from featureuse.independence.design import Design
-from featureuse.usage.names import ESTIMATED, Wording, uncapitalised
 
 FEWEST_NAMED_ROWS = 5
 

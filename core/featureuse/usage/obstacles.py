@@ -20,7 +20,7 @@ def of_design(design: Design | None, rows: int, group: str | None) -> str:
     if design.groups is not None and design.group_count < FEWEST_GROUPS:
         return (
             f"Too few groups: '{group}' has {design.group_count}, and {FEWEST_GROUPS} are needed. "
-            "Choose a finer group, such as the lesion, and adjust for this column instead."
+            "Choose a finer group, and adjust for this column instead."
         )
     return ""
 

@@ -135,7 +135,7 @@ class Question:
             if len(column.levels) > MOST_COVARIATE_LEVELS:
                 raise InputError(
                     f"'{column.name}' has {len(column.levels):,} categories, too many to adjust for. "
-                    "If it names patients or lesions, make it the group."
+                    "If it is an id, make it the group."
                 )
         scores = {name: _scores(table[name]) for name in roles["prediction"]}
         if groups is None and group is not None:

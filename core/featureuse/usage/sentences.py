@@ -6,8 +6,8 @@ from typing import Any
 import pandas as pd
 
 from featureuse._base.errors import counted
+from featureuse.data.names import Names, joined, uncapitalised
 from featureuse.data.scores import Score
-from featureuse.usage.names import Names, joined, uncapitalised
 from featureuse.usage.verdicts import NO_EVIDENCE, NOT_TESTABLE
 
 STRENGTHS = ((0.5, "very strong"), (0.3, "strong"), (0.1, "moderate"), (0.0, "slight"))

@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from featureuse._base.arrays import Floats, Ints
 from featureuse.data.kinds import Column
+from featureuse.data.names import joined, uncapitalised
 from featureuse.independence.bases import Ordered
 from featureuse.independence.covariates import indicators
 from featureuse.independence.design import Design
@@ -17,7 +18,6 @@ from featureuse.usage.answer import Answer
 from featureuse.usage.batch import with_rare_levels_pooled
 from featureuse.usage.levels import level_effects, named_levels
 from featureuse.usage.matrix import VALUES_AT_ONCE, blocks
-from featureuse.usage.names import joined, uncapitalised
 from featureuse.usage.verdicts import USED
 
 CLEAR = 2.6  # standard errors, from which a difference is named

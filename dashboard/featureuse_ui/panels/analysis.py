@@ -43,7 +43,7 @@ def show(
     draft = Analysis(kind=name, model=model.name if model else None, options=dict(fixed))
     key = " ".join(subject_of(draft))
     saved = next((one for one in records(state, name) if subject_of(one.analysis) == subject_of(draft)), None)
-    st.caption(about or kind.description)
+    st.caption(state.names.nouns.fill(about or kind.description))
     values = dict(saved.analysis.options if saved else {}) | dict(fixed)
     paths, row = st.container(), st.container(horizontal=True, vertical_alignment="bottom")
     more = st.expander("Advanced", type="compact").container(horizontal=True) if advanced else row

@@ -3,13 +3,13 @@
 import streamlit as st
 
 from featureuse.answer.follow_ups import follow_ups
+from featureuse.answer.summary import Concern, Summary, summary_of
+from featureuse.data.names import ESTIMATED
 from featureuse.figures.drivers import driver_bars
 from featureuse.study import changes, models
 from featureuse.study.results import Results
 from featureuse.study.settings import Feature
-from featureuse.study.summary import Concern, Summary, summary_of
 from featureuse.usage import gate
-from featureuse.usage.names import ESTIMATED
 from featureuse_ui import session
 from featureuse_ui.panels import decision, scan
 from featureuse_ui.widgets import chart, plain

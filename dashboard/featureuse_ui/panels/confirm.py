@@ -1,10 +1,13 @@
 """Second opinions on one cell."""
 
+from functools import partial
+
 import streamlit as st
 
+from featureuse.analyses.confirming.edit_choice import OWN_PAIRS, edit_title
+from featureuse.answer.cell import Cell
+from featureuse.explain.edits import EDITS
 from featureuse.runner.records import records
-from featureuse.study.cell import Cell
-from featureuse.study.edits import ABOUT_EDITS, EDIT_TITLES, OWN_PAIRS
 from featureuse_ui import session
 from featureuse_ui.panels import analysis
 from featureuse_ui.widgets import choose, plain
@@ -17,16 +20,21 @@ def show(cell: Cell) -> None:
         st.caption("Confirming a verdict needs the images. Choose their folder under Data and models.")
         return
     model, feature, target = cell.model, cell.feature, cell.target
-    st.subheader("Change the image, and watch the diagnosis", anchor=False)
+    nouns = state.names.nouns
+    st.subheader(f"Change the image, and watch the {nouns.decision}", anchor=False)
     if not cell.edits:
         st.markdown(plain(f"No edit here changes “{cell.title}”. You can supply images that you have edited yourself."))
-    offered = [*cell.edits, OWN_PAIRS]
-    edit = choose("Edit", offered, offered[0], format_func=EDIT_TITLES.get, key=f"edit {feature}", width=300)
+    offered = [*(edit.name for edit in cell.edits), OWN_PAIRS]
+    edit = choose(
+        "Edit", offered, offered[0], format_func=partial(edit_title, nouns=nouns), key=f"edit {feature}", width=300
+    )
     closed = not state.runs(model)
-    asked = ["folder"] * (edit == OWN_PAIRS) + ["scores"] * closed + ["images"]
+    asked = [name for name, needed in {"folder": edit == OWN_PAIRS, "scores": closed, "images": True}.items() if needed]
     button = "Export the images, or use their scores" if closed else "Measure the effect"
     fixed = {"target": target, "edit": edit, "feature": None if edit == OWN_PAIRS else feature}
-    analysis.show(state, "intervention", model, fixed, button, asked=asked, about=ABOUT_EDITS.get(edit, ""))
+    analysis.show(
+        state, "intervention", model, fixed, button, asked=asked, about=EDITS[edit].description if edit in EDITS else ""
+    )
     confirmed = any(
         one.result and one.model == model and one.analysis.options.get("feature") == feature
         for one in records(state, "intervention")

@@ -2,8 +2,8 @@
 
 import streamlit as st
 
+from featureuse.answer.summary import Summary
 from featureuse.study.decision import decidable
-from featureuse.study.summary import Summary
 from featureuse_ui import session
 from featureuse_ui.widgets import choose_many, explained_errors, plain
 
@@ -18,16 +18,14 @@ def popover(summary: Summary) -> None:
     label = plain(f"Decision: find {taken.condition} cases" + " (proposed)" * taken.proposed)
     key = f"decision {summary.model.name} {current}"
     with st.popover(label, icon=":material/rule:"), st.container(width=420), explained_errors():
-        st.caption("What would be acted on in the clinic. It holds for every model, page and report of this study.")
+        st.caption("What would be acted on in practice. It holds for every model, page and report of this study.")
         offered = decidable(state, summary.model)
         classes = choose_many(
             "These count as positive", offered, current.classes, format_func=state.names.label, key=key
         )
         name = current.name if classes == current.classes else None
         if len(classes) > 1:
-            name = st.text_input(
-                "Together, they are called", name or "", placeholder="malignant", key=f"{key} {classes}"
-            )
+            name = st.text_input("Together, they are called", name or "", key=f"{key} {classes}")
         given = next((point for point in POINTS if getattr(current, point) is not None), "threshold")
         point = st.radio(
             "Call a case positive", POINTS, list(POINTS).index(given), POINTS.__getitem__, key=f"{key} point"

@@ -100,7 +100,11 @@ def color(state: Snapshot, saved: Options, key: str) -> Options | None:
         for own, part, title in zip(st.columns(2), ("saturation", "value"), ("Saturation", "Brightness"), strict=True):
             options[part] = own.slider(title, 0, 100, **kept(f"{key} {part}"))
         names = list(keypoint_names(state.dataset.frame))
-        options["where"] = where = _pick("Where", PLACES, start["where"], f"{key} where")
+        needing_outlines = {"inside", "outside"} - {start["where"]}  # a saved one stays
+        places = {
+            name: title for name, title in PLACES.items() if state.dataset.has_outlines or name not in needing_outlines
+        }
+        options["where"] = where = _pick("Where", places, start["where"], f"{key} where")
         if count := {"around": 1, "between": 2}.get(where):
             if not names:
                 st.info("Add a table of keypoints under Data and models: columns NAME_x and NAME_y, in pixels.")

@@ -5,11 +5,9 @@ import streamlit as st
 from featureuse.data.kinds import infer_kind
 from featureuse.features.scorers import SCORERS, Scorer
 from featureuse.study import changes
-from featureuse.study.modality import fits
 from featureuse.study.questions import about_images
 from featureuse.study.settings import Feature
 from featureuse.study.snapshot import Snapshot
-from featureuse.study.vocabulary import fitted_words, proposed_role
 from featureuse_ui.panels import questions
 from featureuse_ui.picker import path_field
 from featureuse_ui.widgets import choose, plain
@@ -35,12 +33,13 @@ def show(state: Snapshot) -> None:
     with left.container(border=True):
         st.subheader("From your tables", anchor=False)
         _columns(state)
-    if state.modality == "dermoscopy" and list(state.dataset.listings) == ["image"]:
-        left.caption(
-            "There are no masks, so lesions are outlined automatically. What rests on that is marked as estimated."
+    if state.dataset.has_outlines and list(state.dataset.listings) == ["image"]:
+        text = (
+            "There are no masks, so ${region}s are outlined automatically. What rests on that is marked as estimated."
         )
+        left.caption(state.names.nouns.fill(text))
     chosen = {feature.scorer for feature in state.settings.features}
-    offered = [one for one in SCORERS.values() if one.name in chosen or fits(one, state.dataset, state.modality)]
+    offered = [one for one in SCORERS.values() if one.name in chosen or not changes.misfit(state.dataset, one)]
     for column, family in (
         (left, "Clinical"),
         (right, "Bias"),
@@ -88,9 +87,7 @@ def _available(state: Snapshot, scorer: Scorer) -> bool:
 def _family(state: Snapshot, family: str, scorers: list[Scorer]) -> None:
     chosen = {one.scorer: one for one in state.settings.features if one.scorer}
     with st.container(horizontal=True, vertical_alignment="center"):
-        titles = {"Your own": "From installed packages"} | (
-            {} if state.modality == "dermoscopy" else {"Clinical": "Shape"}
-        )
+        titles = {"Your own": "From installed packages", "Clinical": state.names.nouns.appearance.capitalize()}
         st.subheader(titles.get(family, family), anchor=False, width="stretch")
         if st.button("All", key=f"all {family}"):
             _tick(state, [one for one in scorers if _available(state, one) and one.name != "structures"], True)
@@ -99,7 +96,7 @@ def _family(state: Snapshot, family: str, scorers: list[Scorer]) -> None:
     for scorer in scorers:
         on, available = scorer.name in chosen, _available(state, scorer)
         about = scorer.description if available else "Needs a folder of images."
-        title, about = (plain(fitted_words(text, state.modality)) for text in (scorer.title, about))
+        title, about = (plain(state.names.nouns.fill(text)) for text in (scorer.title, about))
         label = f"{title}  \n:gray[:small[{about}]]"
         if st.checkbox(label, on, disabled=not (on or available), wrap=True) != on:
             _tick(state, [scorer], not on)
@@ -131,12 +128,10 @@ def _change(state: Snapshot, feature: Feature, **fields: object) -> None:
 
 def roles(state: Snapshot) -> None:
     st.caption(
-        "For each feature that should not be used, Results says what it costs patients, and whether the reliance is "
-        "small enough to accept. That check is called the gate."
+        f"For each feature that should not be used, Results gives its cost to {state.names.nouns.harmed}, and says "
+        "whether the reliance is small enough to accept. That check is called the gate."
     )
-    if proposed := {
-        feature.name: proposed_role(feature) for feature in state.settings.features if feature.role is None
-    }:
+    if proposed := {feature.name: feature.proposed_role for feature in state.settings.features if feature.role is None}:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown("Roles marked \\* are proposals. They are your judgement to make.", width="content")
             if st.button("Confirm the proposed roles", icon=":material/check:"):
@@ -155,7 +150,7 @@ def _role_and_kind(state: Snapshot, feature: Feature) -> None:
         role = choose(
             f"Role of {plain(feature.name)}",
             list(ROLES),
-            proposed_role(feature),
+            feature.proposed_role,
             format_func=ROLES.get,
             label_visibility="collapsed",
         )
@@ -168,7 +163,7 @@ def _role_and_kind(state: Snapshot, feature: Feature) -> None:
             label_visibility="collapsed",
             disabled=feature.scorer not in (None, "formula"),
         )
-    if role != proposed_role(feature):
+    if role != feature.proposed_role:
         _change(state, feature, role=role)
     if new_kind != kind:
         _change(state, feature, kind=new_kind)

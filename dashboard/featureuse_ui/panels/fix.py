@@ -4,10 +4,10 @@ from typing import Any
 
 import streamlit as st
 
+from featureuse.answer.cell import Cell
 from featureuse.data.cells import as_text
 from featureuse.data.proposals import is_discrete
 from featureuse.runner.records import records
-from featureuse.study.cell import Cell
 from featureuse.study.settings import Model
 from featureuse.study.snapshot import Snapshot
 from featureuse.usage.ties import hopeless
@@ -35,7 +35,7 @@ def show(cell: Cell) -> None:
         return
     offered = list(METHODS) if cell.edits else ["penalties"]
     for record in records(state, "comparison"):
-        own = state.model(str(record.analysis.model))
+        own = state.settings.model(str(record.analysis.model))
         if model.name in (own.name, own.derived_from) and record.analysis.options.get("feature") == cell.feature:
             with st.container(border=True):
                 with st.container(horizontal=True, vertical_alignment="center"):

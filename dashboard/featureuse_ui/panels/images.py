@@ -4,9 +4,9 @@ import streamlit as st
 
 from featureuse._base.errors import InputError
 from featureuse.data.grey_sets import about_range
+from featureuse.data.modalities import MODALITIES
 from featureuse.study import duplicates
 from featureuse.study.dataset import Dataset
-from featureuse.study.modality import MODALITIES
 from featureuse.study.questions import about_images
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
@@ -39,18 +39,19 @@ def reading(state: Snapshot) -> None:
     dataset = state.dataset
     for message in dataset.image_warnings:
         warning(message)
-    questions.ask(state, about_images(state), compute=False)
+    questions.ask(state, asked := about_images(state), compute=False)
     left, right = st.columns(2)
-    if state.modality and dataset.listings:
+    if not asked:
+        current = dataset.modality.name if dataset.modality else None
         with left:
             chosen = choose(
                 "Kind of images",
                 list(MODALITIES),
-                state.modality,
-                format_func=MODALITIES.get,
-                help="It decides which features are offered.",
+                current,
+                format_func=lambda name: MODALITIES[name].title,
+                help="It decides the words that are used, and which features are offered.",
             )
-        if chosen != state.modality:
+        if chosen != current:
             session.configure(state.study, modality=chosen)
     if dataset.image_files is not None and (notes := about_range(dataset.image_files)):
         with right, explained_errors():

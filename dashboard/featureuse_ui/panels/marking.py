@@ -63,7 +63,8 @@ def examples(state: Snapshot, feature: Feature) -> None:
     concept = state.feature_columns.concepts.get(feature.name)
     st.markdown(
         f"Does the image show **{plain(feature.name)}**? Mark the clear cases. So far: {len(options.positives)} yes, "
-        f"{len(options.negatives)} no. Marked images, and others of their lesion, stay out of this feature's test."
+        f"{len(options.negatives)} no. Marked images, and others of their {state.names.nouns.subject}, stay out of "
+        "this feature's test."
     )
     if options.found:
         st.caption("The first marks are the clearest cases of the search that found it. Correct any that are wrong.")

@@ -38,7 +38,7 @@ def show(state: Snapshot) -> None:
         raise part
     scorer = scorer_named(str(feature.scorer))
     estimated = " Here it is estimated: it rests on what was found automatically." * part.origin.estimated
-    st.markdown(plain(scorer.description if scorer.family != "Your own" else ""))
+    st.markdown(plain(state.names.nouns.fill(scorer.description) if scorer.family != "Your own" else ""))
     st.caption(plain(" ".join([f"Validation: {scorer.validation}{estimated}", *part.notes])))
     has_images = bool(browsing_order(state))
     if part.pending.any() or not state.rows.any():

@@ -115,22 +115,25 @@ def label_and_group(dataset: Dataset) -> None:
             "True label",
             columns,
             data.label,
-            help="The full diagnosis, not just 'melanoma or not'. Choose several columns if there is one per class.",
+            help=(
+                "The full set of classes, not just 'this one or not'. Choose several columns if there is one per class."
+            ),
         )
     with right:
         group = choose(
-            "Lesion or patient id",
+            f"{dataset.nouns.group.capitalize()} id",
             [None, *columns],
             data.group,
             format_func=lambda name: name or "None: every row is a different one",
-            help="Several images of one lesion or patient are not independent. Ignoring that causes false alarms.",
+            help="Several images of one individual are not independent. Ignoring that causes false alarms.",
         )
     if (label, group) != (data.label, data.group):
         session.configure(dataset.study, label=label, group=group)
     st.dataframe(dataset.frame.head(PREVIEW_ROWS), hide_index=True, placeholder="", alt="The first rows of the data")
     if data.label and group is None and (candidates := changes.group_candidates(dataset)):
         warning(
-            f"'{candidates[0]}' looks like the id of a lesion or patient with several rows. If it is, choose it above."
+            f"'{candidates[0]}' looks like the id of a {dataset.nouns.group} with several rows. If it is, choose it "
+            "above."
         )
 
 

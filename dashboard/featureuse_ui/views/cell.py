@@ -5,13 +5,13 @@ import pandas as pd
 import streamlit as st
 
 from featureuse._base.errors import InputError, counted
+from featureuse.answer.cell import Cell
+from featureuse.answer.summary import summary_of
 from featureuse.figures.cell import error_rates, score_against_feature
 from featureuse.independence.methods import TESTS
 from featureuse.study import findings
-from featureuse.study.cell import Cell
 from featureuse.study.previews import previews
 from featureuse.study.results import current_results
-from featureuse.study.summary import summary_of
 from featureuse.usage import details, harm
 from featureuse.usage.sentences import impact_in_words, with_interval
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
@@ -158,7 +158,7 @@ def _impact(cell: Cell) -> None:
     show_table(impact, "impact", impact_in_words(impact, cell.title))
     missing = cell.verdict["missing"]
     left_out = f" Left out, for lack of a value: {counted(missing, 'sample')}." if missing else ""
-    st.caption(f"Levels can differ in their mix of diagnoses, which also moves these rates.{left_out}")
+    st.caption(f"Levels can differ in their mix of labels, which also moves these rates.{left_out}")
 
 
 def _images(cell: Cell) -> None:

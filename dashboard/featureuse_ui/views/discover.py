@@ -18,7 +18,7 @@ def show() -> None:
     state = session.required()
     if not (state.settings.data.images and state.settings.models):
         session.dead_end("This page needs images, and a model or its scores.", "data", "Add them")
-    model = state.model(session.remembered("model", [one.name for one in state.settings.models], "Model"))
+    model = state.settings.model(session.remembered("model", [one.name for one in state.settings.models], "Model"))
     views = {"Scan": _scan, "Near-copies": _near_copies} | ({"Inside the model": _inside} if model.network else {})
     session.tabs("discover tab", views, state, model)
 
@@ -56,7 +56,7 @@ def _saliency(state: Snapshot, model: Model, target: str) -> None:
     rows = (np.flatnonzero(with_image) if typed else order[(page - 1) * saliency.ACROSS :])[: saliency.ACROSS].tolist()
     if not rows:
         st.info("No image has such an id. Separate several with commas.")
-    models = [model, *map(state.model, beside)]
+    models = [model, *map(state.settings.model, beside)]
     settings = saliency.controls(state, models, "discover")
     saliency.originals(state, rows)
     for one in models:

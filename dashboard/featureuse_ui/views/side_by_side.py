@@ -4,12 +4,12 @@ import pandas as pd
 import streamlit as st
 
 from featureuse._base.errors import InputError
+from featureuse.answer.cell import Cell
 from featureuse.data.scores import Score
 from featureuse.figures.matrix import LEGEND
 from featureuse.runner.kinds import KINDS
 from featureuse.runner.records import at_once
 from featureuse.study import findings
-from featureuse.study.cell import Cell
 from featureuse.study.models import set_tags
 from featureuse.study.results import current_results
 from featureuse.study.snapshot import snapshot
@@ -80,7 +80,7 @@ def _maps(cell: Cell, chosen: list[str]) -> None:
         st.caption("Saliency maps need images.")
         return
     heading, rows = ends.popitem()
-    models = [model for model in map(state.model, chosen) if cell.target in model.classes]
+    models = [model for model in map(state.settings.model, chosen) if cell.target in model.classes]
     settings = saliency.controls(state, models, "side by side")
     st.markdown(f"**{plain(heading)}**")
     saliency.originals(state, rows.tolist())

@@ -15,11 +15,11 @@ from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfDecision
 from featureuse.analyses.result import Frame, Part, Picture, Result, draw
 from featureuse.analyses.task import Task
+from featureuse.data.names import Names
 from featureuse.explain.methods import flaw
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Grid, Offer
 from featureuse.figures.pictures import with_heat
-from featureuse.usage.names import Names
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -18,10 +18,10 @@ from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfDecision
 from featureuse.analyses.result import Frame, Part, Picture, Result, draw
 from featureuse.analyses.task import Task
+from featureuse.data.names import Names
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Chart
 from featureuse.figures.performance import confusion
-from featureuse.usage.names import Names
 
 if TYPE_CHECKING:
     from featureuse.adversarial.fresh import FreshModel
@@ -146,7 +146,8 @@ def _sample(task: Task, options: ResemblanceOptions, codes: Ints) -> tuple[Ints,
     sizes = task.state.groups[rows].groupby(codes[rows]).nunique()
     present = sizes.index[sizes >= FEWEST_GROUPS].to_numpy()
     if len(present) < 2:
-        raise InputError(f"ℜ needs two classes with {FEWEST_GROUPS} lesions each that the model has not seen.")
+        subject = task.state.names.nouns.subject
+        raise InputError(f"ℜ needs two classes with {FEWEST_GROUPS} {subject}s each that the model has not seen.")
     rows = rows[np.isin(codes[rows], present[: options.images // (2 * FEWEST_GROUPS)])]
     rows = rows[pd.Series(rows).groupby(codes[rows]).cumcount().argsort(kind="stable")][: options.images]
     return rows, np.unique(codes[rows])
@@ -185,7 +186,7 @@ def run(task: Task, options: ResemblanceOptions) -> ResemblanceResult:
     codes = classes.codes[rows]
     parts = splits.by_group(task.state.groups.to_numpy()[rows], codes, (2 / 3, 1 / 3), task.seed)
     if len(np.unique(codes[parts == 1])) < len(present):
-        raise InputError("A class has no lesion left for testing. Use more images.")
+        raise InputError("A class has no image left for testing. Use more images.")
     pixels = task.pixels(rows)
 
     def prepared(setting: _Setting, seed: int) -> tuple[Ints, procedure.Images, procedure.Images, procedure.Learner]:
@@ -238,7 +239,8 @@ def _blocks(result: ResemblanceResult, names: Names) -> list[Block]:
         blocks.note(
             f"F_A is {result.learner}, on {result.training_images:,} images; on clean ones it reaches "
             f"{result.clean_accuracy:.0%}. Targeted DeepFool with overshoot {result.options.overshoot:g}, unless that "
-            f"is varied. Tested on {result.test_images:,} images of other lesions. The matrices and images are of the "
+            f"is varied. Tested on {result.test_images:,} images of other {names.nouns.subject}s. "
+            "The matrices and images are of the "
             "last run."
         ),
     ]

@@ -11,9 +11,9 @@ from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfDecision
 from featureuse.analyses.result import Frame, Picture, Result, draw
 from featureuse.analyses.task import Task
+from featureuse.data.names import Names
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block
-from featureuse.usage.names import Names
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -8,13 +8,13 @@ from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import Options
 from featureuse.analyses.result import Frame, Result, draw
 from featureuse.analyses.task import Task
+from featureuse.data.names import Names
 from featureuse.data.scores import Score
 from featureuse.features.options import Object
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Grid
 from featureuse.study.results import Results, results_of
 from featureuse.usage import contrasts
-from featureuse.usage.names import Names
 
 MANY_CLASSES = 3
 

@@ -9,12 +9,12 @@ from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfClass
 from featureuse.analyses.result import Frame, Result, draw
 from featureuse.analyses.task import Task
+from featureuse.data.names import Names, joined, uncapitalised
 from featureuse.data.scores import Score
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block
 from featureuse.study.results import Results, results_of
 from featureuse.usage import contrasts
-from featureuse.usage.names import Names, joined, uncapitalised
 from featureuse.usage.verdicts import USED
 
 MOST_NAMED, MOST_DRAWN = 3, 10

@@ -12,11 +12,11 @@ from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import Options
 from featureuse.analyses.result import Frame, Result, draw
 from featureuse.analyses.task import Task
+from featureuse.data.names import Names
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block
 from featureuse.study.folder import StudyFolder
 from featureuse.study.snapshot import snapshot
-from featureuse.usage.names import Names
 
 Measured = AttackResult | Tau0Result | ResemblanceResult
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,15 +14,15 @@ from featureuse._base.arrays import Bools, Floats, Ints, Pixels
 from featureuse._base.cluster import Machine
 from featureuse._base.errors import InputError
 from featureuse._base.lazy import cached_property
+from featureuse.analyses.confirming.edit_choice import as_measured
 from featureuse.analyses.task import Task
 from featureuse.data.images import Unreadable, read_image
-from featureuse.explain import edits
+from featureuse.explain.edits import Donor, Edit, PlacedEdit, Placement
 from featureuse.features import photo, regions
 from featureuse.features.concepts import presence
 from featureuse.features.options import Color, Examples, Patches, Region
 from featureuse.features.recipe import Recipe
 from featureuse.features.sample import Missing, Sample, resized_mask
-from featureuse.study.edits import PAINT_OUT, PASTE, as_measured
 from featureuse.study.embeddings import BACKBONE
 from featureuse.study.features import inputs_of, recipe_of
 
@@ -33,7 +34,7 @@ LARGEST_PLACE = 0.4  # of the image. Beyond it, moving the feature would move mu
 @dataclass(eq=False)
 class Editor:
     task: Task
-    edit: str
+    edit: Edit | PlacedEdit
     feature: str | None  # without one, the edit has its usual strengths
     sources: Bools | None = None  # the rows that anything may be cut or learnt from; by default, all
 
@@ -64,7 +65,7 @@ class Editor:
     @property
     def rows(self) -> Bools | None:
         """Those that the edit can be made in, where that is not all."""
-        return self.sides[self.edit == PASTE] if self.edit in (PASTE, PAINT_OUT) else None
+        return self.sides[self.edit.adds] if isinstance(self.edit, PlacedEdit) else None
 
     def _some(self, side: Bools, count: int) -> Ints:
         usable = side & self.task.files["image"].notna().to_numpy() & (True if self.sources is None else self.sources)
@@ -108,35 +109,29 @@ class Editor:
         return mask
 
     @cached_property
-    def donors(self) -> list[tuple[int, Pixels, Pixels]]:
-        """Each one's group, image and place."""
+    def donors(self) -> list[tuple[Pixels, Pixels]]:
+        """Each one's image and place."""
         found, rows = [], self._some(self.sides[0], DONORS)
         for done, row in enumerate(rows):
             self.task.progress("Cutting it out", done, len(rows))
             with suppress(Missing, Unreadable):
                 mask = self.place(row, sample := self.task.sample(row))
                 (image := Image.fromarray(sample.image)).thumbnail((LARGEST_DONOR, LARGEST_DONOR))
-                found.append((row, np.asarray(image), resized_mask(mask, image.height, image.width)))
+                found.append((np.asarray(image), resized_mask(mask, image.height, image.width)))
         if len(found) < max(len(rows) / 4, 2):
             raise InputError(f"'{self.feature}' has no place of its own in its images, so it cannot be moved.")
         return found
 
-    def pasted(self, image: Pixels, rng: np.random.Generator, lesion: Pixels | None = None) -> Pixels:
-        _, donor, mask = self.donors[rng.integers(len(self.donors))]
+    def donor(self, rng: np.random.Generator) -> Donor:
         stays = bool(self._recipe and isinstance(self._recipe[0].options, Region))  # it is defined by where it is
-        return edits.transplant(image, donor, mask, None if stays else rng, lesion)
+        return Donor(*self.donors[rng.integers(len(self.donors))], None if stays else rng)
 
     def apply(self, row: int, sample: Sample, strength: float) -> Pixels:
         """Raises `Missing` where it cannot be made."""
-        if self.edit == PAINT_OUT:
-            return edits.painted_out(sample.image, self.place(row, sample))
-        if self.edit != PASTE:
-            return edits.EDITS.pick(self.edit).load()(sample, strength)
-        try:
-            lesion = sample.image_mask
-        except Missing:
-            lesion = None
-        return self.pasted(sample.image, np.random.default_rng([self.task.seed, row]), lesion)
+        if isinstance(self.edit, Edit):
+            return self.edit.load()(sample, strength)
+        rng = np.random.default_rng([self.task.seed, row])
+        return self.edit.load()(sample, Placement(partial(self.place, row, sample), partial(self.donor, rng)))
 
     def measured(self, row: int, sample: Sample, images: list[Pixels]) -> Floats:
         """The feature in these versions of a row's image. NaN where it cannot be measured again."""
@@ -164,9 +159,8 @@ class Editor:
     @cached_property
     def strengths(self) -> tuple[float, ...]:
         """Those that take a usual image half the way, and all the way, to either end of the feature's range."""
-        if self.edit in (PASTE, PAINT_OUT):
+        if isinstance(edit := self.edit, PlacedEdit):
             return (1,)
-        edit = edits.EDITS.pick(self.edit)
         if self.feature is None or not edit.graded:
             return edit.strengths
         ladder, changes = np.unique(np.outer(edit.strengths, [0.25, 1, 2])), []

@@ -14,6 +14,7 @@ from featureuse._base.arrays import Bools, Floats, Ints, Pixels
 from featureuse._base.errors import InputError, counted, listing
 from featureuse._base.files import replacing, write_bytes
 from featureuse.analyses.confirming import flips
+from featureuse.analyses.confirming.edit_choice import OWN_PAIRS, edit_title
 from featureuse.analyses.confirming.editor import Editor
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfClass
@@ -24,14 +25,13 @@ from featureuse.data.export import csv_bytes
 from featureuse.data.ids import match_ids, require_unique
 from featureuse.data.images import Unreadable, read_image
 from featureuse.data.kinds import numbers_of
+from featureuse.data.names import Names, uncapitalised
 from featureuse.data.proposals import matching_label
 from featureuse.data.tables import read_table
-from featureuse.explain.edits import EDITS
+from featureuse.explain.edits import EDITS, Edit
 from featureuse.explain.effects import mean_change
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Grid, Offer
-from featureuse.study.edits import EDIT_TITLES, OWN_PAIRS
-from featureuse.usage.names import Names, uncapitalised
 from featureuse.usage.sentences import percent
 
 EXPORTED = "edited"  # the folder of images for a closed model, within that of the result
@@ -73,10 +73,11 @@ class InterventionResult(Result[InterventionOptions]):
 
 def run(task: Task, options: InterventionOptions) -> InterventionResult:
     task.output(options.target)
-    editor, records, remeasured = Editor(task, options.edit, options.feature), list[tuple[Any, ...]](), list[Floats]()
+    records, remeasured = list[tuple[Any, ...]](), list[Floats]()
     shown: list[tuple[Image.Image, ...]] = []
 
     def edited() -> Iterator[tuple[int, dict[float, Pixels]]]:
+        editor = Editor(task, EDITS.pick(options.edit), options.feature)
         for row, sample, versions in editor.versions(_balanced(task, editor.rows), options.images):
             if len(remeasured) < MEASURED:
                 remeasured.append(editor.measured(row, sample, [versions[0], versions[max(versions, key=abs)]]))
@@ -215,7 +216,8 @@ def _blocks(result: InterventionResult, names: Names) -> list[Block]:
     size = next(words for least, words in EFFECTS if flipped - harmless >= least)
     images = counted(labels["images"].sum(), "image")
     text = f"The edit changes {percent(flipped)} of the decisions of '{result.model}', on {images}"
-    text += " taken evenly from the labels" * (len(labels) > 1)
+    if len(labels) > 1:
+        text += " taken evenly from the labels"
     if labels["harmless"].notna().any():
         text += f", where a harmless edit of the same size changes {percent(harmless)}. {size}"
     else:
@@ -227,7 +229,8 @@ def _blocks(result: InterventionResult, names: Names) -> list[Block]:
         text += f" Of {counted(times.sum(), 'change')}, {times[now].sum():,} are to {to}, most often from {source}."
     edited = curve[curve["strength"] != 0]
     strongest = edited.loc[edited["strength"].abs().idxmax()]
-    at = f"At the strongest ({edit.unit}: {strongest['strength']:g}), its" if edit and len(edited) > 1 else "Its"
+    unit = edit.unit if isinstance(edit, Edit) and len(edited) > 1 else ""
+    at = f"At the strongest ({unit}: {strongest['strength']:g}), its" if unit else "Its"
     shown: list[Block] = [
         blocks.finding(text),
         blocks.finding(
@@ -244,7 +247,7 @@ def _blocks(result: InterventionResult, names: Names) -> list[Block]:
                 f"{result.feature_after:.2g}."
             )
         )
-    titles = {"flipped": EDIT_TITLES.get(options.edit, "The edit"), "harmless": "A harmless edit"}
+    titles = {"flipped": edit_title(options.edit, names.nouns), "harmless": "A harmless edit"}
     shares = labels.rename(columns=titles).melt("label", list(titles.values()), "Edit", "Decisions that change")
     bars = charts.bars(shares.assign(Label=shares["label"].map(names.label)), "Label", "Decisions that change", "Edit")
     shown.append(
@@ -255,9 +258,9 @@ def _blocks(result: InterventionResult, names: Names) -> list[Block]:
         shown.append(
             Grid("commonest-flips", turns.set_axis(["True label", "Called", "After the edit", "Times"], axis=1))
         )
-    if edit and len(edited) > 1:
-        named = curve.rename(columns={"strength": edit.unit, "change": "Change in the score"})
-        figure = charts.curves(named, edit.unit, "Change in the score")
+    if unit:
+        named = curve.rename(columns={"strength": unit, "change": "Change in the score"})
+        figure = charts.curves(named, unit, "Change in the score")
         if result.each_image["score"].dropna().between(0, 1).all():  # one scale for every model
             figure.update_yaxes(range=[-1, 1])
         shown.append(blocks.chart("The change with the edit's strength", figure))

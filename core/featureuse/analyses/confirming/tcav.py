@@ -10,9 +10,9 @@ from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfClass
 from featureuse.analyses.result import Frame, Result, draw
 from featureuse.analyses.task import Task
+from featureuse.data.names import Names
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block
-from featureuse.usage.names import Names
 
 READABLE = 0.65  # the balanced accuracy below which a concept has no direction
 RANDOM = "Random"

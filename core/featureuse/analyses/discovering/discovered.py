@@ -7,13 +7,13 @@ from featureuse._base.arrays import Floats, Ints
 from featureuse._base.files import value_hash
 from featureuse.analyses.result import Part, Picture, Shown, gallery
 from featureuse.analyses.task import Task
+from featureuse.data.names import Names
 from featureuse.explain.likeness import counter_examples
 from featureuse.explain.methods import flaw
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block
 from featureuse.figures.pictures import with_heat
 from featureuse.study.settings import Feature
-from featureuse.usage.names import Names
 
 SHOWN, EXAMPLES, FEWEST = 6, 16, 20
 AS_FEATURE = "Test it as a feature"

@@ -23,12 +23,12 @@ from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfClass
 from featureuse.analyses.result import Frame, Result, draw
 from featureuse.analyses.task import Task
+from featureuse.data.names import Names
 from featureuse.features.ids import uniform
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Offer
 from featureuse.study.models import ProposedModel
 from featureuse.study.settings import Feature, Removal
-from featureuse.usage.names import Names
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -7,9 +7,9 @@ from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfClass
 from featureuse.analyses.result import Picture, Result, draw
 from featureuse.analyses.task import Task
+from featureuse.data.names import Names
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block
-from featureuse.usage.names import Names
 
 
 class MaximiseOptions(OfClass):

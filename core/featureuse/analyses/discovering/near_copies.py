@@ -9,12 +9,12 @@ from featureuse.analyses.options import Options
 from featureuse.analyses.result import Frame, Result, Shown, draw, gallery
 from featureuse.analyses.task import Task
 from featureuse.data.images import thumbnail
+from featureuse.data.names import Names
 from featureuse.explain import likeness
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Offer
 from featureuse.study.columns import training_rows
 from featureuse.study.embeddings import Embeddings
-from featureuse.usage.names import Names
 
 SHOWN = 6
 
@@ -68,7 +68,7 @@ def _blocks(result: NearCopiesResult, names: Names) -> list[Block]:
         return [blocks.finding("No two images are near-copies.")]
     text = f"{counted(len(result.pairs), 'pair')} of images probably show the same thing."
     if result.has_groups:
-        text += f" {result.pairs['same_group'].sum():,} of them share a lesion or patient id already."
+        text += f" {result.pairs['same_group'].sum():,} of them share a {names.nouns.group} id already."
     leaks = [
         blocks.warning(f"'{name}' is tested on {counted(count, 'near-copy', 'near-copies')} of its training images.")
         for name, count in result.trained_on_a_copy.items()
@@ -78,15 +78,15 @@ def _blocks(result: NearCopiesResult, names: Names) -> list[Block]:
         *leaks,
         blocks.finding(text),
         *(gallery(side, names) for side in zip(*result.examples, strict=True)),
-        blocks.note("From the most alike to the least. Two views of one lesion that differ much are not found."),
-        *([] if result.has_groups else [Offer("Treat each set as one lesion", result.groups)]),
+        blocks.note("From the most alike to the least. Two views of one thing that differ much are not found."),
+        *([] if result.has_groups else [Offer(f"Treat each set as one {names.nouns.subject}", result.groups)]),
     ]
 
 
 KIND = Kind(
     name="near_copies",
     title="Near-copies",
-    description="Finds images that show the same lesion, for data without a lesion id and for leaks from training.",
+    description="Finds images that show the same thing, for data without a $subject id and for leaks from training.",
     options=Options,
     result=lambda _: NearCopiesResult,
     run=run,

@@ -9,9 +9,9 @@ from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import Options
 from featureuse.analyses.result import Frame, Result, Shown, draw, gallery
 from featureuse.analyses.task import Task
+from featureuse.data.names import Names
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block
-from featureuse.usage.names import Names
 
 NEAREST, MOST_SEARCHED = 11, 20_000
 
@@ -48,7 +48,9 @@ def run(task: Task, options: NeighboursOptions) -> NeighboursResult:
 def _blocks(result: NeighboursResult, names: Names) -> list[Block]:
     remarks = ["The one asked for", *(f"Similarity {value:.2f}" for value in result.neighbours["similarity"])]
     return [
-        blocks.finding(f"The images of other lesions that '{result.model}' finds most like {result.options.image}."),
+        blocks.finding(
+            f"The images of other {names.nouns.subject}s that '{result.model}' finds most like {result.options.image}."
+        ),
         gallery(result.images, names, remarks),
     ]
 

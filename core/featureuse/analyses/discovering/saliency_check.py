@@ -12,11 +12,11 @@ from featureuse.analyses.result import Frame, Result, draw
 from featureuse.analyses.task import Task
 from featureuse.data import folders
 from featureuse.data.images import Unreadable
+from featureuse.data.names import Names
 from featureuse.explain.methods import SALIENCY, flaw
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Grid
 from featureuse.figures.pictures import mask_as_seen
-from featureuse.usage.names import Names
 
 ALIKE = 0.5  # the rank correlation from which two maps look the same
 INSIDE, AREA, SHUFFLED = "Relevance inside the mask", "The mask's share of the image", "Likeness after shuffling"
@@ -25,7 +25,7 @@ INSIDE, AREA, SHUFFLED = "Relevance inside the mask", "The mask's share of the i
 class SaliencyCheckOptions(OfClass):
     methods: list[str] = Field(["gradcam", "lrp", "gradient", "guided"], title="Methods to check", min_length=1)
     images: int = Field(24, ge=1, le=2000, title="Images")
-    folder: str | None = Field(None, title="Other masks than the lesions'", description="Such as those of patches.")
+    folder: str | None = Field(None, title="Other masks than the study's", description="Such as those of patches.")
 
 
 class SaliencyCheckResult(Result[SaliencyCheckOptions]):
@@ -104,7 +104,7 @@ def _blocks(result: SaliencyCheckResult, names: Names) -> list[Block]:
 KIND = Kind(
     name="saliency_check",
     title="Saliency check",
-    description="How much of each map lies on the lesion, and whether it changes once the weights are shuffled.",
+    description="How much of each map lies on the $region, and whether it changes once the weights are shuffled.",
     options=SaliencyCheckOptions,
     result=lambda _: SaliencyCheckResult,
     run=run,

@@ -16,9 +16,11 @@ from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import Options
 from featureuse.analyses.result import Frame, Result, draw
 from featureuse.analyses.task import Task
+from featureuse.data.names import Names, Wording, uncapitalised
 from featureuse.data.proposals import could_be_feature
 from featureuse.data.scores import Score
 from featureuse.explain import candidates
+from featureuse.features.wording import wording_of
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Offer
 from featureuse.independence.interactions import simple_functions
@@ -27,10 +29,8 @@ from featureuse.study.decision import decided
 from featureuse.study.embeddings import BACKBONE, Embeddings
 from featureuse.study.findings import by_prominence
 from featureuse.study.settings import Feature
-from featureuse.study.vocabulary import wording_of
 from featureuse.usage import harm
 from featureuse.usage.answer import answer
-from featureuse.usage.names import Names, Wording, uncapitalised
 from featureuse.usage.question import Question, Rules, as_variable
 from featureuse.usage.sentences import gap_in_words, percent
 from featureuse.usage.verdicts import USED
@@ -200,7 +200,11 @@ def _goes_with(task: Task, values: pd.DataFrame) -> list[str]:
     used = used[used["strength"] >= RELATED].sort_values("strength", ascending=False)
 
     def title(name: str) -> str:
-        return state.names.feature(name) if name in state.feature_names else wording_of(Feature(name=name), data).title
+        return (
+            state.names.feature(name)
+            if name in state.feature_names
+            else wording_of(name, None, data.columns, state.names.nouns).title
+        )
 
     return [
         ", ".join(
@@ -231,7 +235,8 @@ def _costs(task: Task, values: pd.DataFrame) -> list[str]:
 @draw.register
 def _blocks(result: ScanResult, names: Names) -> list[Block]:
     how = blocks.note(
-        f"They were looked for in {result.found_on:,} images and tested in {result.tested_on:,} of other lesions. Each "
+        f"They were looked for in {result.found_on:,} images and tested in {result.tested_on:,} of other "
+        f"{names.nouns.subject}s. Each "
         "goes with the score among images of one label. Whether it moves the score shows only under Confirm."
     )
     if not result.cards:
@@ -275,7 +280,7 @@ def _story(row: dict[Any, Any], card: Card, names: Names) -> str:
         row["cost"],
     ]
     if card.local and not np.isnan(card.outside):
-        parts.append(f"{percent(card.outside)} of it lies outside the lesion.")
+        parts.append(f"{percent(card.outside)} of it lies outside the {names.nouns.region}.")
     if row["goes_with"]:
         parts.append(f"It goes with: {row['goes_with']}.")
     return " ".join(filter(None, parts))
@@ -300,7 +305,8 @@ KIND = Kind(
     name="scan",
     title="Scan",
     description=(
-        "Looks through the images for things that the scores follow, and tests them on other lesions. The first time, "
+        "Looks through the images for things that the scores follow, and tests them on other ${subject}s. The first "
+        "time, "
         "it downloads a pretrained network of 47 MB."
     ),
     options=ScanOptions,

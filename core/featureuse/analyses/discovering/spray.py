@@ -19,12 +19,12 @@ from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfClass
 from featureuse.analyses.result import Frame, Result, draw
 from featureuse.analyses.task import Task
+from featureuse.data.names import Names
 from featureuse.explain.methods import SALIENCY, flaw
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Offer
 from featureuse.figures.pictures import HEAT_LEGEND
 from featureuse.study.settings import Feature
-from featureuse.usage.names import Names
 
 
 class SprayOptions(OfClass):

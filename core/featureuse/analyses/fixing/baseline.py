@@ -9,11 +9,11 @@ from featureuse.analyses.fixing.training import TrainingOptions, TrainingResult,
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.result import draw
 from featureuse.analyses.task import Task
+from featureuse.data.names import Names
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Offer
 from featureuse.study.models import ProposedModel
 from featureuse.study.settings import Model, NetworkFile, Training
-from featureuse.usage.names import Names
 
 
 class BaselineOptions(TrainingOptions):

@@ -13,13 +13,13 @@ from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfClass
 from featureuse.analyses.result import Frame, Result, draw
 from featureuse.analyses.task import Task
+from featureuse.data.names import Names
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Grid
 from featureuse.models.spec import WEIGHT_SUFFIXES
 from featureuse.study.columns import network_key
 from featureuse.study.models import load_network
 from featureuse.study.results import results_of
-from featureuse.usage.names import Names
 from featureuse.usage.verdicts import USED
 
 MOST_IMAGES = 2000

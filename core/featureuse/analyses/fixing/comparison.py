@@ -10,21 +10,21 @@ from pydantic import Field
 from featureuse._base.arrays import Ints, Pixels
 from featureuse._base.errors import InputError, counted, listing
 from featureuse.analyses.confirming import flips
+from featureuse.analyses.confirming.edit_choice import edits_of
 from featureuse.analyses.confirming.editor import Editor
 from featureuse.analyses.decisions import classes_of, decided
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfClass
 from featureuse.analyses.result import Frame, Result, Shown, draw, gallery
 from featureuse.analyses.task import Task
+from featureuse.data.names import Names, uncapitalised
 from featureuse.data.scores import Score
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Grid
 from featureuse.study.columns import Computed
-from featureuse.study.edits import edits_of
 from featureuse.study.results import results_of
 from featureuse.study.settings import Model
 from featureuse.usage import contrasts
-from featureuse.usage.names import Names, uncapitalised
 from featureuse.usage.sentences import percent
 from featureuse.usage.verdicts import NO_EVIDENCE, USED
 
@@ -96,7 +96,7 @@ def run(task: Task, options: ComparisonOptions) -> ComparisonResult:
         changed = _flips(task, options, models, rows)
     except InputError as error:  # too few test images have it
         changed = pd.DataFrame()
-        warnings.append(f"Changed diagnoses were not counted. {error}")
+        warnings.append(f"Changed decisions were not counted. {error}")
     if (reliance["verdict"][reliance["Model"] == "Before"] != USED).all():
         warnings.append("These test images show no use of it by the original either, so they say little about the fix.")
     pair = [name for name in found.question.predictions if Score.of(Score.of(name).target).target == options.target]
@@ -120,9 +120,9 @@ def run(task: Task, options: ComparisonOptions) -> ComparisonResult:
 
 def _flips(task: Task, options: ComparisonOptions, models: list[Model], rows: Ints) -> pd.DataFrame:
     """What is pasted is cut from test images too, so the new model has seen neither."""
-    feature = next(one for one in task.state.settings.features if one.name == options.feature)
+    feature = task.state.settings.feature(options.feature)
     tested, records = np.isin(np.arange(len(task.files)), rows), list[tuple[Any, ...]]()
-    if not (edit := next(iter(edits_of(feature)), None)):
+    if not (edit := next(iter(edits_of(feature, task.state.dataset.modality)), None)):
         return pd.DataFrame()
     editor = Editor(task, edit, options.feature, tested)
 
@@ -170,7 +170,10 @@ def _blocks(result: ComparisonResult, names: Names) -> list[Block]:
     before, after = result.accuracy.to_dict("records")
     sides = dict(list(result.reliance.groupby("Model")))
     was, now = (sides[side] for side in ("Before", "After"))
-    told = [f"{result.outcome.capitalize()}, judged on {len(decisions):,} images of lesions that the fix never saw."]
+    told = [
+        f"{result.outcome.capitalize()}, judged on {len(decisions):,} images of {names.nouns.subject}s that the fix "
+        "never saw."
+    ]
     if len(result.flips):
         first, second = result.flips.to_dict("records")
         told.append(

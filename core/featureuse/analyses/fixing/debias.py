@@ -10,6 +10,7 @@ from pydantic import Field
 from featureuse._base.arrays import Floats, Ints
 from featureuse._base.errors import InputError
 from featureuse._base.progress import silent
+from featureuse.analyses.confirming.edit_choice import edits_of
 from featureuse.analyses.confirming.editor import Editor
 from featureuse.analyses.decisions import classes_of, decided
 from featureuse.analyses.fixing.training import TrainingOptions, TrainingResult, split, training_record
@@ -17,13 +18,14 @@ from featureuse.analyses.kind import Kind
 from featureuse.analyses.result import Frame, Result, draw
 from featureuse.analyses.task import Task
 from featureuse.data.kinds import Column
+from featureuse.data.names import Names
+from featureuse.explain.edits import Edit, PlacedEdit
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Grid, Offer
 from featureuse.models.spec import activate
 from featureuse.study.folder import StudyFolder
 from featureuse.study.models import ProposedModel, add_proposed, load_network
 from featureuse.usage.answer import answer
-from featureuse.usage.names import Names
 from featureuse.usage.question import Question, Rules
 from featureuse.usage.sentences import percent
 from featureuse.usage.ties import hopeless
@@ -110,9 +112,9 @@ def _strengths(task: Task, column: Column, rows: Ints, scores: list[Floats]) -> 
     return verdicts["strength"].to_numpy()
 
 
-def _edit_for_pairs(task: Task, options: DebiasOptions) -> str | None:
+def _edit_for_pairs(task: Task, options: DebiasOptions) -> Edit | PlacedEdit | None:
     """None where the penalties are to be used. Settings that only they have ask for them."""
-    edits = task.state.edits_of(options.feature)
+    edits = edits_of(task.state.settings.feature(options.feature), task.state.dataset.modality)
     if options.method == "pairs" and not edits:
         raise InputError(f"No edit moves '{options.feature}', so there are no pairs to train on. Use the penalties.")
     own = options.model_dump(include={"part", "penalty", "weights"}, exclude_defaults=True)

@@ -20,12 +20,11 @@ from featureuse.analyses.confirming.editor import Editor
 from featureuse.analyses.fixing.training import TrainingOptions
 from featureuse.analyses.task import Task
 from featureuse.data.images import read_image
-from featureuse.explain.edits import painted_out
+from featureuse.explain.edits import PlacedEdit, painted_out, transplant
 from featureuse.features.sample import Missing
 from featureuse.models import devices, layers
 from featureuse.models.network import Network, as_batch
 from featureuse.models.weights import plain_state
-from featureuse.study.edits import PASTE
 from featureuse.training import pairs, splits, trainer
 from featureuse.training.debias import SCHEDULES, Bias
 from featureuse.training.trainer import Penalty, Schedule, Tensor
@@ -117,7 +116,8 @@ class Retrainer:
         """All but the last layer. Like `train`, it returns the tensors and the outputs for the validation rows."""
         rows, device = self.rows(splits.TRAINING), devices.pick(self.task.machine.device)
         painted: dict[int, Pixels] = {}
-        if editor.edit == PASTE:
+        pastes = isinstance(editor.edit, PlacedEdit) and editor.edit.adds
+        if pastes:
             having, lacking = (side[rows] for side in editor.sides)
             counts = pd.crosstab(self.codes[rows], lacking).reindex(columns=[False, True], fill_value=0)
             tied = counts.index[(counts[True] < FEWEST) & (counts[False] > TIED * counts[True].clip(lower=1))]
@@ -132,8 +132,8 @@ class Retrainer:
             raise InputError(f"Only {len(rows)} training images lack '{editor.feature}'. Add more.")
 
         def edit(index: int, image: Pixels, rng: np.random.Generator) -> Pixels:
-            if editor.edit == PASTE:
-                return editor.pasted(image, rng)
+            if pastes:
+                return transplant(image, editor.donor(rng))
             with suppress(Missing):
                 sample = self.task.sample(rows[index]).edited(image)
                 return editor.apply(rows[index], sample, rng.choice(editor.strengths))

@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.arrays import Ints
+from featureuse.analyses.confirming.edit_choice import edits_of
 from featureuse.data.scores import Score
-from featureuse.study.edits import edits_of
+from featureuse.explain.edits import Edit, PlacedEdit
 from featureuse.study.results import Results
 from featureuse.study.settings import Feature, Model
 from featureuse.usage import details, sentences
@@ -29,7 +30,7 @@ class Cell:
 
     @property
     def model(self) -> Model:
-        return self.results.state.model(Score.of(self.prediction).model)
+        return self.results.state.settings.model(Score.of(self.prediction).model)
 
     @property
     def target(self) -> str:
@@ -41,7 +42,7 @@ class Cell:
 
     @property
     def definition(self) -> Feature:
-        return next(feature for feature in self.results.state.settings.features if feature.name == self.feature)
+        return self.results.state.settings.feature(self.feature)
 
     def rows_of(self, table: pd.DataFrame) -> pd.DataFrame:
         return table[(table["prediction"] == self.prediction) & (table["feature"] == self.feature)]
@@ -51,8 +52,8 @@ class Cell:
         return self.rows_of(self.results.audit.verdicts).iloc[0].to_dict()
 
     @property
-    def edits(self) -> list[str]:
-        return edits_of(self.definition)
+    def edits(self) -> list[Edit | PlacedEdit]:
+        return edits_of(self.definition, self.results.state.dataset.modality)
 
     @property
     def as_driver(self) -> str:

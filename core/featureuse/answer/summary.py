@@ -7,14 +7,16 @@ from functools import cached_property, lru_cache
 import pandas as pd
 
 from featureuse._base.errors import InputError, counted
+from featureuse.analyses.confirming.edit_choice import edits_of
+from featureuse.data.names import Names, joined, uncapitalised
 from featureuse.data.scores import Score
-from featureuse.study import findings, vocabulary
+from featureuse.features.wording import wording_of
+from featureuse.study import findings
 from featureuse.study.decision import Decided, decided, several_findings
 from featureuse.study.results import Results
-from featureuse.study.settings import Feature, Model
+from featureuse.study.settings import Model
 from featureuse.usage import gate, harm, sentences
 from featureuse.usage.drivers import Drivers, find_drivers
-from featureuse.usage.names import Names, joined, uncapitalised
 from featureuse.usage.sentences import percent
 from featureuse.usage.verdicts import USED
 
@@ -93,7 +95,7 @@ class Summary:
         return float(self.drivers["unexplained"].iloc[0])
 
     def unticked_title(self, column: str) -> str:
-        title = vocabulary.wording_of(Feature(name=column), self.results.state.settings.data).title
+        title = wording_of(column, None, self.results.state.settings.data.columns, self.names.nouns).title
         return (
             f"The column “{title}”"
             if title.casefold() == column.replace("_", " ").casefold()
@@ -134,11 +136,7 @@ class Summary:
     def concerns(self) -> list[Concern]:
         """The worst first."""
         state, found = self.results.state, []
-        unwanted = {
-            feature.name: feature
-            for feature in state.settings.features
-            if vocabulary.proposed_role(feature) == "unwanted"
-        }
+        unwanted = {feature.name: feature for feature in state.settings.features if feature.proposed_role == "unwanted"}
         cells = self.results.against_tolerance(self.verdicts[self.verdicts["feature"].isin(unwanted)])
         roles = self.drivers.set_index("feature")
         for name, own in cells.groupby("feature", sort=False):
@@ -265,14 +263,14 @@ class Summary:
         if done & {"debias", "comparison"}:
             return "fixing"
         with suppress(InputError):
-            if state.edits_of(concern.feature):
+            if edits_of(state.settings.feature(concern.feature), state.dataset.modality):
                 return "fix" if "intervention" in done and "layers" in self.model.abilities else "confirm"
         return "images"
 
 
 @lru_cache(maxsize=16)
 def summary_of(results: Results, model: str) -> Summary:
-    return Summary(results, results.state.model(model))
+    return Summary(results, results.state.settings.model(model))
 
 
 def summaries(results: Results) -> list[Summary]:

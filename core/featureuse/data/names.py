@@ -1,11 +1,29 @@
 """What a reader sees in place of column names and class codes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
+from string import Template
 
 from featureuse.data.scores import Score
 
 ESTIMATED = " (estimated)"
+
+
+@dataclass(frozen=True)
+class Nouns:
+    """A field's words. The defaults fit any field."""
+
+    region: str = "region"  # what a mask outlines
+    appearance: str = "shape"  # the heading over the features that describe it
+    subject: str = "group"  # what several images can show
+    group: str = "group"  # the same, where the user chooses its id
+    decision: str = "decision"
+    harmed: str = "accuracy"  # by a model's mistakes
+
+    def fill(self, text: str) -> str:
+        """The tables of scorers, edits and analyses write these as $region, $Region and so on."""
+        words = asdict(self)
+        return Template(text).safe_substitute(words | {key.title(): word.capitalize() for key, word in words.items()})
 
 
 @dataclass(frozen=True)
@@ -24,6 +42,7 @@ class Names:
     features: Mapping[str, Wording] = field(default_factory=dict)
     labels: Mapping[str, str] = field(default_factory=dict)
     samples: str = "samples"
+    nouns: Nouns = field(default_factory=Nouns)
 
     def wording(self, name: str) -> Wording:
         return self.features.get(name) or Wording(str(name))
