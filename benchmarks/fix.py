@@ -26,8 +26,8 @@ from featureuse.explain.edits import transplant
 from featureuse.models import devices
 from featureuse.models.network import as_batch
 from featureuse.models.weights import plain_state
-from featureuse.study import models
-from featureuse.study.folder import StudyFolder
+from featureuse.storage.folder import StudyFolder
+from featureuse.study.models import as_safetensors
 from featureuse.training import trainer
 
 CASES = {
@@ -101,7 +101,7 @@ def trial(data: Path, case: str, folder: Path, seed: int) -> dict[str, object]:
     study.add_model(found.models[0], name="after")
     judged = study.analyse("comparison", model="after", target="nv", feature=feature)
     minutes, own = (time.perf_counter() - start) / 60, StudyFolder(study.path)
-    (fixed := folder / "fixed.safetensors").write_bytes(models.as_safetensors(own, own.settings().models[-1]))
+    (fixed := folder / "fixed.safetensors").write_bytes(as_safetensors(own, own.settings().models[-1]))
 
     test = table[table["image_id"].isin(found.split["id"][found.split["part"] == "test"])]
     clean = np.stack([original(data, name) for name in test["image_id"]])

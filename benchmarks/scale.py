@@ -20,9 +20,9 @@ from PIL import Image
 from safetensors.torch import save_file
 
 from featureuse.models.spec import Preprocessing
-from featureuse.study import library
-from featureuse.study.folder import StudyFolder
-from featureuse.study.settings import Data, Feature, Model, NetworkFile, Settings, TableFile
+from featureuse.storage import library
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Data, Feature, Model, NetworkFile, Settings, TableFile
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from browsing import dashboard, server

@@ -15,8 +15,8 @@ from featureuse._base.progress import silent
 from featureuse.cli.main import main
 from featureuse.examples import EXAMPLES
 from featureuse.examples.lesion_images import invent, photograph
+from featureuse.storage.folder import StudyFolder
 from featureuse.study.compute import compute_columns
-from featureuse.study.folder import StudyFolder
 
 ROOT = Path(__file__).parents[1]
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
 
-from featureuse.study import library
-from featureuse.study.folder import StudyFolder
+from featureuse.storage import library
+from featureuse.storage.folder import StudyFolder
 
 APP = Path(__file__).parents[1] / "dashboard" / "app.py"
 

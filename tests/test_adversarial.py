@@ -21,7 +21,7 @@ from featureuse.adversarial.goal import Goal, lengths
 from featureuse.adversarial.methods import ATTACKS
 from featureuse.adversarial.tau import TauZero, tau_zero
 from featureuse.runner.records import Record
-from featureuse.study.settings import Analysis
+from featureuse.storage.settings import Analysis
 from featureuse.study.snapshot import snapshot
 
 PIXELS = 0.3 + 0.4 * torch.rand(6, 3, 4, 4, generator=torch.Generator().manual_seed(0))

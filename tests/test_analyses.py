@@ -13,8 +13,8 @@ from featureuse import InputError
 from featureuse.analyses.result import Result, drawn
 from featureuse.runner import format_1
 from featureuse.runner.records import put_analysis
+from featureuse.storage.settings import Analysis
 from featureuse.study import saliency
-from featureuse.study.settings import Analysis
 from featureuse.study.snapshot import snapshot
 
 

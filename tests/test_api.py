@@ -18,7 +18,7 @@ import featureuse
 from featureuse import InputError
 from featureuse._base import parallel
 from featureuse.api.saliency import SaliencyMaps
-from featureuse.study.folder import StudyFolder
+from featureuse.storage.folder import StudyFolder
 from featureuse.training import ConditionalHSIC, ConditionalMI, MaximumPartialCorrelation, Monitor
 
 ROOT = Path(__file__).parents[1]

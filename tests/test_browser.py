@@ -8,8 +8,8 @@ import pytest
 from playwright.sync_api import expect
 
 from browsing import Dashboard, dashboard, needs_chromium, server
-from featureuse.study import library
-from featureuse.study.jobs import Job
+from featureuse.storage import library
+from featureuse.storage.jobs import Job
 from featureuse.study.snapshot import snapshot
 
 pytestmark = [needs_chromium, pytest.mark.slow]

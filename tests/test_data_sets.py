@@ -15,9 +15,11 @@ from featureuse.data.edits import ColumnEdit
 from featureuse.data.images import read_image
 from featureuse.data.proposals import labels_meant
 from featureuse.runner.run import run
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Settings
 from featureuse.study import changes
-from featureuse.study.folder import StudyFolder
-from featureuse.study.settings import Settings
+from featureuse.study.changes.configuring import configure
+from featureuse.study.changes.data import add_data, edit_column
 from featureuse.study.snapshot import snapshot
 
 PIXELS = np.random.default_rng(0).integers(256, size=(6, 8, 10), dtype=np.uint8)
@@ -62,7 +64,7 @@ def test_a_folder_per_class_within_a_folder_per_split(root):
 def test_a_table_of_paths_finds_its_images(root):
     fill(root, {"labels.csv": "path,label\npics\\a\\1.png,x\npics\\b\\1.png,y\n"}, ["pics/a/1.png", "pics/b/1.png"])
     study = StudyFolder.create(root.parent / "study", Settings())
-    changes.add_table(study, root / "labels.csv")
+    add_data(study, root / "labels.csv")
     assert rows(snapshot(study).dataset, root) == {"pics/a/1.png": "x", "pics/b/1.png": "y"}
 
 
@@ -192,13 +194,11 @@ def test_edits_apply_in_order():
 
 def test_an_edited_column_is_tested_as_edited(study):
     ages = snapshot(study).dataset.frame["age"]
-    changes.edit_column(
-        study, "age", ColumnEdit(missing=[str(int(ages[0]))], bins=[50], kind="category", title="Years")
-    )
+    edit_column(study, "age", ColumnEdit(missing=[str(int(ages[0]))], bins=[50], kind="category", title="Years"))
     cell = run(study, silent).audit.verdicts.query("feature == 'age'").iloc[0]
     assert (cell["title"], cell["kind"], cell["missing"]) == ("Years", "category", (ages == ages[0]).sum())
     with pytest.raises(InputError, match="should hold numbers"):
-        changes.edit_column(study, "sex", ColumnEdit(kind="numeric"))
+        edit_column(study, "sex", ColumnEdit(kind="numeric"))
     assert list(study.settings().data.columns) == ["age"]
 
 
@@ -224,7 +224,7 @@ def test_decomposed_accents_match_composed_ones(root):
     table = "id,label\ncaf\u00e9,n\u00e6vus b\u00e9nin\nthe\u0301,n\u00e6vus be\u0301nin\n"
     fill(root, {"labels.csv": table}, ["cafe\u0301.png", "th\u00e9.png"])
     study = opened(root).study
-    changes.configure(study, label="label")
+    configure(study, label="label")
     dataset = snapshot(study).dataset
     assert dataset.files["image"].notna().all()
     assert dataset.labels.names == ("n\u00e6vus b\u00e9nin",)

@@ -16,9 +16,13 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 import featureuse
 from featureuse import InputError
 from featureuse.features.formula import Parsed, renamed
-from featureuse.study import changes, dependencies, library, models, moving
-from featureuse.study.folder import StudyFolder
-from featureuse.study.settings import Feature
+from featureuse.storage import copies, library, paths
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Feature
+from featureuse.study import dependencies
+from featureuse.study.changes.features import put_feature, remove_features, tick_features
+from featureuse.study.changes.locating import locate
+from featureuse.study.changes.models import put_model
 from featureuse.study.snapshot import snapshot
 from pages import Page
 
@@ -108,7 +112,7 @@ class Editing(RuleBasedStateMachine):
     def rename(self, old, new):
         for feature in (one for one in self.folder.settings().features if one.name == old and one.scorer):
             renamed = feature.model_copy(update={"name": new})
-            self.edit(lambda renamed=renamed: changes.put_feature(self.folder, renamed, old))
+            self.edit(lambda renamed=renamed: put_feature(self.folder, renamed, old))
 
     @rule(
         values=st.one_of(
@@ -181,8 +185,8 @@ def test_renames_are_followed(small):
     small.add_feature("old", scorer="formula", formula="age > 60")
     small.add_feature("both", scorer="formula", formula='old and sex = "male" and `net:mel` > 0.5')
     small.configure(adjust_for="old", filters=["old=0..1"])
-    changes.put_feature(folder, folder.settings().features[1].model_copy(update={"name": "over 60"}), "old")
-    models.put_model(folder, folder.settings().models[0].model_copy(update={"name": "new"}), "net")
+    put_feature(folder, folder.settings().features[1].model_copy(update={"name": "over 60"}), "old")
+    put_model(folder, folder.settings().models[0].model_copy(update={"name": "new"}), "net")
     now = folder.settings()
     assert now.features[2].options["formula"] == '`over 60` and sex = "male" and `new:mel` > 0.5'
     assert (now.audit.adjust_for, now.audit.filters[0].column) == (["over 60"], "over 60")
@@ -193,9 +197,9 @@ def test_renames_are_followed(small):
 def test_ticking_again_brings_back_the_options(small):
     folder = StudyFolder(small.path)
     feature = Feature(name="patch_area", scorer="patch_area", role="unwanted", options={"folder": "masks"})
-    changes.add_features(folder, [feature])
-    changes.remove_features(folder, ["patch_area"])
-    changes.add_features(folder, [Feature(name="patch_area", scorer="patch_area")])
+    tick_features(folder, [feature])
+    remove_features(folder, ["patch_area"])
+    tick_features(folder, [Feature(name="patch_area", scorer="patch_area")])
     assert folder.settings().features[-1] == feature
 
 
@@ -295,7 +299,7 @@ def test_a_moved_folder_is_located_once_for_all_its_files(small, tmp_path):
     page = Page(small.path, "results")
     assert "cannot find 'main.csv', 'demo.csv'" in page.text
     page.set("text_input", "Locate it", str(tmp_path / "far" / "renamed"))
-    assert moving.missing(StudyFolder(small.path)) == []
+    assert paths.missing(StudyFolder(small.path)) == []
     assert outcome(small) == before
 
 
@@ -307,13 +311,13 @@ def test_a_folder_of_other_images_is_not_taken_for_the_lost_one(small, lesions):
     (lesions / "images").rename(lesions / "renamed")
     folder = StudyFolder(small.path)
     with pytest.raises(InputError, match="is named after an id"):
-        moving.locate(folder, lesions / "images", lesions / "others")
-    moving.locate(folder, *moving.missing(folder), lesions / "renamed")
-    assert moving.missing(folder) == []
+        locate(folder, lesions / "images", lesions / "others")
+    locate(folder, *paths.missing(folder), lesions / "renamed")
+    assert paths.missing(folder) == []
 
 
 def test_a_copy_waits_for_other_data(small, tmp_path):
-    copy = featureuse.Study(moving.duplicate(StudyFolder(small.path), tmp_path / "a" / "b", "Next", data=False).folder)
+    copy = featureuse.Study(copies.duplicate(StudyFolder(small.path), tmp_path / "a" / "b", "Next", data=False).folder)
     write_tables(tmp_path / "next")
     for name in ("main", "demo"):
         copy.add_data(tmp_path / "next" / f"{name}.csv")
@@ -326,7 +330,7 @@ def test_a_pack_opens_elsewhere_and_holds_images_only_if_asked(small, lesions, t
         image.rename(image.with_stem(f"r{number}"))
     small.configure(images=lesions / "images")
     before = outcome(small)
-    moving.pack(StudyFolder(small.path), tmp_path / "sent.zip", images=images)
+    copies.pack(StudyFolder(small.path), tmp_path / "sent.zip", images=images)
     shutil.rmtree(tmp_path / "tables")
     with zipfile.ZipFile(tmp_path / "sent.zip") as archive:
         assert sum(name.endswith(".png") for name in archive.namelist()) == 6 * images

@@ -14,8 +14,8 @@ from browsing import free_port
 from featureuse._base.cluster import Machine
 from featureuse._base.progress import silent
 from featureuse.runner.run import run
-from featureuse.study.folder import StudyFolder
-from featureuse.study.jobs import Job
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.jobs import Job
 from featureuse.study.snapshot import snapshot
 
 # Saves and reports at every step, so that a small study has moments in which it is half done.

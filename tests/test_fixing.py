@@ -13,7 +13,7 @@ from featureuse.features.recipe import Recipe
 from featureuse.features.sample import Sample
 from featureuse.features.scorers import SCORERS
 from featureuse.models.described import loading_lines
-from featureuse.study.folder import StudyFolder
+from featureuse.storage.folder import StudyFolder
 
 pytestmark = pytest.mark.filterwarnings("ignore::featureuse.AuditWarning")
 PATCH = {"target": "nevus", "feature": "patch_share"}

@@ -12,8 +12,8 @@ import gate as search
 from featureuse._base.progress import silent
 from featureuse.data.filters import Filter
 from featureuse.runner.run import run
-from featureuse.study.folder import StudyFolder
-from featureuse.study.settings import Data, Feature, Model, ScoreColumns, Settings, TableFile
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Data, Feature, Model, ScoreColumns, Settings, TableFile
 from featureuse.usage import contrasts, gate
 
 

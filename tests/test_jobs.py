@@ -19,8 +19,8 @@ from featureuse.runner import run as running
 from featureuse.runner.kinds import KINDS
 from featureuse.runner.records import CANCELLED, put_analysis, records, subject_of
 from featureuse.runner.run import run
-from featureuse.study import models
-from featureuse.study.settings import Analysis
+from featureuse.storage.settings import Analysis
+from featureuse.study.changes.models import remove_model
 from featureuse.study.snapshot import snapshot
 from pages import Page
 
@@ -62,7 +62,7 @@ def test_one_analysis_is_stopped_and_the_next_goes_on(queued, how):
     stop = {
         "cancel": lambda: first.hold(CANCELLED),
         "discard": lambda: put_analysis(queued, FIRST, remove=True),
-        "remove the model": lambda: models.remove_model(queued, "fair"),
+        "remove the model": lambda: remove_model(queued, "fair"),
     }[how]
     run(queued, lambda step, *_: step.startswith("Finding") and stop())
     assert not first.folder.exists()

@@ -23,8 +23,8 @@ from featureuse.models import devices
 from featureuse.models.network import propose
 from featureuse.models.spec import IMAGENET_MEAN, IMAGENET_STD
 from featureuse.runner.run import run
+from featureuse.storage.settings import Ensemble, Model, Training
 from featureuse.study.results import results_of
-from featureuse.study.settings import Ensemble, Model, Training
 from featureuse.study.snapshot import snapshot
 
 SIZE = (40, 48)

@@ -19,10 +19,11 @@ from featureuse.examples import birds
 from featureuse.features.concepts import learn
 from featureuse.features.formula import Parsed
 from featureuse.runner.run import run
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Feature, Settings
 from featureuse.study import changes
-from featureuse.study.folder import StudyFolder
+from featureuse.study.changes.features import mark_examples, put_feature, rate
 from featureuse.study.previews import browsing_order, previews
-from featureuse.study.settings import Feature, Settings
 from featureuse.study.snapshot import snapshot
 
 PEOPLE = pd.DataFrame({"age": [30, 70, np.nan], "sex": ["male", "Female", None], "net:mel": [0.1, 0.5, 0.9]})
@@ -55,7 +56,7 @@ def flags(tmp_path):
 
 
 def values_of(study, scorer, **options):
-    changes.put_feature(study, Feature(name="own", scorer=scorer, options=options))
+    put_feature(study, Feature(name="own", scorer=scorer, options=options))
     return run(study, silent).state.table["own"]
 
 
@@ -92,11 +93,9 @@ def test_a_changed_part_mask_is_measured_again(flags):
 
 
 def test_a_wrong_definition_stops_only_itself(flags):
-    changes.put_feature(flags, Feature(name="loop", scorer="formula", options={"formula": "loop + 1"}))
-    changes.put_feature(flags, Feature(name="odd", scorer="color", options={"where": "around"}))
-    changes.put_feature(
-        flags, Feature(name="out", scorer="rating", options={"file": "../x.json", "levels": ["a", "b"]})
-    )
+    put_feature(flags, Feature(name="loop", scorer="formula", options={"formula": "loop + 1"}))
+    put_feature(flags, Feature(name="odd", scorer="color", options={"where": "around"}))
+    put_feature(flags, Feature(name="out", scorer="rating", options={"file": "../x.json", "levels": ["a", "b"]}))
     assert values_of(flags, "formula", formula="p * 10").to_list() == [1, 2]
     errors = snapshot(flags).errors
     assert ["itself" in errors["loop"], "keypoint" in errors["odd"], "file" in errors["out"]] == [True] * 3
@@ -176,10 +175,8 @@ def test_ratings_of_a_balanced_sample_become_a_column(study):
     assert sample["lesion_id"].is_unique
     file = changes.ratings_file(study, "own", ["none", "some"])
     assert file != changes.ratings_file(study, "own", ["absent", "present"])
-    changes.rate(
-        study, file, dict(zip(sample["image_id"], np.where(sample["patch_share"] > 0, "some", "none"), strict=True))
-    )
-    changes.rate(study, file, {sample["image_id"].iloc[0]: "Cannot tell", sample["image_id"].iloc[1]: None})
+    rate(study, file, dict(zip(sample["image_id"], np.where(sample["patch_share"] > 0, "some", "none"), strict=True)))
+    rate(study, file, {sample["image_id"].iloc[0]: "Cannot tell", sample["image_id"].iloc[1]: None})
     assert values_of(study, "rating", file=file, levels=["none", "some"]).notna().sum() == 98
     cell = run(study, silent).audit.verdicts.set_index(["prediction", "feature"]).loc["shortcut:nevus", "own"]
     assert (cell["kind"], cell["verdict"], cell["direction"]) == ("ordinal", "used", "positive")
@@ -189,9 +186,9 @@ def test_a_concept_is_learned_from_a_few_examples_which_stay_out_of_its_test(stu
     table = snapshot(study).table
     patched = table["patch_share"] > 0
     marked = pd.concat([table[side].drop_duplicates("lesion_id").head(8) for side in (patched, ~patched)])
-    changes.put_feature(study, Feature(name="own", scorer="examples"))
+    put_feature(study, Feature(name="own", scorer="examples"))
     assert "Mark at least 4" in run(study, silent).state.errors["own"]
-    changes.mark_examples(study, "own", {row.image_id: row.patch_share > 0 for row in marked.itertuples()})
+    mark_examples(study, "own", {row.image_id: row.patch_share > 0 for row in marked.itertuples()})
     assert not snapshot(study).pending
     values = run(study, silent).state.table["own"]
     assert values.isna().equals(table["lesion_id"].isin(marked["lesion_id"]))

@@ -12,8 +12,8 @@ import featureuse
 from featureuse._base.progress import silent
 from featureuse.models import presets
 from featureuse.models.spec import NetworkSpec
+from featureuse.storage.folder import StudyFolder
 from featureuse.study import preprocessing_search
-from featureuse.study.folder import StudyFolder
 from featureuse.study.snapshot import snapshot
 from pages import Page
 

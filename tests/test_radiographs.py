@@ -13,7 +13,7 @@ import featureuse
 from featureuse import InputError
 from featureuse.data import folders
 from featureuse.data.images import read_image
-from featureuse.study.folder import StudyFolder
+from featureuse.storage.folder import StudyFolder
 from featureuse.study.snapshot import snapshot
 from pages import Page
 

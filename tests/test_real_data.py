@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import featureuse
-from featureuse.study import changes
-from featureuse.study.folder import StudyFolder
-from featureuse.study.settings import Model, ScoreColumns, Settings, TableFile
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Model, ScoreColumns, Settings, TableFile
+from featureuse.study.changes.data import add_data
 from featureuse.study.snapshot import snapshot
 
 CLASSES = "akiec,bcc,bkl,df,mel,nv,vasc"
@@ -51,7 +51,7 @@ def test_a_published_score_table_with_its_own_diagnoses(cli, real_data):
 
 def test_a_challenge_entry_without_a_header_and_with_paths_as_ids(real_data, tmp_path):
     folder, study = real_data / "predictions" / "isic2017-titans", StudyFolder.create(tmp_path / "study", Settings())
-    changes.add_table(study, folder / "ground_truth.csv")
+    add_data(study, folder / "ground_truth.csv")
     scores = TableFile(path=study.stored(next(folder.glob("*titans*.txt"))), id="column_1", header=False)
     with study.editing() as settings:
         settings.data.label = ["task_1"]
@@ -65,7 +65,7 @@ def test_a_challenge_entry_without_a_header_and_with_paths_as_ids(real_data, tmp
 )
 def test_published_data_sets_are_recognised(real_data, tmp_path, name, images, labels):
     study = StudyFolder.create(tmp_path / "study", Settings())
-    changes.add_data_set(study, real_data / name)
+    add_data(study, real_data / name)
     dataset = snapshot(study).dataset
     present = dataset.files["image"].notna()
     assert present.sum() >= images

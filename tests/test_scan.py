@@ -7,8 +7,9 @@ from PIL import Image, ImageEnhance
 from sklearn.metrics import roc_auc_score
 
 from featureuse.explain import candidates, likeness
-from featureuse.study import changes
-from featureuse.study.folder import StudyFolder
+from featureuse.storage.folder import StudyFolder
+from featureuse.study.changes.configuring import set_groups
+from featureuse.study.changes.features import mark_examples
 
 pytestmark = pytest.mark.filterwarnings("ignore::featureuse.AuditWarning")
 
@@ -61,7 +62,7 @@ def test_from_scores_alone_to_a_feature(opened, backbone, cli, tmp_path):
 
     proposed, folder = opened.analyse("scan", model="shortcut", known=[]).features[0], StudyFolder(opened.path)
     name = opened.add_feature(proposed)
-    changes.mark_examples(folder, name, {proposed.options["positives"][0]: None})
+    mark_examples(folder, name, {proposed.options["positives"][0]: None})
     assert opened.add_feature(proposed) == name
     opened.run()
     strengths = opened.result.verdicts.query("feature == @name").set_index("prediction")["strength"]
@@ -93,7 +94,7 @@ def test_near_copies_become_groups_and_show_a_leak(opened, backbone):
     opened.add_model(opened.path / "files" / "fair.safetensors", size=48, trained_on={"split": "train"})
     found = opened.analyse("near_copies")
     assert found.trained_on_a_copy["fair"] >= 5
-    changes.set_groups(StudyFolder(opened.path), found.groups)
+    set_groups(StudyFolder(opened.path), found.groups)
     opened.run()
     groups = opened.samples["lookalike_group"]
     assert (groups[:5].to_numpy() == groups[-5:].to_numpy()).all()

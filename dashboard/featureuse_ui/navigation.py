@@ -2,7 +2,7 @@
 
 import streamlit as st
 
-from featureuse.study.listings import LISTINGS
+from featureuse.storage.listings import LISTINGS
 from featureuse_ui import session
 from featureuse_ui.panels import history, job, locate
 from featureuse_ui.views import (

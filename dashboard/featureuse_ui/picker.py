@@ -7,7 +7,7 @@ from typing import Any
 import streamlit as st
 
 from featureuse._base.errors import counted
-from featureuse.study.folder import StudyFolder
+from featureuse.storage.folder import StudyFolder
 from featureuse_ui import session
 from featureuse_ui.widgets import explained_errors, plain
 

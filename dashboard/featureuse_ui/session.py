@@ -9,9 +9,10 @@ import streamlit as st
 
 from featureuse._base.errors import InputError
 from featureuse.data.scores import Score
-from featureuse.study import changes, library
-from featureuse.study.folder import StudyFolder
-from featureuse.study.jobs import Job
+from featureuse.storage import library
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.jobs import Job
+from featureuse.study.changes import configuring
 from featureuse.study.results import results_of
 from featureuse.study.snapshot import Snapshot, snapshot
 from featureuse_ui.widgets import explained_errors, plain, warning
@@ -129,7 +130,7 @@ def compute_if_slow(study: StudyFolder) -> None:
 
 def configure(study: StudyFolder, *, compute: bool = False, **values: Any) -> NoReturn:
     """Change settings, then draw the page again."""
-    changes.configure(study, **values)
+    configuring.configure(study, **values)
     if compute:
         compute_if_slow(study)
     st.rerun()

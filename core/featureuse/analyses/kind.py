@@ -8,8 +8,8 @@ from featureuse._base.methods import Entry
 from featureuse.analyses.result import Chosen, Result
 from featureuse.analyses.task import Task
 from featureuse.explain.methods import LACKS
-from featureuse.study.folder import StudyFolder
-from featureuse.study.settings import Model
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Model
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -21,10 +21,10 @@ from featureuse.data.images import Source, Unreadable, read_image
 from featureuse.features.sample import Sample
 from featureuse.figures.pictures import as_seen
 from featureuse.models.spec import aggregated
-from featureuse.study.cache import Store
+from featureuse.storage.cache import Store
+from featureuse.storage.settings import Model
 from featureuse.study.columns import network_key
 from featureuse.study.models import load_network
-from featureuse.study.settings import Model
 from featureuse.study.snapshot import Snapshot
 
 if TYPE_CHECKING:

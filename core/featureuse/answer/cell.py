@@ -12,8 +12,8 @@ from featureuse._base.arrays import Ints
 from featureuse.analyses.confirming.edit_choice import edits_of
 from featureuse.data.scores import Score
 from featureuse.explain.edits import Edit, PlacedEdit
+from featureuse.storage.settings import Feature, Model
 from featureuse.study.results import Results
-from featureuse.study.settings import Feature, Model
 from featureuse.usage import details, sentences
 from featureuse.usage.levels import named_levels
 

@@ -3,7 +3,7 @@
 from featureuse.analyses.result import drawn
 from featureuse.figures.blocks import Text
 from featureuse.runner.records import records
-from featureuse.study.settings import Model
+from featureuse.storage.settings import Model
 from featureuse.study.snapshot import Snapshot
 
 

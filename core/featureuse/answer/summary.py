@@ -11,10 +11,10 @@ from featureuse.analyses.confirming.edit_choice import edits_of
 from featureuse.data.names import Names, joined, uncapitalised
 from featureuse.data.scores import Score
 from featureuse.features.wording import wording_of
+from featureuse.storage.settings import Model
 from featureuse.study import findings
 from featureuse.study.decision import Decided, decided, several_findings
 from featureuse.study.results import Results
-from featureuse.study.settings import Model
 from featureuse.usage import gate, harm, sentences
 from featureuse.usage.drivers import Drivers, find_drivers
 from featureuse.usage.sentences import percent

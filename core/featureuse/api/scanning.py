@@ -15,11 +15,11 @@ from featureuse.analyses.discovering.scan import ScanResult
 from featureuse.api.sources import FilePath
 from featureuse.api.study import Study
 from featureuse.runner.records import Record
-from featureuse.study import changes
+from featureuse.storage.settings import Analysis
+from featureuse.study.changes.data import add_data
 from featureuse.study.compute import compute_columns
 from featureuse.study.embeddings import BACKBONE
-from featureuse.study.models import class_of
-from featureuse.study.settings import Analysis
+from featureuse.study.model_proposals import class_of
 from featureuse.study.snapshot import Snapshot
 
 
@@ -70,7 +70,7 @@ def scan(
     with tempfile.TemporaryDirectory() as scratch, limited_cores(n_jobs):
         study, machine = Study(Path(scratch), create=True), Machine(device)
         study.add_data(table, label=label, images=images, masks=masks)
-        changes.add_data(study._folder, study._folder.path(study._folder.settings().data.tables[0].path), id)
+        add_data(study._folder, study._folder.path(study._folder.settings().data.tables[0].path), id)
         study.configure(group=group, seed=seed)
         classes = [class_of(study._state.dataset, name) for name in predictions]
         classes = classes if len(set(classes)) == len(classes) else predictions

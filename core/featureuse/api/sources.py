@@ -16,11 +16,12 @@ from featureuse.data.columns import plain_columns
 from featureuse.data.tables import TABLE_SUFFIXES
 from featureuse.features.folder import score
 from featureuse.models.request import ModelRequest
-from featureuse.study import models
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.library import file_stem
+from featureuse.storage.settings import TableFile, Training
+from featureuse.study.changes.models import ensemble_of, network_file, score_source
 from featureuse.study.dataset import Dataset, table_of
-from featureuse.study.folder import StudyFolder
-from featureuse.study.library import file_stem
-from featureuse.study.settings import TableFile, Training
+from featureuse.study.model_proposals import label_guesses, propose_scores
 
 FilePath = str | PathLike[str]
 
@@ -77,28 +78,27 @@ def model_source(
     """The one of a model's `network`, `scores` and `ensemble` that it has."""
     study = dataset.study
     if isinstance(model, list | tuple):
-        return {"ensemble": models.ensemble_of(study.settings(), model, request.aggregate)}
+        return {"ensemble": ensemble_of(study.settings(), model, request.aggregate)}
     is_path = isinstance(model, str | PathLike)
     if model is None or isinstance(model, pd.DataFrame) or (is_path and Path(model).suffix.lower() in TABLE_SUFFIXES):
         file = None if model is None else TableFile(path=study.stored(table_path(study, model, f"scores {name}")))
         table = table_of(study, file) if file else None
-        proposed_id, proposed = models.propose_scores(dataset, table)
+        proposed_id, proposed = propose_scores(dataset, table)
         if file:
             file.id = id_column or proposed_id
         if not (chosen := list(columns or proposed)):
             offered = (table.frame if table else dataset.frame).columns
             raise InputError(f"None of {listing(offered)} looks like a score. Name the scores with `columns`.")
-        return {"scores": models.score_source(dataset, chosen, list(request.classes), file)}
+        return {"scores": score_source(dataset, chosen, list(request.classes), file)}
 
     if not (is_path or hasattr(model, "state_dict")):
         raise InputError(
             "A study cannot keep a function or an estimator. Add the scores that `featureuse.predict` gives."
         )
     dataset.require("image", name)
-    network, classes = request.network(model, warn, models.label_guesses(dataset))
+    network, classes = request.network(model, warn, label_guesses(dataset))
     if is_path:
-        downloaded = None if Path(model).expanduser().exists() else str(model)
-        return {"network": models.network_file(study, network.spec, classes, downloaded)}
+        return {"network": network_file(study, network.spec, classes, str(model))}
     from featureuse.models.saving import saved
 
-    return {"network": models.network_file(study, saved(network, study.folder / "files" / "models"), classes)}
+    return {"network": network_file(study, saved(network, study.folder / "files" / "models"), classes)}

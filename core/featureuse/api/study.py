@@ -19,7 +19,7 @@ from featureuse.api.auditing import AuditResult, public
 from featureuse.api.saliency import SaliencyMaps
 from featureuse.api.sources import FilePath
 from featureuse.features.options import PATH_OPTIONS
-from featureuse.features.scorers import Role
+from featureuse.features.scorers import SCORERS, Role
 from featureuse.figures.blocks import as_lines
 from featureuse.figures.pictures import as_seen
 from featureuse.models.request import Channels, ModelRequest, Size
@@ -29,12 +29,16 @@ from featureuse.report.files import write_report
 from featureuse.runner.kinds import KINDS
 from featureuse.runner.records import Record, at_once, put_analysis, records, subject_of
 from featureuse.runner.run import compute, require_whole
-from featureuse.study import changes, models, saliency
-from featureuse.study.folder import StudyFolder
-from featureuse.study.models import ProposedModel
-from featureuse.study.moving import writable
+from featureuse.storage.copies import writable
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Analysis, Feature, Settings
+from featureuse.study import saliency
+from featureuse.study.changes.configuring import configure
+from featureuse.study.changes.data import add_data, remove_table
+from featureuse.study.changes.features import add_feature, add_found_feature, remove_features
+from featureuse.study.changes.models import ProposedModel, add_model, add_proposed, remove_model
+from featureuse.study.model_proposals import name_of
 from featureuse.study.results import current_results
-from featureuse.study.settings import Analysis, Feature, Model, Settings
 from featureuse.study.snapshot import Snapshot, snapshot
 
 
@@ -110,7 +114,7 @@ class Study:
         """
         given = {"label": label, "group": group, "images": images, "masks": masks}
         with self._folder.editing():
-            changes.add_data(self._folder, sources.table_path(self._folder, source, name), id_column=id)
+            add_data(self._folder, sources.table_path(self._folder, source, name), id_column=id)
             self.configure(**{key: value for key, value in given.items() if value is not None})
 
     def add_model(
@@ -177,8 +181,8 @@ class Study:
         """
         if isinstance(model, ProposedModel):
             renamed = model.model.model_copy(update={"name": name or model.model.name})
-            return models.add_proposed(self._folder, model.model_copy(update={"model": renamed})).name
-        name = name or (models.name_of(str(model)) if isinstance(model, str | PathLike) else "model")
+            return add_proposed(self._folder, model.model_copy(update={"model": renamed})).name
+        name = name or (name_of(str(model)) if isinstance(model, str | PathLike) else "model")
         request = ModelRequest(
             classes or (),
             arch,
@@ -202,9 +206,7 @@ class Study:
             "conclusion": conclusion,
         }
         fields |= sources.model_source(self._state.dataset, model, name, request, columns, id)
-        new = checked(Model, fields | {"stands_for": stands_for or {}}, "The model's settings")
-        models.require_usable(self._state.dataset, new)
-        models.put_model(self._folder, new, name)
+        add_model(self._folder, fields | {"stands_for": stands_for or {}}, name)
         return name
 
     def add_feature(
@@ -237,14 +239,18 @@ class Study:
             'old'
         """
         if isinstance(feature, Feature):
-            return changes.add_found_feature(self._folder, feature.model_copy(update={"role": role}))
+            return add_found_feature(self._folder, feature.model_copy(update={"role": role}))
         if callable(scorer):
             self.add_data(sources.measured(self._state.dataset, feature, scorer), id="id", name=f"values {feature}")
             scorer = None
+        if scorer is None and feature not in (columns := self._state.dataset.frame):
+            if feature not in SCORERS:
+                raise unknown("column or scorer", feature, [*columns, *SCORERS])
+            scorer = feature
+        fields = {"name": feature, "scorer": scorer, "role": role, "kind": kind}
         given = sources.stored_options(self._folder, options, PATH_OPTIONS)
-        new = changes.feature_named(self._state, feature, scorer, role, kind, given)
-        changes.put_feature(self._folder, new, new.name)
-        return new.name
+        add_feature(self._folder, checked(Feature, fields | {"options": given}, "The feature's settings"), feature)
+        return feature
 
     def remove(self, name: str) -> None:
         """Remove a model with its analyses, a feature, an analysis or a table. What rests on it stays, and waits.
@@ -258,13 +264,13 @@ class Study:
         settings, analyses = self._folder.settings(), {record.title: record for record in records(self._state)}
         tables = [table.path for table in settings.data.tables]
         if name in (named_models := [model.name for model in settings.models]):
-            models.remove_model(self._folder, name)
+            remove_model(self._folder, name)
         elif name in (features := [feature.name for feature in settings.features]):
-            changes.remove_features(self._folder, [name])
+            remove_features(self._folder, [name])
         elif name in analyses:
             put_analysis(self._folder, analyses[name].analysis, remove=True)
         elif name in tables:
-            changes.remove_table(self._folder, name)
+            remove_table(self._folder, name)
         else:
             raise unknown("model, feature, analysis or table", name, [*named_models, *features, *analyses, *tables])
 
@@ -290,7 +296,7 @@ class Study:
         Example:
             >>> new.configure(filters=["age=30.."], tolerance=0.2)
         """
-        changes.configure(
+        configure(
             self._folder,
             **sources.stored_options(self._folder, settings, ("images", "masks"))
             | {name: None for name, value in settings.items() if value is None},

@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from featureuse.cli.console import Device
-from featureuse.study import library
-from featureuse.study.folder import StudyFolder
+from featureuse.storage import library
+from featureuse.storage.folder import StudyFolder
 
 # Flags outrank the environment and every config file. This is patient data.
 PRIVATE = (

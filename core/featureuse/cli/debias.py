@@ -13,8 +13,9 @@ from featureuse.cli.console import Device, Jobs, check_output
 from featureuse.cli.studies import StudyArgument
 from featureuse.data.scores import Score
 from featureuse.runner.run import compute
-from featureuse.study import findings, models
-from featureuse.study.folder import StudyFolder
+from featureuse.storage.folder import StudyFolder
+from featureuse.study import findings
+from featureuse.study.models import as_safetensors
 from featureuse.study.results import current_results
 
 Values = Annotated[list[str] | None, typer.Option(metavar="VALUE", help="Of the --split column. Repeatable.")]
@@ -72,5 +73,5 @@ def debias(
     comparison = opened.analyse("comparison", model=new, **shared)
     typer.echo(f"{candidates}\n\nIt is in the study as '{new}'.\n{comparison}")
     if out:
-        write_bytes(out, models.as_safetensors(folder, folder.settings().model(new)))
+        write_bytes(out, as_safetensors(folder, folder.settings().model(new)))
         say(f"Wrote the weights to {out}")

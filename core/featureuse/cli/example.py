@@ -16,10 +16,11 @@ from featureuse.examples.data_sets import DATA_SETS
 from featureuse.experiments.methods import EXPERIMENTS
 from featureuse.models.request import ModelRequest
 from featureuse.runner.run import run
-from featureuse.study import library, models
-from featureuse.study.folder import StudyFolder
-from featureuse.study.jobs import Job
-from featureuse.study.settings import Model
+from featureuse.storage import library
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.jobs import Job
+from featureuse.study.changes.models import add_model, network_file
+from featureuse.study.model_proposals import name_of
 from featureuse.study.snapshot import snapshot
 
 ALL: dict[str, Entry] = {**EXAMPLES, **EXPERIMENTS, **DATA_SETS}
@@ -72,9 +73,9 @@ def example(
             loaded = request.network(model, say) if model else None  # first, so that a mistake leaves no study behind
             study = data_sets.build(folder, name, data.expanduser().resolve(), only or [])
             if model and loaded:
-                file = models.network_file(study, loaded[0].spec, loaded[1], None if Path(model).exists() else model)
+                file = network_file(study, loaded[0].spec, loaded[1], model)
                 tested = data_sets.classes_in_question(study.settings(), file.classes)
-                models.put_model(study, Model(name=models.name_of(model), network=file, tested=tested))
+                add_model(study, {"name": name_of(model), "network": file, "tested": tested})
         run(study, progress)
     print_findings(snapshot(study))
     say(f"To explore it, run 'featureuse dashboard' with the folder {folder}")

@@ -14,8 +14,9 @@ from featureuse.cli.audit import close_gate
 from featureuse.cli.console import Device, Jobs, Scheduler, Trust
 from featureuse.runner.records import records
 from featureuse.runner.run import compute, require_whole
-from featureuse.study import findings, models
-from featureuse.study.folder import StudyFolder
+from featureuse.storage.folder import StudyFolder
+from featureuse.study import findings
+from featureuse.study.models import trust_all
 from featureuse.study.results import current_results
 from featureuse.study.snapshot import Snapshot
 from featureuse.usage import random_check
@@ -41,7 +42,7 @@ def run(
     if gated and not unwanted:
         raise InputError('The gate needs a feature with the role "unwanted". Confirm the roles on the Results page.')
     if trust:
-        models.trust_all(opened)
+        trust_all(opened)
     with limited_cores(n_jobs):
         print_findings(compute(opened, Machine(device, scheduler), retry=retry))
         if gated:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from featureuse._base.lazy import LazyModule
 from featureuse._base.methods import Method, MethodTable
 from featureuse._base.progress import Progress
-from featureuse.study.folder import StudyFolder
+from featureuse.storage.folder import StudyFolder
 
 if TYPE_CHECKING:
     from featureuse.examples import birds as bird_example

@@ -16,8 +16,8 @@ from featureuse._base.files import write_bytes
 from featureuse._base.progress import Progress
 from featureuse.data.export import csv_bytes
 from featureuse.examples.networks import Lessons, train_models
-from featureuse.study import settings
-from featureuse.study.folder import StudyFolder
+from featureuse.storage import settings
+from featureuse.storage.folder import StudyFolder
 
 CLASSES = ["white-throated", "white-crowned"]
 BIRDS, IMAGE_SIZE, CANVAS = 500, 160, 320

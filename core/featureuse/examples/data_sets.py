@@ -9,10 +9,11 @@ from featureuse.data.filters import Filter
 from featureuse.data.layouts import coco as coco_layout
 from featureuse.data.layouts import recognise
 from featureuse.data.proposals import matching_label
-from featureuse.study import changes
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Feature, Settings
+from featureuse.study.changes.data import add_data
+from featureuse.study.changes.features import scorer_feature
 from featureuse.study.dataset import Dataset
-from featureuse.study.folder import StudyFolder
-from featureuse.study.settings import Feature, Settings
 from featureuse.study.snapshot import snapshot
 
 SPARROWS = ("White_crowned_Sparrow", "White_throated_Sparrow")
@@ -70,7 +71,7 @@ def build(folder: Path, name: str, root: Path, chosen: Sequence[str]) -> StudyFo
         )
     draft = StudyFolder.create(folder, Settings(name=DATA_SETS[name].title))
     try:
-        changes.add_data_set(draft, root)
+        add_data(draft, root)
         with draft.editing() as settings:
             DATA_SETS[name].load()(snapshot(draft).dataset, settings, chosen)
     except InputError:
@@ -88,7 +89,7 @@ def classes_in_question(settings: Settings, classes: Sequence[str]) -> list[str]
 
 def ham10000(dataset: Dataset, settings: Settings, _: Sequence[str]) -> None:
     columns = [Feature(name=name, role="unwanted") for name in ("age", "sex") if name in dataset.frame]
-    settings.features = columns + [changes.scorer_feature(dataset, name) for name in SKIN]
+    settings.features = columns + [scorer_feature(dataset, name) for name in SKIN]
 
 
 def _named(what: str, names: Sequence[str], known: Sequence[str]) -> list[str]:

@@ -14,8 +14,8 @@ from featureuse.data.export import csv_bytes
 from featureuse.examples.lesion_images import invent, photograph, with_any_patch
 from featureuse.examples.networks import Lessons, train_models
 from featureuse.features.scorers import SCORERS
-from featureuse.study import settings
-from featureuse.study.folder import StudyFolder
+from featureuse.storage import settings
+from featureuse.storage.folder import StudyFolder
 
 CLASSES = ["melanoma", "nevus"]
 LESIONS, IMAGE_SIZE = 420, 160

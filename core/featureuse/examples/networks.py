@@ -18,7 +18,7 @@ from featureuse._base.progress import Progress
 from featureuse.models.devices import one_core_per_thread
 from featureuse.models.spec import Preprocessing
 from featureuse.models.weights import plain_state
-from featureuse.study import settings
+from featureuse.storage import settings
 
 ARCHITECTURE = "test_resnet"  # timm's smallest ResNet
 PREPROCESSING = Preprocessing(size=(48, 48))

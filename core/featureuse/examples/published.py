@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from featureuse.experiments.methods import EXPERIMENTS
-from featureuse.study.folder import StudyFolder
-from featureuse.study.settings import Analysis, Settings
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Analysis, Settings
 
 
 def build(folder: Path, name: str, digits: Path | None) -> StudyFolder:

@@ -8,7 +8,7 @@ from plotly.offline import get_plotlyjs
 from featureuse.figures.html import as_html
 from featureuse.figures.style import CONFIG, TEMPLATE
 from featureuse.report.content import Sections
-from featureuse.study.folder import SETTINGS_FILE
+from featureuse.storage.folder import SETTINGS_FILE
 from featureuse.study.snapshot import Snapshot
 
 POLICY = "default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; script-src 'unsafe-inline'"

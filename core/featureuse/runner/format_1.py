@@ -9,9 +9,9 @@ from pydantic import TypeAdapter
 
 from featureuse.analyses.result import Picture, Result
 from featureuse.figures.blocks import Block, Chart, Grid, Offer, Pictures, Text
-from featureuse.study.folder import StudyFolder
-from featureuse.study.models import ProposedModel
-from featureuse.study.settings import Feature, Model
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Feature, Model
+from featureuse.study.changes.models import ProposedModel
 
 TRACES = ("scatter", "scattergl", "box", "bar", "heatmap")
 

@@ -25,12 +25,12 @@ from featureuse.data.export import write_copy
 from featureuse.models.spec import WEIGHT_SUFFIXES
 from featureuse.runner import format_1
 from featureuse.runner.kinds import KINDS
-from featureuse.study import hashes
-from featureuse.study.cache import Store
+from featureuse.storage import hashes
+from featureuse.storage.cache import Store
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.jobs import Job
+from featureuse.storage.settings import Analysis, Model
 from featureuse.study.columns import network_key
-from featureuse.study.folder import StudyFolder
-from featureuse.study.jobs import Job
-from featureuse.study.settings import Analysis, Model
 from featureuse.study.snapshot import Snapshot, frame_key
 
 RESULT = "result.json"

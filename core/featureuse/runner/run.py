@@ -8,12 +8,12 @@ from featureuse._base.cluster import HERE, Machine
 from featureuse._base.errors import Cancelled, InputError
 from featureuse._base.progress import Progress, progress_bar
 from featureuse.runner.records import CANCELLED, Record, records
-from featureuse.study import cache
+from featureuse.storage import cache
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.jobs import Job
+from featureuse.storage.settings import Settings
 from featureuse.study.compute import compute_columns
-from featureuse.study.folder import StudyFolder
-from featureuse.study.jobs import Job
 from featureuse.study.results import Results, results_of
-from featureuse.study.settings import Settings
 from featureuse.study.snapshot import Snapshot, snapshot
 
 LOOK_SECONDS = 0.5  # between looks at whether the work is still wanted

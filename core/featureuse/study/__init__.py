@@ -1,1 +1,1 @@
-"""The study folder: its settings, its cache of computed columns, and its jobs."""
+"""From a study's settings to its table of samples, and the audit of that table."""

@@ -15,11 +15,11 @@ from featureuse.data.filters import Filter
 from featureuse.data.ids import match_ids, require_unique
 from featureuse.data.kinds import numbers_of
 from featureuse.models.spec import aggregated, class_names
-from featureuse.study import hashes
-from featureuse.study.cache import Store
+from featureuse.storage import hashes
+from featureuse.storage.cache import Store
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Ensemble, Model, NetworkFile, ScoreColumns
 from featureuse.study.dataset import FILE_KINDS, Dataset, table_of
-from featureuse.study.folder import StudyFolder
-from featureuse.study.settings import Ensemble, Model, NetworkFile, ScoreColumns
 
 PREDICTION_VERSION = 1
 NO_FILE = "none"

@@ -13,13 +13,13 @@ from featureuse.data.images import Unreachable
 from featureuse.features import scoring
 from featureuse.features.options import Examples
 from featureuse.features.recipe import Recipe
-from featureuse.study import hashes
-from featureuse.study.cache import Writer
+from featureuse.storage import hashes
+from featureuse.storage.cache import Writer
+from featureuse.storage.folder import StudyFolder
 from featureuse.study.columns import Computed, model_files
 from featureuse.study.dataset import FILE_KINDS
 from featureuse.study.embeddings import Embeddings
 from featureuse.study.features import VALUE_COLUMNS, inputs_of, recipe_of
-from featureuse.study.folder import StudyFolder
 from featureuse.study.models import load_network
 from featureuse.study.snapshot import Snapshot, snapshot
 

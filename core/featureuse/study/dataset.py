@@ -18,10 +18,10 @@ from featureuse.data.layouts import LAYOUTS
 from featureuse.data.modalities import ANY, MODALITIES, Modality
 from featureuse.data.names import Nouns
 from featureuse.data.tables import Table, read_table
-from featureuse.study.folder import StudyFolder
-from featureuse.study.hashes import stamp
-from featureuse.study.listings import LISTINGS
-from featureuse.study.settings import Data, TableFile
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.hashes import stamp
+from featureuse.storage.listings import LISTINGS
+from featureuse.storage.settings import Data, TableFile
 
 FILE_KINDS = {"image": "images", "mask": "masks"}  # what scorers call a file: the key of its folder
 NAMES_READ = 200  # labels or DICOM headers, to tell the modality

@@ -8,7 +8,7 @@ from featureuse._base.errors import InputError
 from featureuse.data.modalities import joint_class
 from featureuse.data.names import joined, uncapitalised
 from featureuse.data.scores import Score
-from featureuse.study.settings import Decision, Model
+from featureuse.storage.settings import Decision, Model
 from featureuse.study.snapshot import Snapshot
 from featureuse.usage.harm import OperatingPoint
 from featureuse.usage.question import Question
@@ -43,7 +43,7 @@ def several_findings(state: Snapshot, model: Model) -> bool:
 
 
 def proposal(state: Snapshot, model: Model) -> Decision:
-    """A joint class such as malignant, where the classes tell; of findings, the commonest; otherwise the rarest class."""
+    """Of findings, the commonest; of classes, a joint one such as malignant, or else the rarest."""
     if not state.dataset.labels.discrete or not (classes := decidable(state, model)):
         raise InputError(f"No score of '{model.name}' stands for a label, so its mistakes cannot be counted.")
     counts = state.dataset.label_text.value_counts()

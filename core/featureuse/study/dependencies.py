@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from featureuse._base.errors import InputError, counted
 from featureuse.features.formula import Parsed
+from featureuse.storage.settings import Feature
 from featureuse.study.dataset import load_dataset
-from featureuse.study.settings import Feature
 from featureuse.study.snapshot import Snapshot
 
 

@@ -11,7 +11,7 @@ from featureuse._base.arrays import Bools, Floats, Ints
 from featureuse._base.cluster import Machine
 from featureuse._base.files import value_hash
 from featureuse._base.progress import Progress
-from featureuse.study.cache import Store
+from featureuse.storage.cache import Store
 from featureuse.study.columns import Computed, cached
 
 EMBEDDING_VERSION = 1

@@ -17,11 +17,11 @@ from featureuse.features.inputs import Inputs, Rows
 from featureuse.features.options import Examples, Formula, Rating
 from featureuse.features.recipe import Recipe
 from featureuse.features.scorers import scorer_named
-from featureuse.study.cache import Store
+from featureuse.storage.cache import Store
+from featureuse.storage.settings import Feature, Settings
 from featureuse.study.columns import Computed, Origin, cached
 from featureuse.study.dataset import Dataset
 from featureuse.study.embeddings import Embeddings
-from featureuse.study.settings import Feature, Settings
 
 VALUE_COLUMNS = {str: "word", bytes: "bytes", float: "number"}  # a Parquet column holds one type
 

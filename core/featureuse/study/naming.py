@@ -9,8 +9,8 @@ from featureuse.data.modalities import class_titles
 from featureuse.data.names import Names
 from featureuse.features.scorers import SCORERS
 from featureuse.features.wording import wording_of
+from featureuse.storage.settings import Settings
 from featureuse.study.dataset import Dataset
-from featureuse.study.settings import Settings
 
 
 def names_in(dataset: Dataset, settings: Settings) -> Names:

@@ -17,10 +17,11 @@ from featureuse.data import proposals
 from featureuse.data.ids import match_ids, require_unique
 from featureuse.data.tables import read_table
 from featureuse.models.spec import USUAL_NORMALISATION, Preprocessing
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Model
+from featureuse.study.changes.models import put_model
 from featureuse.study.columns import training_rows
-from featureuse.study.folder import StudyFolder
-from featureuse.study.models import load_network, put_model
-from featureuse.study.settings import Model
+from featureuse.study.models import load_network
 from featureuse.study.snapshot import Snapshot
 
 SIZES = (32, 64, 96, 128, 160, 192, 224, 256, 299, 384, 512)

@@ -12,8 +12,8 @@ from featureuse.data.kinds import Column
 from featureuse.features import overlays, scoring
 from featureuse.features.ratings import rating_order
 from featureuse.features.sample import Missing
+from featureuse.storage.settings import Feature
 from featureuse.study.features import inputs_of, recipe_of
-from featureuse.study.settings import Feature
 from featureuse.study.snapshot import Snapshot
 
 

@@ -12,7 +12,8 @@ from featureuse.data.findings import is_flag, uncertain_rows
 from featureuse.data.kinds import may_be_codes
 from featureuse.data.labels import read_labels
 from featureuse.data.modalities import MODALITIES
-from featureuse.study import changes
+from featureuse.study.changes.configuring import configure
+from featureuse.study.changes.data import edit_column
 from featureuse.study.snapshot import Snapshot
 
 # By setting: the question, what happens without an answer, and each answer's value.
@@ -48,7 +49,7 @@ def open_questions(state: Snapshot) -> list[OpenQuestion]:
 def _setting(state: Snapshot, text: str, key: str, answers: Mapping[str, object]) -> OpenQuestion:
     """A question whose answer is one of the study's settings."""
     return OpenQuestion(
-        text, {answer: partial(changes.configure, state.study, **{key: value}) for answer, value in answers.items()}
+        text, {answer: partial(configure, state.study, **{key: value}) for answer, value in answers.items()}
     )
 
 
@@ -96,7 +97,7 @@ def _about_codes(state: Snapshot) -> list[OpenQuestion]:
                     f"Are the whole numbers in “{state.names.feature(name)}” codes or quantities? Until you say, both "
                     "readings are tested.",
                     {
-                        answer: partial(changes.edit_column, state.study, name, edit.model_copy(update={"kind": kind}))
+                        answer: partial(edit_column, state.study, name, edit.model_copy(update={"kind": kind}))
                         for answer, kind in kinds.items()
                     },
                 )

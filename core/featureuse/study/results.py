@@ -17,8 +17,8 @@ from featureuse.data.export import write_copy
 from featureuse.data.names import ESTIMATED
 from featureuse.data.scores import Score
 from featureuse.independence.methods import TESTS
+from featureuse.storage.cache import read_part, write_part
 from featureuse.study import duplicates
-from featureuse.study.cache import read_part, write_part
 from featureuse.study.columns import Computed, training_rows
 from featureuse.study.snapshot import Snapshot, frame_key
 from featureuse.usage import details, gate, random_check

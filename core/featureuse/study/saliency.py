@@ -18,9 +18,9 @@ from featureuse.data.scores import Score
 from featureuse.explain.methods import ABSENT, SALIENCY, explained, flaw
 from featureuse.figures.panel import SIDE, panel
 from featureuse.figures.pictures import as_seen, mask_as_seen, outlined, with_heat
+from featureuse.storage.settings import Model
 from featureuse.study.columns import network_key
 from featureuse.study.models import loaded
-from featureuse.study.settings import Model
 from featureuse.study.snapshot import Snapshot
 
 _turn = threading.Lock()  # tabs share a network, and Captum's hooks would mix their gradients

@@ -19,13 +19,14 @@ from featureuse.data.names import Names
 from featureuse.data.proposals import labels_meant
 from featureuse.features.options import PATH_OPTIONS
 from featureuse.models.performance import Performance, ScoreByScore, assess
-from featureuse.study import cache, columns, duplicates, hashes
+from featureuse.storage import cache, hashes
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Feature, Model, Settings
+from featureuse.study import columns, duplicates
 from featureuse.study.columns import Computed
 from featureuse.study.dataset import Dataset, load_dataset
 from featureuse.study.features import FeatureColumns, recipe_of
-from featureuse.study.folder import StudyFolder
 from featureuse.study.naming import names_in
-from featureuse.study.settings import Feature, Model, Settings
 
 
 @dataclass(frozen=True, eq=False)

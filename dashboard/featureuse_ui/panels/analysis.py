@@ -11,8 +11,8 @@ from featureuse.analyses.options import PATHS
 from featureuse.data.tables import TABLE_SUFFIXES
 from featureuse.runner.kinds import KINDS
 from featureuse.runner.records import CANCELLED, Record, put_analysis, records, subject_of
-from featureuse.study.folder import StudyFolder
-from featureuse.study.settings import Analysis, Model
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Analysis, Model
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import blocks, job

@@ -6,9 +6,10 @@ from featureuse.answer.follow_ups import follow_ups
 from featureuse.answer.summary import Concern, Summary, summary_of
 from featureuse.data.names import ESTIMATED
 from featureuse.figures.drivers import driver_bars
-from featureuse.study import changes, models
+from featureuse.storage.settings import Feature
+from featureuse.study.changes.features import set_roles, tick_features
+from featureuse.study.changes.models import set_conclusion
 from featureuse.study.results import Results
-from featureuse.study.settings import Feature
 from featureuse.usage import gate
 from featureuse_ui import session
 from featureuse_ui.panels import decision, scan
@@ -49,7 +50,7 @@ def _conclusion(summary: Summary) -> None:
         text = st.text_area(f"What do you conclude about {plain(model.name)}?", model.conclusion or "", width=420)
         st.button("Save it", help="It is printed on the report's first page.")  # any click outside the text saves it
         if text.strip() != (model.conclusion or ""):
-            models.set_conclusion(study, model.name, text)
+            set_conclusion(study, model.name, text)
             st.rerun()
 
 
@@ -63,7 +64,7 @@ def show(summary: Summary) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             for column, _ in omitted:
                 if st.button("Test that column", key=f"add {column}", icon=":material/add:"):
-                    changes.add_features(state.study, [Feature(name=column)])
+                    tick_features(state.study, [Feature(name=column)])
                     session.compute_if_slow(state.study)
                     st.rerun()
             if state.settings.data.images:
@@ -97,7 +98,7 @@ def _concerns(summary: Summary) -> None:
             if proposed := [concern.feature for concern in concerns if concern.proposed]:
                 st.caption("\\* Proposed as unwanted. That is your judgement.", width="content")
                 if st.button("Accept these", type="tertiary", icon=":material/check:"):
-                    changes.set_roles(summary.results.state.study, dict.fromkeys(proposed, "unwanted"))
+                    set_roles(summary.results.state.study, dict.fromkeys(proposed, "unwanted"))
                     st.rerun()
             if st.button("Choose the unwanted features", type="tertiary", icon=":material/checklist:"):
                 st.session_state["features tab"] = "Roles and kinds"

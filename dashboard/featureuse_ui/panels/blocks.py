@@ -14,9 +14,12 @@ from featureuse._base.errors import InputError
 from featureuse.analyses.result import Result, drawn
 from featureuse.figures.blocks import Block, Chart, Grid, Offer, Pictures, Text, jpeg
 from featureuse.models.described import loading_lines
-from featureuse.study import changes, library, models
-from featureuse.study.models import ProposedModel
-from featureuse.study.settings import Feature, Model
+from featureuse.storage import library
+from featureuse.storage.settings import Feature, Model
+from featureuse.study.changes.configuring import set_groups
+from featureuse.study.changes.features import add_found_feature, found_feature
+from featureuse.study.changes.models import ProposedModel, add_proposed
+from featureuse.study.models import as_safetensors
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.widgets import chart, download, explained_errors, gallery, plain, warning
@@ -94,7 +97,7 @@ def _offer(state: Snapshot, offer: Offer, key: str) -> None:
             _feature(state, feature, offer, key)
         case pd.DataFrame() as groups:
             if st.button(plain(offer.label), key=key, icon=":material/link:", type="primary"):
-                changes.set_groups(study, groups)
+                set_groups(study, groups)
                 session.compute(study)
                 st.rerun()
         case ProposedModel() as proposed:
@@ -102,13 +105,13 @@ def _offer(state: Snapshot, offer: Offer, key: str) -> None:
 
 
 def _feature(state: Snapshot, proposed: Feature, offer: Offer, key: str) -> None:
-    if (added := changes.found_feature(state.settings, proposed)) is None:
+    if (added := found_feature(state.settings, proposed)) is None:
         name = st.text_input(
             "Its name", key=f"{key} name", placeholder="What do you call it?", label_visibility="collapsed", width=260
         )
         if st.button(plain(offer.label), key=key, icon=":material/checklist:", type="primary"):
             name = name.replace(":", " ").strip() or proposed.name
-            changes.add_found_feature(state.study, proposed.model_copy(update={"name": name}))
+            add_found_feature(state.study, proposed.model_copy(update={"name": name}))
             session.compute(state.study)
             st.rerun()
         return
@@ -126,7 +129,7 @@ def _model(state: Snapshot, proposed: ProposedModel, offer: Offer, key: str) -> 
         if st.button(
             plain(offer.label), key=key, icon=":material/add:", type="primary" if offer.primary else "secondary"
         ):
-            models.add_proposed(state.study, proposed)
+            add_proposed(state.study, proposed)
             session.compute(state.study)
             st.rerun()
         return
@@ -138,7 +141,7 @@ def weights_button(state: Snapshot, model: Model, key: str) -> None:
     """Of a model that was trained here."""
     if model.trained_on.also and "layers" in model.abilities:
         content, name = (
-            partial(models.as_safetensors, state.study, model),
+            partial(as_safetensors, state.study, model),
             f"{library.file_stem(model.name)}.safetensors",
         )
         st.download_button(

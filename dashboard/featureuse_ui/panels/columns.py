@@ -7,7 +7,7 @@ from featureuse._base.errors import checked
 from featureuse.data.cells import as_text, spell
 from featureuse.data.edits import ColumnEdit
 from featureuse.data.kinds import infer_kind, read_column
-from featureuse.study import changes
+from featureuse.study.changes.data import edit_column
 from featureuse.study.dataset import Dataset
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
@@ -94,7 +94,7 @@ def _form(dataset: Dataset, values: pd.Series, saved: ColumnEdit) -> None:
         save = st.button("Save the column", type="primary", disabled=edit == saved)
         undo = st.button("Back to the file's values", disabled=saved == ColumnEdit())
     if save or undo:
-        changes.edit_column(dataset.study, name, edit if save else ColumnEdit())
+        edit_column(dataset.study, name, edit if save else ColumnEdit())
         st.rerun()
 
 

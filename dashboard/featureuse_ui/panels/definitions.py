@@ -13,8 +13,8 @@ from featureuse.data.keypoints import keypoint_names
 from featureuse.features import formula as formulas
 from featureuse.features.options import Color
 from featureuse.features.regions import range_around
+from featureuse.storage.settings import Feature
 from featureuse.study.previews import browsing_order, previews
-from featureuse.study.settings import Feature
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui.picker import file_field, path_field
 from featureuse_ui.pointer import Box, point_at

@@ -4,9 +4,16 @@ import streamlit as st
 
 from featureuse.data.kinds import infer_kind
 from featureuse.features.scorers import SCORERS, Scorer
-from featureuse.study import changes
+from featureuse.storage.settings import Feature
+from featureuse.study.changes.features import (
+    misfit,
+    put_feature,
+    remove_features,
+    scorer_feature,
+    set_roles,
+    tick_features,
+)
 from featureuse.study.questions import about_images
-from featureuse.study.settings import Feature
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui.panels import questions
 from featureuse_ui.picker import path_field
@@ -39,7 +46,7 @@ def show(state: Snapshot) -> None:
         )
         left.caption(state.names.nouns.fill(text))
     chosen = {feature.scorer for feature in state.settings.features}
-    offered = [one for one in SCORERS.values() if one.name in chosen or not changes.misfit(state.dataset, one)]
+    offered = [one for one in SCORERS.values() if one.name in chosen or not misfit(state.dataset, one)]
     for column, family in (
         (left, "Clinical"),
         (right, "Bias"),
@@ -74,8 +81,8 @@ def _columns(state: Snapshot) -> None:
             if st.checkbox(plain(name), name in chosen):
                 ticked.append(name)
     if set(ticked) != set(chosen):
-        changes.remove_features(state.study, set(chosen) - set(ticked))
-        changes.add_features(state.study, [Feature(name=name) for name in ticked])
+        remove_features(state.study, set(chosen) - set(ticked))
+        tick_features(state.study, [Feature(name=name) for name in ticked])
         st.rerun()
 
 
@@ -107,10 +114,10 @@ def _family(state: Snapshot, family: str, scorers: list[Scorer]) -> None:
 def _tick(state: Snapshot, scorers: list[Scorer], on: bool) -> None:
     present = {feature.scorer: feature.name for feature in state.settings.features}
     if on:
-        new = [changes.scorer_feature(state.dataset, scorer.name) for scorer in scorers if scorer.name not in present]
-        changes.add_features(state.study, new)
+        new = [scorer_feature(state.dataset, scorer.name) for scorer in scorers if scorer.name not in present]
+        tick_features(state.study, new)
     else:
-        changes.remove_features(state.study, [present[scorer.name] for scorer in scorers if scorer.name in present])
+        remove_features(state.study, [present[scorer.name] for scorer in scorers if scorer.name in present])
     st.rerun()
 
 
@@ -122,7 +129,7 @@ def _folder(state: Snapshot, feature: Feature, label: str, help: str) -> None:
 
 
 def _change(state: Snapshot, feature: Feature, **fields: object) -> None:
-    changes.put_feature(state.study, feature.model_copy(update=fields), feature.name)
+    put_feature(state.study, feature.model_copy(update=fields), feature.name)
     st.rerun()
 
 
@@ -135,7 +142,7 @@ def roles(state: Snapshot) -> None:
         with st.container(horizontal=True, vertical_alignment="center"):
             st.markdown("Roles marked \\* are proposals. They are your judgement to make.", width="content")
             if st.button("Confirm the proposed roles", icon=":material/check:"):
-                changes.set_roles(state.study, proposed)
+                set_roles(state.study, proposed)
                 st.rerun()
     for feature in state.settings.features:
         if feature.name not in state.errors:

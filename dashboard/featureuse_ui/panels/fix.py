@@ -8,7 +8,7 @@ from featureuse.answer.cell import Cell
 from featureuse.data.cells import as_text
 from featureuse.data.proposals import is_discrete
 from featureuse.runner.records import records
-from featureuse.study.settings import Model
+from featureuse.storage.settings import Model
 from featureuse.study.snapshot import Snapshot
 from featureuse.usage.ties import hopeless
 from featureuse_ui import session

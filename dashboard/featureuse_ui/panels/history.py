@@ -4,8 +4,8 @@ from datetime import datetime
 
 import streamlit as st
 
-from featureuse.study.folder import StudyFolder
-from featureuse.study.history import Step
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.history import Step
 from featureuse_ui import session
 from featureuse_ui.widgets import plain
 

@@ -5,8 +5,8 @@ import streamlit as st
 from featureuse._base.errors import counted
 from featureuse.figures import charts
 from featureuse.runner.records import CANCELLED, Record, put_analysis, records
-from featureuse.study.folder import StudyFolder
-from featureuse.study.jobs import Job
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.jobs import Job
 from featureuse.study.snapshot import snapshot
 from featureuse_ui import session
 from featureuse_ui.widgets import chart, error, plain

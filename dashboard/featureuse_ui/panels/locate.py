@@ -3,15 +3,16 @@
 import streamlit as st
 
 from featureuse._base.errors import listing
-from featureuse.study import moving
-from featureuse.study.folder import StudyFolder
+from featureuse.storage import paths
+from featureuse.storage.folder import StudyFolder
+from featureuse.study.changes.locating import locate
 from featureuse_ui import session
 from featureuse_ui.picker import path_field
 from featureuse_ui.widgets import explained_errors, warning
 
 
 def show(study: StudyFolder) -> None:
-    if not (lost := moving.missing(study)):
+    if not (lost := paths.missing(study)):
         return
     with st.container(border=True), explained_errors():
         packed = lost[0].is_relative_to(study.folder / "files" / "packed")
@@ -19,7 +20,7 @@ def show(study: StudyFolder) -> None:
         warning(f"The study cannot find {listing([path.name for path in lost], 4)}. {where}")
         label = "Locate it: choose the folder that it moved to, or paste its new path"
         if found := path_field(label, f"locate {lost[0]}", help="All that moved with it is found too."):
-            moving.locate(study, lost[0], found)
+            locate(study, lost[0], found)
             session.forget_widgets()
             session.compute_if_slow(study)
             st.rerun()

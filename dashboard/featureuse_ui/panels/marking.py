@@ -9,10 +9,10 @@ from featureuse._base.files import value_hash
 from featureuse.data.images import Unreadable, thumbnail
 from featureuse.features.options import Examples, Rating
 from featureuse.features.ratings import read_ratings
-from featureuse.study import changes
+from featureuse.storage.settings import Feature
+from featureuse.study.changes.features import mark_examples, rate
 from featureuse.study.features import recipe_of
 from featureuse.study.previews import browsing_order
-from featureuse.study.settings import Feature
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import job
@@ -100,7 +100,7 @@ def examples(state: Snapshot, feature: Feature) -> None:
             st.button(title, on_click=turn, args=[title], disabled=rows.empty)
 
     def save(name: str, answer: str | None) -> None:
-        changes.mark_examples(state.study, feature.name, {name: MARKS.get(answer or "")})
+        mark_examples(state.study, feature.name, {name: MARKS.get(answer or "")})
 
     _gallery(state, key, st.session_state[f"{key} rows"], list(MARKS), given, save)
 
@@ -121,7 +121,7 @@ def ratings(state: Snapshot, feature: Feature) -> None:
     scroll_here(f"top of {value_hash(key)}", page)
 
     def save(name: str, answer: str | None) -> None:
-        changes.rate(state.study, options.file, {name: answer})
+        rate(state.study, options.file, {name: answer})
 
     _gallery(
         state, key, order[(page - 1) * PAGE : page * PAGE], list(dict.fromkeys([*options.levels, UNSURE])), given, save

@@ -10,8 +10,8 @@ from featureuse._base.errors import InputError
 from featureuse.data.kinds import Column, read_column
 from featureuse.features.scorers import scorer_named
 from featureuse.figures.distribution import counts_by_label, distribution
+from featureuse.storage.settings import Feature
 from featureuse.study.previews import Preview, browsing_order, previews, spread_rows
-from featureuse.study.settings import Feature
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import job

@@ -8,8 +8,8 @@ import streamlit as st
 
 from featureuse._base.files import value_hash
 from featureuse.data.tables import TABLE_SUFFIXES
+from featureuse.storage.settings import Model
 from featureuse.study import preprocessing_search
-from featureuse.study.settings import Model
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.picker import file_field

@@ -10,10 +10,10 @@ from featureuse._base.errors import InputError
 from featureuse.figures.performance import confusion
 from featureuse.models.formats import FORMATS
 from featureuse.models.performance import Performance, ScoreByScore
+from featureuse.storage.settings import Model
 from featureuse.study import dependencies
+from featureuse.study.changes.models import put_model, remove_model
 from featureuse.study.columns import Computed, located
-from featureuse.study.models import put_model, remove_model
-from featureuse.study.settings import Model
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import blocks, job, model_check, model_form

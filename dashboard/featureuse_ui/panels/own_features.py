@@ -5,10 +5,10 @@ from functools import partial
 import streamlit as st
 
 from featureuse._base.errors import InputError
-from featureuse.features.recipe import Recipe
 from featureuse.features.scorers import DEFINABLE
-from featureuse.study import changes, dependencies
-from featureuse.study.settings import Feature
+from featureuse.storage.settings import Feature
+from featureuse.study import dependencies
+from featureuse.study.changes.features import add_feature, defined, remove_features
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import definitions, marking, measured
@@ -55,7 +55,7 @@ def _saved(state: Snapshot, feature: Feature) -> None:
         if st.button("Close" if is_open else "Go on" if way in GALLERIES else "Change", key=f"open {feature.name}"):
             _open(None if is_open else feature.name)
         if removal(f"feature {feature.name}", partial(dependencies.of_removing_feature, state, feature.name)):
-            changes.remove_features(state.study, [feature.name])
+            remove_features(state.study, [feature.name])
             st.rerun()
     if is_open and way in GALLERIES:
         GALLERIES[way](state, feature)
@@ -77,10 +77,7 @@ def _form(state: Snapshot, feature: Feature, key: str) -> None:
     options = FORMS[way](state, feature.options, key)
     if options is None:
         return
-    if way == "rating":
-        options["file"] = changes.ratings_file(state.study, name, options["levels"])
-    checked = Recipe.checked(DEFINABLE[way], options, True).options.model_dump(mode="json", exclude_none=True)
-    draft = feature.model_copy(update={"name": name, "options": checked})
+    draft = defined(state.dataset, feature.model_copy(update={"name": name, "options": options}))
     if feature.name and name != feature.name and (resting := dependencies.resting_on(state, [feature.name])):
         messages.caption(plain(f"These will follow the new name: {', '.join(resting)}."))
     if way == "formula":
@@ -92,7 +89,7 @@ def _form(state: Snapshot, feature: Feature, key: str) -> None:
     with messages, explained_errors():
         if ":" in name:
             raise InputError("A colon marks a model's score. Give the feature a name without one.")
-        changes.put_feature(state.study, draft, feature.name or None)
+        add_feature(state.study, draft, feature.name or None)
         if way == "examples":
             session.compute(state.study)
         _open(name if way in GALLERIES else None)

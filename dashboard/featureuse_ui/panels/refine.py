@@ -8,8 +8,8 @@ import streamlit as st
 from featureuse.data.cells import as_text
 from featureuse.data.filters import Filter
 from featureuse.independence.methods import TESTS
+from featureuse.storage.settings import Audit
 from featureuse.study.results import Results
-from featureuse.study.settings import Audit
 from featureuse.study.snapshot import Snapshot
 from featureuse.usage import random_check
 from featureuse.usage.question import DEFAULT_TESTS

@@ -8,8 +8,8 @@ import streamlit as st
 from featureuse._base.errors import DoesNotFit, InputError
 from featureuse.explain.methods import SALIENCY
 from featureuse.figures.pictures import HEAT_LEGEND
+from featureuse.storage.settings import Model
 from featureuse.study.saliency import overlay, saliency_panel
-from featureuse.study.settings import Model
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui.widgets import choose_many, figure_downloads, gallery, plain
 

@@ -3,7 +3,7 @@
 import streamlit as st
 
 from featureuse.runner.records import put_analysis
-from featureuse.study.settings import Analysis, Model
+from featureuse.storage.settings import Analysis, Model
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 

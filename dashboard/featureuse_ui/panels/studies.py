@@ -6,9 +6,10 @@ import streamlit as st
 
 from featureuse._base.errors import InputError
 from featureuse.report.files import report_bytes
-from featureuse.study import changes, library, moving
-from featureuse.study.folder import StudyFolder
-from featureuse.study.settings import Settings
+from featureuse.storage import copies, library
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Settings
+from featureuse.study.changes.configuring import configure
 from featureuse.study.snapshot import snapshot
 from featureuse_ui import session
 from featureuse_ui.widgets import explained_errors, plain
@@ -48,14 +49,14 @@ def _manage(study: StudyFolder, name: str) -> None:
     with rename, explained_errors():
         new = st.text_input("New name", name).strip()
         if st.button("Rename it") and new:
-            changes.configure(study, name=new)
+            configure(study, name=new)
             st.rerun()
     with duplicate, explained_errors():
         new = st.text_input("Name of the copy", f"{name}, copy").strip() or name
         kept = st.radio("Beside the features and the settings, keep", KEPT)
         if st.button("Make the copy"):
             with st.spinner("Copying"):
-                copy = moving.duplicate(study, library.unused_folder(new), new, **KEPT[kept])
+                copy = copies.duplicate(study, library.unused_folder(new), new, **KEPT[kept])
             session.open_study(copy, next_page(copy.settings()))
     with pack, explained_errors():
         st.markdown(
@@ -69,7 +70,7 @@ def _manage(study: StudyFolder, name: str) -> None:
             with st.spinner("Packing"):
                 with suppress(InputError):
                     report = report_bytes(snapshot(study), images)
-                moving.pack(study, archive, images=images, report=report)
+                copies.pack(study, archive, images=images, report=report)
             st.success(plain(f"It is in {archive} ({archive.stat().st_size / 1e6:,.1f} MB)."))
     with remove, explained_errors():
         st.markdown("This takes it off the list. No file is deleted, so you can open its folder again.")

@@ -5,15 +5,16 @@ from pathlib import Path
 
 import streamlit as st
 
-from featureuse._base.errors import counted
+from featureuse._base.errors import InputError, counted
 from featureuse.data.join import NO_LABEL
 from featureuse.data.layouts import LAYOUTS
 from featureuse.data.proposals import id_columns
 from featureuse.data.tables import TABLE_SUFFIXES, NoHeader
-from featureuse.study import changes, dependencies
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import TableFile
+from featureuse.study import dependencies
+from featureuse.study.changes.data import add_data, group_candidates, remove_table, set_id
 from featureuse.study.dataset import Dataset, names_of, table_of
-from featureuse.study.folder import StudyFolder
-from featureuse.study.settings import TableFile
 from featureuse.study.snapshot import snapshot
 from featureuse_ui import session
 from featureuse_ui.picker import file_field, folder_field
@@ -31,7 +32,7 @@ def files(dataset: Dataset) -> None:
             about.markdown(f"**{plain(name)}**")
             with remove:
                 if removal(f"table {file.path}", partial(dependencies.of_removing_table, snapshot(study), file.path)):
-                    changes.remove_table(study, file.path)
+                    remove_table(study, file.path)
                     st.rerun()
             with explained_errors():
                 table = table_of(study, file)
@@ -47,7 +48,7 @@ def files(dataset: Dataset) -> None:
                         help="It joins tables and finds images.",
                     )
                 if chosen != file.id:
-                    changes.set_id(study, file.path, chosen)
+                    set_id(study, file.path, chosen)
                     st.rerun()
     with st.expander("Add another table", icon=":material/add:") if data.tables else st.container():
         _add(study, len(data.tables))
@@ -61,7 +62,7 @@ def _add_data_set(study: StudyFolder) -> None:
     with explained_errors():
         if root:
             with st.spinner("Looking through the folder"):
-                changes.add_data_set(study, root)
+                add_data(study, root)
             del st.session_state["data set"]
             st.rerun()
 
@@ -71,7 +72,8 @@ def _add(study: StudyFolder, count: int) -> None:
     path = file_field(study, "Table (CSV, Excel or Parquet)", f"table {count} {added}", TABLE_SUFFIXES)
     with explained_errors():
         if path and (file := with_header_settled(study, path)):
-            changes.add_table(study, path, file.header)
+            if not add_data(study, path, header=file.header):
+                raise InputError(f"'{path.name}' is already one of the tables.")
             st.session_state["tables added"] = added + 1
             st.rerun()
 
@@ -130,7 +132,7 @@ def label_and_group(dataset: Dataset) -> None:
     if (label, group) != (data.label, data.group):
         session.configure(dataset.study, label=label, group=group)
     st.dataframe(dataset.frame.head(PREVIEW_ROWS), hide_index=True, placeholder="", alt="The first rows of the data")
-    if data.label and group is None and (candidates := changes.group_candidates(dataset)):
+    if data.label and group is None and (candidates := group_candidates(dataset)):
         warning(
             f"'{candidates[0]}' looks like the id of a {dataset.nouns.group} with several rows. If it is, choose it "
             "above."

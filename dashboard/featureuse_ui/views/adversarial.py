@@ -4,8 +4,8 @@ import streamlit as st
 
 from featureuse.adversarial.methods import ATTACKS
 from featureuse.runner.records import at_once
-from featureuse.study import library
-from featureuse.study.settings import Model
+from featureuse.storage import library
+from featureuse.storage.settings import Model
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import analysis, blocks

@@ -4,9 +4,9 @@ import numpy as np
 import streamlit as st
 
 from featureuse.data.scores import Score
+from featureuse.storage.settings import Model
 from featureuse.study.previews import browsing_order
 from featureuse.study.results import results_of
-from featureuse.study.settings import Model
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import analysis, saliency

@@ -6,7 +6,7 @@ from featureuse._base.methods import Entry
 from featureuse.examples import data_sets
 from featureuse.examples.data_sets import DATA_SETS
 from featureuse.experiments.methods import EXPERIMENTS
-from featureuse.study import library
+from featureuse.storage import library
 from featureuse_ui import session
 from featureuse_ui.panels import analysis
 from featureuse_ui.picker import path_field

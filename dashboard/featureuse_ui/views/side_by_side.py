@@ -10,7 +10,7 @@ from featureuse.figures.matrix import LEGEND
 from featureuse.runner.kinds import KINDS
 from featureuse.runner.records import at_once
 from featureuse.study import findings
-from featureuse.study.models import set_tags
+from featureuse.study.changes.models import set_tags
 from featureuse.study.results import current_results
 from featureuse.study.snapshot import snapshot
 from featureuse_ui import session

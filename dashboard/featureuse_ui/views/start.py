@@ -3,9 +3,9 @@
 import streamlit as st
 
 from featureuse.examples import EXAMPLES
-from featureuse.study import library
-from featureuse.study.folder import StudyFolder
-from featureuse.study.jobs import Job
+from featureuse.storage import library
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.jobs import Job
 from featureuse_ui import session
 from featureuse_ui.panels import studies
 from featureuse_ui.picker import path_field

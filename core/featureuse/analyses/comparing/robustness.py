@@ -15,7 +15,7 @@ from featureuse.analyses.task import Task
 from featureuse.data.names import Names
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block
-from featureuse.study.folder import StudyFolder
+from featureuse.storage.folder import StudyFolder
 from featureuse.study.snapshot import snapshot
 
 Measured = AttackResult | Tau0Result | ResemblanceResult

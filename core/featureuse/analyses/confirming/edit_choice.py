@@ -3,7 +3,7 @@
 from featureuse.data.modalities import Modality, known_column
 from featureuse.data.names import Nouns
 from featureuse.explain.edits import EDITS, Edit, PlacedEdit
-from featureuse.study.settings import Feature
+from featureuse.storage.settings import Feature
 
 OWN_PAIRS = "pairs"  # in place of an edit, the user supplies edited images
 

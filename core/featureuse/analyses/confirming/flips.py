@@ -10,9 +10,9 @@ from featureuse._base.arrays import Pixels
 from featureuse.analyses.task import Task
 from featureuse.data.proposals import propose_threshold
 from featureuse.explain.edits import harmless
+from featureuse.storage.settings import Decision, Model
 from featureuse.study.decision import USUAL_SENSITIVITY, decidable, decided, several_findings
 from featureuse.study.results import results_of
-from featureuse.study.settings import Decision, Model
 from featureuse.study.snapshot import Snapshot
 
 CHUNK = 32

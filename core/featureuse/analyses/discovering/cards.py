@@ -16,8 +16,8 @@ from featureuse.explain.candidates import SHARP
 from featureuse.explain.likeness import counter_examples
 from featureuse.features.sample import Missing
 from featureuse.figures.pictures import with_heat
+from featureuse.storage.settings import Feature
 from featureuse.study.embeddings import BACKBONE
-from featureuse.study.settings import Feature
 
 SHOWN, LOOKED_AT, MOST_EXAMPLES, SIDE = 6, 8, 48, 240
 # Chosen on benchmarks/artefacts.py.

@@ -13,7 +13,7 @@ from featureuse.explain.methods import flaw
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block
 from featureuse.figures.pictures import with_heat
-from featureuse.study.settings import Feature
+from featureuse.storage.settings import Feature
 
 SHOWN, EXAMPLES, FEWEST = 6, 16, 20
 AS_FEATURE = "Test it as a feature"

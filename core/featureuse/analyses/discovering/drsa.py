@@ -27,8 +27,8 @@ from featureuse.data.names import Names
 from featureuse.features.ids import uniform
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Offer
-from featureuse.study.models import ProposedModel
-from featureuse.study.settings import Feature, Removal
+from featureuse.storage.settings import Feature, Removal
+from featureuse.study.changes.models import ProposedModel
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -24,11 +24,11 @@ from featureuse.features.wording import wording_of
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Offer
 from featureuse.independence.interactions import simple_functions
+from featureuse.storage.settings import Feature
 from featureuse.study.columns import Computed
 from featureuse.study.decision import decided
 from featureuse.study.embeddings import BACKBONE, Embeddings
 from featureuse.study.findings import by_prominence
-from featureuse.study.settings import Feature
 from featureuse.usage import harm
 from featureuse.usage.answer import answer
 from featureuse.usage.question import Question, Rules, as_variable

@@ -24,7 +24,7 @@ from featureuse.explain.methods import SALIENCY, flaw
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Offer
 from featureuse.figures.pictures import HEAT_LEGEND
-from featureuse.study.settings import Feature
+from featureuse.storage.settings import Feature
 
 
 class SprayOptions(OfClass):

@@ -12,8 +12,8 @@ from featureuse.analyses.task import Task
 from featureuse.data.names import Names
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Offer
-from featureuse.study.models import ProposedModel
-from featureuse.study.settings import Model, NetworkFile, Training
+from featureuse.storage.settings import Model, NetworkFile, Training
+from featureuse.study.changes.models import ProposedModel
 
 
 class BaselineOptions(TrainingOptions):

@@ -21,9 +21,9 @@ from featureuse.data.names import Names, uncapitalised
 from featureuse.data.scores import Score
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Grid
+from featureuse.storage.settings import Model
 from featureuse.study.columns import Computed
 from featureuse.study.results import results_of
-from featureuse.study.settings import Model
 from featureuse.usage import contrasts
 from featureuse.usage.sentences import percent
 from featureuse.usage.verdicts import NO_EVIDENCE, USED

@@ -23,8 +23,9 @@ from featureuse.explain.edits import Edit, PlacedEdit
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Grid, Offer
 from featureuse.models.spec import activate
-from featureuse.study.folder import StudyFolder
-from featureuse.study.models import ProposedModel, add_proposed, load_network
+from featureuse.storage.folder import StudyFolder
+from featureuse.study.changes.models import ProposedModel, add_proposed
+from featureuse.study.models import load_network
 from featureuse.usage.answer import answer
 from featureuse.usage.question import Question, Rules
 from featureuse.usage.sentences import percent

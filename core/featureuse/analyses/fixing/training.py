@@ -13,7 +13,7 @@ from featureuse.analyses.task import Task
 from featureuse.data.filters import Filter
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block
-from featureuse.study.models import ProposedModel
+from featureuse.study.changes.models import ProposedModel
 
 
 class TrainingOptions(Options):

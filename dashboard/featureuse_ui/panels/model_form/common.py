@@ -4,12 +4,12 @@ from typing import Any, NoReturn
 
 import streamlit as st
 
-from featureuse._base.errors import InputError, checked
+from featureuse._base.errors import InputError
 from featureuse.data.cells import as_text
 from featureuse.data.proposals import is_discrete, labels_meant
-from featureuse.study import models
+from featureuse.storage.settings import Model, Training
+from featureuse.study.changes.models import add_model, change_model
 from featureuse.study.dataset import Dataset
-from featureuse.study.settings import Model, Training
 from featureuse_ui import session
 from featureuse_ui.widgets import choose, choose_many, kept, plain
 
@@ -113,12 +113,11 @@ def _training(dataset: Dataset, key: str, own: Training | None, previous: Traini
 
 
 def save(dataset: Dataset, fields: dict[str, Any], old: Model | None) -> NoReturn:
-    model = checked(Model, (dict(old) if old else {}) | fields, "The model's settings")
-    if old and old.network and model.network and old.network.weights == model.network.weights:
-        model.network.retrained, model.network.removed = old.network.retrained, old.network.removed
-        model.trained_on.also = old.trained_on.also
-    models.put_model(dataset.study, model, old.name if old else None)
-    if model.network:
+    if old:
+        change_model(dataset.study, old, fields)
+    else:
+        add_model(dataset.study, fields)
+    if "network" in fields:
         session.compute(dataset.study)
     st.session_state["models saved"] = st.session_state.get("models saved", 0) + 1
     st.rerun()

@@ -2,9 +2,9 @@
 
 import streamlit as st
 
-from featureuse.study import models
+from featureuse.storage.settings import Model
+from featureuse.study.changes.models import ensemble_of
 from featureuse.study.dataset import Dataset
-from featureuse.study.settings import Model
 from featureuse_ui.panels.model_form.common import AGGREGATES, last_questions, save
 from featureuse_ui.widgets import choose, choose_many, kept
 
@@ -20,7 +20,7 @@ def show(dataset: Dataset, key: str, model: Model | None, others: list[Model]) -
         format_func=AGGREGATES.get,
         **kept(f"{key} how"),
     )
-    ensemble = models.ensemble_of(dataset.study.settings(), members, aggregate)
+    ensemble = ensemble_of(dataset.study.settings(), members, aggregate)
     st.caption("A row that any member was trained on is left out.")
     if fields := last_questions(dataset, key, "ensemble", ensemble.classes, model, None, trained=False):
         save(dataset, fields | {"ensemble": ensemble}, model)

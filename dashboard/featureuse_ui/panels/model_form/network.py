@@ -9,10 +9,18 @@ from featureuse._base.errors import InputError, checked, counted
 from featureuse.models import trust
 from featureuse.models.formats import FORMATS
 from featureuse.models.spec import MOST_COPIES, WEIGHT_SUFFIXES, NetworkSpec
-from featureuse.study import models
+from featureuse.storage.settings import Model
+from featureuse.study.changes.models import network_file
 from featureuse.study.columns import located
 from featureuse.study.dataset import Dataset
-from featureuse.study.settings import Model
+from featureuse.study.model_proposals import (
+    architecture_names,
+    label_guesses,
+    name_of,
+    needs_architecture,
+    propose_network,
+    weights_beside,
+)
 from featureuse_ui.panels.model_form.common import AGGREGATES, last_questions, save
 from featureuse_ui.picker import file_field, path_field
 from featureuse_ui.widgets import choose, kept, plain, warning
@@ -43,7 +51,7 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
         study,
         "Weights file, ONNX file, or a name on Hugging Face",
         suffixes=(*WEIGHT_SUFFIXES, ".json"),
-        current=Path(own.weights) if own else None if previous else models.weights_beside(dataset),
+        current=Path(own.weights) if own else None if previous else weights_beside(dataset),
         **kept(f"{key} weights"),
         help="Of a timm or Hugging Face folder, choose config.json. A name looks like timm/resnet18.a1_in1k.",
     )
@@ -58,7 +66,7 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
     like = own or (previous.network if previous and "size" in proposal.guessed else None)
     if like and not own and (like.architecture, like.format) != (proposal.spec.architecture, proposal.spec.format):
         like = like if proposal.spec.preprocessing == NetworkSpec(weights="").preprocessing else None
-    guesses = [like.classes if like else [], list(proposal.classes), *models.label_guesses(dataset)]
+    guesses = [like.classes if like else [], list(proposal.classes), *label_guesses(dataset)]
     proposed = next((names for names in guesses if names and proposal.outputs in (None, len(names))), [])
     start = like or proposal.spec
     left, right = st.columns([3, 1])
@@ -79,18 +87,18 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
         key, checked(NetworkSpec, dict(proposal.spec) | settings, "The model's settings"), start, own, proposal
     )
     classes = [name.strip() for name in text.split(",")] if text.strip() else []
-    if fields := last_questions(dataset, key, models.name_of(source), classes, model, previous):
+    if fields := last_questions(dataset, key, name_of(source), classes, model, previous):
         with st.spinner("Checking that the model runs"):
-            network = models.network_file(study, spec, classes, None if path.exists() else source)
+            network = network_file(study, spec, classes, source)
         save(dataset, fields | {"network": network}, model)
 
 
 def _proposal(source: str, key: str, own: NetworkSpec | None) -> "Proposal | None":
     with st.spinner("Reading the model"):
-        if models.needs_architecture(source):
+        if needs_architecture(source):
             architecture = choose(
                 "Architecture",
-                [None, OWN_CODE, *models.architecture_names()],
+                [None, OWN_CODE, *architecture_names()],
                 own and (OWN_CODE if own.factory else own.architecture),
                 format_func=lambda name: name or "Find it from the weights",
                 **kept(f"{key} architecture"),
@@ -105,7 +113,7 @@ def _proposal(source: str, key: str, own: NetworkSpec | None) -> "Proposal | Non
             if file is None:
                 return None
             architecture = str(file)
-        proposal = models.propose_network(source, architecture)
+        proposal = propose_network(source, architecture)
     spec = proposal.spec
     found = (
         f"The weights fit {spec.architecture}" if spec.architecture and not spec.factory else FORMATS[spec.format].title

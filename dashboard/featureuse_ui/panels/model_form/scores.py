@@ -4,9 +4,10 @@ import pandas as pd
 import streamlit as st
 
 from featureuse.data.tables import TABLE_SUFFIXES
-from featureuse.study import models
+from featureuse.storage.settings import Model
+from featureuse.study.changes.models import score_source
 from featureuse.study.dataset import Dataset, table_of
-from featureuse.study.settings import Model
+from featureuse.study.model_proposals import class_of, propose_scores, score_sets
 from featureuse_ui.panels.model_form.common import last_questions, save
 from featureuse_ui.panels.tables import with_header_settled
 from featureuse_ui.picker import file_field
@@ -28,10 +29,10 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
         table, name, key = table_of(study, file), path.stem, f"{key} {path}"
         st.dataframe(table.frame.head(3), hide_index=True, placeholder="", alt="The first rows of the scores")
     frame = table.frame if table else dataset.frame
-    proposed_id, proposed = models.propose_scores(dataset, table)
+    proposed_id, proposed = propose_scores(dataset, table)
     if file:
         file.id = choose("Id column", list(frame.columns), file.id or proposed_id, **kept(f"{key} id"))
-    if not own and len(sets := models.score_sets(dataset, proposed)) > 1:
+    if not own and len(sets := score_sets(dataset, proposed)) > 1:
         added = {one.name for one in study.settings().models}
         first = next((place for place, one in enumerate(sets) if one not in added), 0)
         name = st.radio(
@@ -48,7 +49,7 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
         "Score columns", numeric, list(own.columns.values()) if own else proposed, **kept(f"{key} columns")
     )
     saved_names = {column: one for one, column in own.columns.items()} if own else {}
-    classes = [saved_names.get(column) or models.class_of(dataset, column) for column in chosen]
+    classes = [saved_names.get(column) or class_of(dataset, column) for column in chosen]
     if fields := last_questions(dataset, key, name, classes, model, previous):
         # 'column_2' says nothing in a finding, so a score for one label takes that label's name.
         meant = {one: own[0] for one, own in fields["stands_for"].items() if len(own) == 1}
@@ -59,6 +60,6 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
             fields["stands_for"] = {one: own for one, own in fields["stands_for"].items() if one not in meant}
         save(
             dataset,
-            fields | {"scores": models.score_source(dataset, chosen, classes, file)},
+            fields | {"scores": score_source(dataset, chosen, classes, file)},
             model,
         )

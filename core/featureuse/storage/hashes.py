@@ -7,8 +7,8 @@ import pandas as pd
 from featureuse._base.files import stamp_of
 from featureuse._base.progress import Progress
 from featureuse.data.images import content_hash, out_of_reach
-from featureuse.study.cache import Store
-from featureuse.study.listings import LISTINGS
+from featureuse.storage.cache import Store
+from featureuse.storage.listings import LISTINGS
 
 
 def stamp(path: Path) -> str:

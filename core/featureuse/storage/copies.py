@@ -1,4 +1,4 @@
-"""A study's files, as they move: finding them again, copying the study, and packing it for a colleague."""
+"""Copying a study, and packing it for a colleague."""
 
 import os
 import shutil
@@ -12,78 +12,10 @@ from featureuse._base.errors import InputError
 from featureuse._base.files import replacing
 from featureuse.data import folders
 from featureuse.data.images import files_of
-from featureuse.features.options import PATH_OPTIONS
-from featureuse.study.dataset import FILE_KINDS, load_dataset
-from featureuse.study.folder import StudyFolder
-from featureuse.study.settings import Data, Settings
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.paths import missing, stored_paths, with_paths
 
 OWN_FOLDERS = ("files", "results", "cache")
-OPTIONS_WITH_PATHS = (*PATH_OPTIONS, "scores")
-
-
-def with_paths(settings: Settings, convert: Callable[[str], str]) -> Settings:
-    """A copy in which every stored path is converted."""
-    new = settings.model_copy(deep=True)
-    data = new.data
-    data.images, data.masks = (folder and convert(folder) for folder in (data.images, data.masks))
-    for table in [*data.tables, *(one.scores.table for one in new.models if one.scores and one.scores.table)]:
-        table.path = convert(table.path)
-    for model in new.models:
-        model.network = model.network and model.network.with_paths(convert)
-        model.trained_on.also = model.trained_on.also and convert(model.trained_on.also)
-    features = [one for one in [*new.features, *new.unticked] if one.scorer != "rating"]  # whose file may not exist yet
-    for options in [*(one.options for one in features), *(one.options for one in new.analyses)]:
-        options |= {key: convert(options[key]) for key in OPTIONS_WITH_PATHS if isinstance(options.get(key), str)}
-    return new
-
-
-def _paths(settings: Settings) -> list[str]:
-    found: dict[str, str] = {}
-    with_paths(settings, lambda stored: found.setdefault(stored, stored))
-    return list(found)
-
-
-def missing(study: StudyFolder) -> list[Path]:
-    """What the study refers to, and is not there."""
-    settings = study.settings().model_copy(update={"unticked": []})
-    lost = [path for stored in _paths(settings) if not (path := study.path(stored)).exists()]
-    return sorted(lost, key=lambda path: not path.suffix)  # a file first: its name tells a wrong folder
-
-
-def locate(study: StudyFolder, lost: Path, found: Path) -> None:
-    """`lost` is now at `found`, or somewhere in that folder. Whatever moved along with it is relinked too."""
-    if not found.exists():
-        raise InputError(f"There is nothing at '{found}'. Choose '{lost.name}' itself, or the folder that it moved to.")
-    inside = (found.joinpath(*lost.parts[-depth:]) for depth in range(len(lost.parts) - 1, 0, -1))
-    found = next((path for path in inside if path.exists()), found).resolve()
-    if found.is_dir() and lost.suffix and found.name != lost.name:
-        raise InputError(f"'{found}' holds no '{lost.name}'. Choose the file itself.")
-    # Any folder above it may be the one that moved. The nearest is tried first.
-    moves = list(zip([lost, *lost.parents], [found, *found.parents], strict=False))
-
-    def relinked(stored: str) -> str:
-        path = study.path(stored)
-        places = (new / path.relative_to(old) for old, new in moves if path.is_relative_to(old))
-        moved = None if path.exists() else next((place for place in places if place.exists()), None)
-        return study.stored(moved) if moved else stored
-
-    with study.editing() as settings:
-        before = settings.data
-        for key, value in with_paths(settings, relinked):
-            setattr(settings, key, value)
-        if (before.images, before.masks) != (settings.data.images, settings.data.masks):
-            _require_fitting(study, settings.data, found)
-
-
-def _require_fitting(study: StudyFolder, data: Data, chosen: Path) -> None:
-    """Any folder could be taken for the images under a new name, so look whether it holds them."""
-    try:
-        found = load_dataset(study, data).found
-    except InputError:  # a table is still missing
-        return
-    for kind, key in FILE_KINDS.items():
-        if isinstance(mistake := found.get(kind), InputError) and study.path(getattr(data, key)) == chosen:
-            raise mistake
 
 
 def _seen_from(target: StudyFolder, study: StudyFolder) -> Callable[[str], str]:
@@ -126,7 +58,7 @@ def pack(study: StudyFolder, archive: Path, *, images: bool, report: bytes | Non
     settings, files, places = study.settings(), {}, dict[Path, int]()
     pictures = set() if images else _pictures(study)
     data_sets = [study.path(one.path) for one in settings.data.tables if one.layout]
-    for stored in _paths(settings):
+    for stored in stored_paths(settings):
         path = study.path(stored)
         inside = path.is_relative_to(study.folder / "files")
         # A folder keeps its place under the data set that it belongs to.
@@ -160,7 +92,7 @@ def pack(study: StudyFolder, archive: Path, *, images: bool, report: bytes | Non
 def _pictures(study: StudyFolder) -> set[Path]:
     """Every image in any of the study's folders, whatever its name."""
     found = set()
-    for path in [study.folder, *map(study.path, _paths(study.settings()))]:
+    for path in [study.folder, *map(study.path, stored_paths(study.settings()))]:
         try:
             found |= set(map(Path, files_of(folders.find_images(path)["path"])))
         except InputError:  # it holds none

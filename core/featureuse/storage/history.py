@@ -8,7 +8,7 @@ from featureuse._base.errors import listing
 from featureuse._base.files import write_bytes
 from featureuse.data.names import Nouns
 from featureuse.features.wording import wording_of
-from featureuse.study.settings import Settings
+from featureuse.storage.settings import Settings
 
 KEPT = 200
 BY_HAND = "Edited study.toml by hand"

@@ -8,9 +8,9 @@ from pathlib import Path
 from featureuse._base.errors import InputError
 from featureuse._base.files import write_bytes
 from featureuse._base.home import home
-from featureuse.study.folder import SETTINGS_FILE, StudyFolder
-from featureuse.study.jobs import Job
-from featureuse.study.settings import Settings
+from featureuse.storage.folder import SETTINGS_FILE, StudyFolder
+from featureuse.storage.jobs import Job
+from featureuse.storage.settings import Settings
 
 UNLISTED = "unlisted"  # an empty file in a study of the home folder that was taken off the list
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from featureuse.features.formula import renamed
-from featureuse.study.settings import Settings
+from featureuse.storage.settings import Settings
 
 
 def follow_renames(settings: Settings, columns: Mapping[str, str]) -> None:

@@ -17,9 +17,9 @@ from pydantic import ValidationError
 
 from featureuse._base.errors import InputError, counted, in_words
 from featureuse._base.files import write_bytes
-from featureuse.study import history
-from featureuse.study.history import Step, Undone
-from featureuse.study.settings import FORMAT, Settings
+from featureuse.storage import history
+from featureuse.storage.history import Step, Undone
+from featureuse.storage.settings import FORMAT, Settings
 
 SETTINGS_FILE = "study.toml"
 _open_edits: ContextVar[dict[Path, Settings]] = ContextVar("edits")

@@ -1,0 +1,1 @@
+"""The study's folder: its settings and their history, its cache, its job and its packs. It computes nothing."""

@@ -1,0 +1,39 @@
+"""The paths in a study's settings."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from featureuse.features.options import PATH_OPTIONS
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Settings
+
+OPTIONS_WITH_PATHS = (*PATH_OPTIONS, "scores")
+
+
+def with_paths(settings: Settings, convert: Callable[[str], str]) -> Settings:
+    """A copy in which every stored path is converted."""
+    new = settings.model_copy(deep=True)
+    data = new.data
+    data.images, data.masks = (folder and convert(folder) for folder in (data.images, data.masks))
+    for table in [*data.tables, *(one.scores.table for one in new.models if one.scores and one.scores.table)]:
+        table.path = convert(table.path)
+    for model in new.models:
+        model.network = model.network and model.network.with_paths(convert)
+        model.trained_on.also = model.trained_on.also and convert(model.trained_on.also)
+    features = [one for one in [*new.features, *new.unticked] if one.scorer != "rating"]  # whose file may not exist yet
+    for options in [*(one.options for one in features), *(one.options for one in new.analyses)]:
+        options |= {key: convert(options[key]) for key in OPTIONS_WITH_PATHS if isinstance(options.get(key), str)}
+    return new
+
+
+def stored_paths(settings: Settings) -> list[str]:
+    found: dict[str, str] = {}
+    with_paths(settings, lambda stored: found.setdefault(stored, stored))
+    return list(found)
+
+
+def missing(study: StudyFolder) -> list[Path]:
+    """What the study refers to, and is not there."""
+    settings = study.settings().model_copy(update={"unticked": []})
+    lost = [path for stored in stored_paths(settings) if not (path := study.path(stored)).exists()]
+    return sorted(lost, key=lambda path: not path.suffix)  # a file first: its name tells a wrong folder

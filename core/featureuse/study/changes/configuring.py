@@ -1,0 +1,53 @@
+"""Changing a study's settings."""
+
+from typing import Any
+
+import pandas as pd
+
+from featureuse._base.errors import checked, unknown
+from featureuse.data import folders
+from featureuse.data.export import csv_bytes
+from featureuse.data.filters import Filter
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Audit, Data
+from featureuse.study.changes.data import add_data, set_images
+from featureuse.study.dataset import load_dataset
+from featureuse.usage.question import Rules
+
+
+def configure(study: StudyFolder, **values: Any) -> None:
+    """Set keys of the study, of its [data] and of its [audit]."""
+    for key in {"label", "adjust_for", "tests", "filters"} & values.keys():
+        values[key] = [values[key]] if isinstance(values[key], str) else values[key]
+    if values.get("filters"):
+        values["filters"] = [Filter.parse(text) if isinstance(text, str) else text for text in values["filters"]]
+    if masks := values.get("masks"):
+        folders.find_images(study.path(masks), "masks")
+    with study.editing() as settings:
+        if images := values.get("images"):
+            set_images(study, study.path(images))
+        sections: dict[str, Any] = dict.fromkeys(["name", "seed", "decision"], settings)
+        sections |= dict.fromkeys(Data.model_fields, settings.data) | dict.fromkeys(Audit.model_fields, settings.audit)
+        if settings.data.label and values.get("label", settings.data.label) != settings.data.label:
+            settings.data.blank_labels = settings.data.uncertain_labels = None  # they were said of the old label
+        for key, value in values.items():
+            if key not in sections:
+                raise unknown("setting", key, sections)
+            section = sections[key]
+            setattr(section, key, getattr(checked(type(section), dict(section) | {key: value}, "The settings"), key))
+        classes = {name for model in settings.models for name in model.classes}
+        for name in settings.decision.classes if values.get("decision") and settings.decision else []:
+            if name not in classes:
+                raise unknown("class", name, sorted(classes))
+        audit = settings.audit
+        Rules.checked(audit.tests, audit.rule, audit.alpha, audit.correction, settings.seed)
+        for name in [*values.get("label", []), *filter(None, [values.get("group")])]:
+            load_dataset(study, settings.data).joined.resolve(name)
+
+
+def set_groups(study: StudyFolder, groups: pd.DataFrame) -> None:
+    """From a table of each id and its group."""
+    path = study.keep("groups.csv", csv_bytes(groups))
+    with study.editing():
+        add_data(study, path, groups.columns[0])
+        configure(study, group=groups.columns[1])

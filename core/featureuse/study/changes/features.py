@@ -1,0 +1,153 @@
+"""Adding, changing and removing features."""
+
+import json
+from collections.abc import Collection, Mapping
+
+from featureuse._base.errors import InputError, listing
+from featureuse._base.files import value_hash, write_bytes
+from featureuse.data.kinds import split_kind
+from featureuse.data.modalities import ANY, MODALITIES
+from featureuse.data.names import joined
+from featureuse.features.ratings import read_ratings
+from featureuse.features.recipe import Recipe
+from featureuse.features.scorers import DEFINABLE, SCORERS, Role, Scorer, scorer_named
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.renames import follow_renames
+from featureuse.storage.settings import Feature, Settings, free_name
+from featureuse.study.dataset import Dataset, load_dataset
+from featureuse.study.snapshot import snapshot
+
+
+def add_feature(study: StudyFolder, feature: Feature, replacing: str | None = None) -> None:
+    """One whose column cannot be worked out is refused."""
+    state = snapshot(study)
+    feature = defined(state.dataset, feature)
+    if feature.scorer not in ("examples", None):  # examples may still be to mark
+        state.feature_columns.of(feature)
+    put_feature(study, feature, replacing)
+
+
+def tick_features(study: StudyFolder, features: list[Feature]) -> None:
+    """Columns and built-in scorers, with what they had when they were unticked. A folder may be chosen later."""
+    with study.editing() as settings:
+        dataset, present = load_dataset(study, settings.data), {feature.name for feature in settings.features}
+        earlier = {(feature.name, feature.scorer): feature for feature in settings.unticked}
+        for feature in (feature for feature in features if feature.name not in present):
+            put_feature(study, defined(dataset, earlier.pop((feature.name, feature.scorer), feature)))
+        settings.unticked = list(earlier.values())
+
+
+def defined(dataset: Dataset, feature: Feature) -> Feature:
+    """As it is saved. Raises `InputError` where its settings make no sense, or it does not fit the images."""
+    options = json.loads(json.dumps(feature.options))
+    if feature.kind:
+        split_kind(feature.kind)
+    if feature.scorer is None:
+        if options:
+            raise InputError(
+                f"'{feature.name}' is a column, and takes no {listing(options)}. To define a feature, name its scorer."
+            )
+        return feature
+    if feature.scorer == "rating":
+        options.setdefault("file", _ratings_file(dataset.study, feature.name, options.get("levels", ())))
+    scorer = scorer_named(feature.scorer)
+    needs_mask = feature.scorer in DEFINABLE and Recipe.checked(scorer, options, True).uses_mask
+    if dataset.modality and (reason := misfit(dataset, scorer, needs_mask)):
+        raise InputError(reason)
+    return feature.model_copy(update={"options": options})
+
+
+def scorer_feature(dataset: Dataset, scorer: str) -> Feature:
+    name = f"{scorer}_measured" if scorer in dataset.frame else scorer
+    name = free_name(name, {feature.name for feature in dataset.study.settings().features})
+    return Feature(name=name, scorer=scorer, role="control" if SCORERS[scorer].role == "control" else None)
+
+
+def misfit(dataset: Dataset, scorer: Scorer, needs_mask: bool = False) -> str | None:
+    """Why it cannot be measured in the study's kind of images. Until that is known, they count as any images."""
+    modality = dataset.modality or ANY
+    if scorer.specialised and scorer.name not in modality.scorers:
+        cause, fitting = "is made for {}", [other for other in MODALITIES.values() if scorer.name in other.scorers]
+    elif (needs_mask or "mask" in scorer.needs) and not dataset.has_outlines:
+        cause = "needs masks, since outlines are found only in {}"
+        fitting = [other for other in MODALITIES.values() if other.finds_outlines]
+    else:
+        return None
+    cause = cause.format(joined([other.title.lower() for other in fitting]))
+    return (
+        f"'{scorer.name}' {cause}, and this study has {modality.title.lower()}. Choose another feature or, if these "
+        "images are of another kind, set the study's modality."
+    )
+
+
+def set_roles(study: StudyFolder, roles: Mapping[str, Role]) -> None:
+    with study.editing() as settings:
+        for feature in settings.features:
+            feature.role = roles.get(feature.name, feature.role)
+
+
+def remove_features(study: StudyFolder, names: Collection[str]) -> None:
+    """What rests on them stays, and waits for them."""
+    with study.editing() as settings:
+        gone = [one for one in settings.features if one.name in names]
+        settings.features = [one for one in settings.features if one.name not in names]
+        set_up = [one for one in gone if one.scorer not in DEFINABLE and (one.options or one.role or one.kind)]
+        settings.unticked = [*(one for one in settings.unticked if one.name not in names), *set_up]
+
+
+def put_feature(study: StudyFolder, feature: Feature, replacing: str | None = None) -> None:
+    with study.editing() as settings:
+        columns = load_dataset(study, settings.data).frame if feature.scorer else []
+        taken = {*columns, *(other.name for other in settings.features)}
+        if not feature.name:
+            raise InputError("Give the feature a name.")
+        if feature.name != replacing and feature.name in taken:
+            raise InputError(f"There is already a column or a feature named '{feature.name}'. Choose another name.")
+        features = [feature if one.name == replacing else one for one in settings.features]
+        settings.features = features if feature in features else [*features, feature]
+        if replacing and replacing != feature.name:
+            follow_renames(settings, {replacing: feature.name})
+
+
+def found_feature(settings: Settings, feature: Feature) -> Feature | None:
+    """The study's copy of one that an analysis proposed, though it may have been renamed and corrected since."""
+
+    def identity(one: Feature) -> object:
+        return one.scorer, one.options.get("found") or one.options
+
+    return next((other for other in settings.features if identity(other) == identity(feature)), None)
+
+
+def add_found_feature(study: StudyFolder, feature: Feature) -> str:
+    """Returns its name, which is made unique. Adding it again changes nothing."""
+    present = study.settings().features
+    if same := found_feature(study.settings(), feature):
+        return same.name
+    name = free_name(feature.name, {other.name for other in present})
+    put_feature(study, feature.model_copy(update={"name": name}))
+    return name
+
+
+def mark_examples(study: StudyFolder, name: str, marks: Mapping[str, bool | None]) -> None:
+    """Whether each image shows the concept. None takes a mark back."""
+    with study.editing() as settings:
+        for options in (one.options for one in settings.features if one.name == name):
+            for key, side in (("positives", True), ("negatives", False)):
+                kept = [one for one in options.get(key, []) if one not in marks]
+                options[key] = kept + [one for one, mark in marks.items() if mark is side]
+
+
+def rate(study: StudyFolder, file: str, levels: Mapping[str, str | None]) -> None:
+    """None takes a rating back."""
+    with study.editing():  # for its lock
+        ratings = {**read_ratings(study.path(file)), **levels}
+        kept = {name: level for name, level in ratings.items() if level is not None}
+        write_bytes(study.path(file), json.dumps(kept, indent=1).encode())
+
+
+def _ratings_file(study: StudyFolder, name: str, levels: Collection[str]) -> str:
+    """It outlives its feature, so that one added again with this name and these answers has its ratings back."""
+    by_name = f"files/ratings/{value_hash(name)[:12]}.json"  # as release 4dd9fc7 named it
+    if set(read_ratings(study.path(by_name)).values()) & set(levels):
+        return by_name
+    return f"files/ratings/{value_hash(name, sorted(map(str, levels)))[:12]}.json"
