@@ -141,7 +141,7 @@ def test_own_scores_find_the_normalisation_and_then_agree(misread, tmp_path):
     def compared():
         state = snapshot(misread)
         return preprocessing_search.against_own_scores(
-            state, state.settings.model("net"), tmp_path / "mine.csv", silent
+            state.dataset, state.settings.model("net"), tmp_path / "mine.csv", silent
         )
 
     better = compared().better

@@ -11,12 +11,12 @@ from PIL import Image
 from featureuse import InputError
 from featureuse._base.errors import Cancelled
 from featureuse._base.progress import silent
+from featureuse.answer import findings
 from featureuse.data.filters import Filter
 from featureuse.runner.run import run
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.jobs import Job
 from featureuse.storage.settings import Data, Feature, Model, ScoreColumns, Settings, TableFile, Training
-from featureuse.study import findings
 from featureuse.study.results import results_of
 from featureuse.study.snapshot import snapshot
 

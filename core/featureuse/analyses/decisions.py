@@ -28,11 +28,11 @@ def classes_of(task: Task, finding: str | None = None) -> Classes:
         raise InputError(f"'{model.name}' scores several findings a sample. This needs one decision: choose a finding.")
     if finding or len(model.classes) == 1:
         name = finding or model.classes[0]
-        meant = task.state.labels_meant(model.name, name)
+        meant = model.labels_meant(name, task.state.dataset.labels.names)
         codes = np.where(labels.notna() & bool(meant), labels.isin(meant), -1)
         found = Classes([f"not {name}", name], codes, task.output(name))
     else:
-        meanings = (task.state.labels_meant(model.name, name) for name in model.classes)
+        meanings = (model.labels_meant(name, task.state.dataset.labels.names) for name in model.classes)
         index = {label: code for code, meant in enumerate(meanings) for label in meant}
         found = Classes(model.classes, labels.map(index).fillna(-1).to_numpy(int), None)
     if len(np.unique(found.codes[found.codes >= 0])) < 2:

@@ -26,6 +26,7 @@ from featureuse.storage.settings import Model
 from featureuse.study.columns import network_key
 from featureuse.study.models import load_network
 from featureuse.study.snapshot import Snapshot
+from featureuse.study.training_rows import held_out
 
 if TYPE_CHECKING:
     import torch
@@ -83,13 +84,13 @@ class Task:
 
     def of_class(self, name: str) -> Bools:
         """The rows whose label the class stands for; all of them where it stands for none."""
-        meant = self.state.labels_meant(self.model.name, name)
+        meant = self.model.labels_meant(name, self.state.dataset.labels.names)
         return self.state.dataset.label_text.isin(meant).to_numpy() | (not meant)
 
     def rows(self, count: int, among: Bools | None = None, fewest: int = 1) -> Ints:
         """A random sample of the rows that have a readable image and that the model was not trained on."""
         self.state.dataset.require("image", self.model.name)
-        usable = self.state.held_out(self.model) & self.files["image"].notna().to_numpy()
+        usable = held_out(self.state.dataset, self.model) & self.files["image"].notna().to_numpy()
         if not isinstance(part := self.state.models[self.model.name], InputError):
             usable[part.problems.index] = False
         candidates = np.flatnonzero(usable if among is None else usable & among)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from featureuse._base.arrays import Ints
 from featureuse.analyses.confirming.edit_choice import edits_of
+from featureuse.answer.wording import settling
 from featureuse.data.scores import Score
 from featureuse.explain.edits import Edit, PlacedEdit
 from featureuse.storage.settings import Feature, Model
@@ -63,8 +64,7 @@ class Cell:
     @property
     def gate_note(self) -> str:
         judged = self.results.against_tolerance(self.rows_of(self.results.audit.verdicts)).iloc[0]
-        more = f" About {judged['rows_needed']:,.0f} more rows would settle it." if judged["rows_needed"] > 0 else ""
-        return judged["gate_note"] + more
+        return f"{judged['gate_note']} {settling(judged['rows_needed'])}".strip()
 
     @cached_property
     def samples(self) -> pd.DataFrame:

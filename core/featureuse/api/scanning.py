@@ -18,9 +18,9 @@ from featureuse.runner.records import Record
 from featureuse.storage.settings import Analysis
 from featureuse.study.changes.data import add_data
 from featureuse.study.compute import compute_columns
+from featureuse.study.dataset import Dataset
 from featureuse.study.embeddings import BACKBONE
 from featureuse.study.model_proposals import class_of
-from featureuse.study.snapshot import Snapshot
 
 
 def scan(
@@ -83,16 +83,16 @@ def scan(
         assert isinstance(found, ScanResult)
         columns = dict(zip(state.settings.model("the model").columns, predictions, strict=True))
         found.candidates["prediction"] = found.candidates["prediction"].map(columns)
-        found.values = _in_every_image(state, found, machine)
+        found.values = _in_every_image(state.dataset, found, machine)
         return found
 
 
-def _in_every_image(state: Snapshot, found: ScanResult, machine: Machine) -> pd.DataFrame:
+def _in_every_image(dataset: Dataset, found: ScanResult, machine: Machine) -> pd.DataFrame:
     """Those that were not scanned pass through in batches, so that memory stays flat."""
     from featureuse.models.backbone import backbone
     from featureuse.models.predict import predict
 
-    listed, files = state.dataset.image_files, state.dataset.files.dropna(subset="image")
+    listed, files = dataset.image_files, dataset.files.dropna(subset="image")
     assert listed is not None
     unlisted = listed[~listed["path"].isin(files["image"])].rename(columns={"path": "image"})
     files = pd.concat([files, unlisted], ignore_index=True)

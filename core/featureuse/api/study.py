@@ -14,6 +14,7 @@ from featureuse._base.errors import AuditWarning, InputError, checked, unknown
 from featureuse._base.parallel import limited_cores
 from featureuse.analyses.options import PATHS
 from featureuse.analyses.result import Result
+from featureuse.answer.assembly import as_blocks
 from featureuse.api import sources
 from featureuse.api.auditing import AuditResult, public
 from featureuse.api.saliency import SaliencyMaps
@@ -22,9 +23,9 @@ from featureuse.features.options import PATH_OPTIONS
 from featureuse.features.scorers import SCORERS, Role
 from featureuse.figures.blocks import as_lines
 from featureuse.figures.pictures import as_seen
+from featureuse.models.performance import performance_table
 from featureuse.models.request import Channels, ModelRequest, Size
 from featureuse.models.spec import Activation, Aggregate, PixelFormat, Precision
-from featureuse.report.answers import answers
 from featureuse.report.files import write_report
 from featureuse.runner.kinds import KINDS
 from featureuse.runner.records import Record, at_once, put_analysis, records, subject_of
@@ -331,7 +332,7 @@ class Study:
     @property
     def summary(self) -> str:
         """For each model, in words: what drives it, and what the features that it should not use cost patients."""
-        return "\n".join(as_lines(answers(current_results(self._state))))
+        return "\n".join(as_lines(as_blocks(current_results(self._state))))
 
     @property
     def samples(self) -> pd.DataFrame:
@@ -341,7 +342,7 @@ class Study:
     @property
     def performance(self) -> pd.DataFrame:
         """A row per model and class, with its AUC and, where a sample has one class, the model's accuracy."""
-        return self._state.performance_table()
+        return performance_table(self._state.performance)
 
     @property
     def analyses(self) -> dict[str, Result[Any]]:
@@ -417,7 +418,11 @@ class Study:
         chosen, ids = state.settings.model(model), [ids] if isinstance(ids, str) else list(ids)
         if chosen.network is None:
             raise InputError(f"'{model}' is only scores here. Saliency maps need the model itself.")
-        rows = state.rows_with_images(ids)
+        files = state.dataset.files.dropna(subset="image")
+        row_of = dict(zip(files["id"], files.index, strict=True))
+        for name in (name for name in ids if name not in row_of):
+            raise unknown("image", name, files["id"].head(2000))
+        rows = [row_of[name] for name in ids]
         targets = [target or saliency.top_class(state, chosen, row) for row in rows]
         drawn = {
             method: [saliency.saliency_map(state, chosen, *pair, method) for pair in zip(targets, rows, strict=True)]

@@ -14,9 +14,9 @@ from featureuse.cli.studies import StudyArgument
 from featureuse.data.scores import Score
 from featureuse.runner.run import compute
 from featureuse.storage.folder import StudyFolder
-from featureuse.study import findings
 from featureuse.study.models import as_safetensors
 from featureuse.study.results import current_results
+from featureuse.usage.ranking import by_prominence
 
 Values = Annotated[list[str] | None, typer.Option(metavar="VALUE", help="Of the --split column. Repeatable.")]
 
@@ -56,7 +56,7 @@ def debias(
     check_output(out, *(original.network.with_paths(folder.path).contents() if original.network else []))
     if target is None:
         cells = current_results(compute(folder, Machine(device), retry=False)).audit.verdicts
-        cells = findings.by_prominence(cells[(cells["model"] == model) & (cells["feature"] == feature)])
+        cells = by_prominence(cells[(cells["model"] == model) & (cells["feature"] == feature)])
         target = Score.of(next(iter(cells["prediction"]), original.columns[0])).target
     rows: dict[str, Any] = {"column": split, "training": training, "validation": validation, "test": test}
     how: dict[str, Any] = {

@@ -10,17 +10,16 @@ from featureuse._base.cluster import Machine
 from featureuse._base.errors import InputError, counted
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import say
+from featureuse.answer import findings
 from featureuse.cli.audit import close_gate
 from featureuse.cli.console import Device, Jobs, Scheduler, Trust
 from featureuse.runner.records import records
 from featureuse.runner.run import compute, require_whole
 from featureuse.storage.folder import StudyFolder
-from featureuse.study import findings
 from featureuse.study.models import trust_all
 from featureuse.study.results import current_results
 from featureuse.study.snapshot import Snapshot
 from featureuse.usage import random_check
-from featureuse.usage.verdicts import USED
 
 StudyArgument = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.")]
 
@@ -55,8 +54,12 @@ def print_findings(state: Snapshot) -> None:
     if state.testable:
         results = current_results(state)
         verdicts = results.audit.verdicts
-        tally = f"{(verdicts['verdict'] == USED).sum()} of {len(verdicts)} cells are used. {findings.gaps(verdicts)}"
-        lines = [featureuse.Study(state.study.folder).summary, "", tally.strip(), *verdicts["trained_on"].unique()]
+        lines = [
+            featureuse.Study(state.study.folder).summary,
+            "",
+            findings.tally(verdicts),
+            *verdicts["trained_on"].unique(),
+        ]
         if (check := results.table("random-check")) is not None:
             lines.append(random_check.summary(check, results.rules.alpha))
         lines.append(f"The tables are in {state.study.folder / 'results'}")

@@ -42,9 +42,38 @@ class ScoreByScore:
     warnings: list[str]
 
 
-def assess(
-    scores: pd.DataFrame, labels: Labels, stands_for: Mapping[str, list[str]]
-) -> Performance | ScoreByScore | str:
+Assessment = Performance | ScoreByScore | str  # the last is the reason why there is none
+
+
+def performance_table(assessments: Mapping[str, Assessment]) -> pd.DataFrame:
+    """A row per model and class."""
+    parts = []
+    for name, found in assessments.items():
+        if isinstance(found, Performance):
+            whole = {"Samples": found.n, "Accuracy": found.accuracy, "Balanced accuracy": found.balanced_accuracy}
+            aucs = {"Score": found.aucs.index, "AUC": found.aucs.to_numpy()}
+            parts.append(pd.DataFrame({"Model": name, **aucs, **whole}))
+        elif isinstance(found, ScoreByScore):
+            parts.append(pd.concat([pd.Series(name, found.table.index, name="Model"), found.table], axis=1))
+    return pd.concat(parts or [pd.DataFrame()], ignore_index=True)
+
+
+def before_and_after(
+    before: pd.DataFrame, after: pd.DataFrame, labels: Labels, stands_for: Mapping[str, list[str]]
+) -> str:
+    """The accuracy of two versions' scores, on the rows that the second has."""
+    old, new = (
+        assess(scores.where(after.notna().all(axis=1), axis=0), labels, stands_for) for scores in (before, after)
+    )
+    if not (isinstance(old, Performance) and isinstance(new, Performance)):
+        return ""
+    return (
+        f"Accuracy went from {old.accuracy:.1%} to {new.accuracy:.1%}, and balanced accuracy from "
+        f"{old.balanced_accuracy:.1%} to {new.balanced_accuracy:.1%}."
+    )
+
+
+def assess(scores: pd.DataFrame, labels: Labels, stands_for: Mapping[str, list[str]]) -> Assessment:
     text = labels.text()
     if labels.continuous:
         return _regression(scores, labels)

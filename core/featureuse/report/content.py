@@ -12,6 +12,8 @@ import pandas as pd
 from featureuse._base.errors import InputError, counted
 from featureuse._base.files import file_hash
 from featureuse.analyses.result import drawn
+from featureuse.answer import findings, wording
+from featureuse.answer.assembly import as_blocks
 from featureuse.answer.cell import Cell
 from featureuse.answer.summary import Summary, summaries
 from featureuse.data.images import Unreadable
@@ -22,9 +24,9 @@ from featureuse.figures.blocks import Block, Chart, Grid
 from featureuse.figures.cell import score_against_feature
 from featureuse.figures.matrix import LEGEND, matrix, pages
 from featureuse.independence.methods import TESTS
-from featureuse.report.answers import answers
+from featureuse.models.performance import performance_table
 from featureuse.runner.records import at_once, records
-from featureuse.study import findings, saliency
+from featureuse.study import saliency
 from featureuse.study.columns import located
 from featureuse.study.results import Results, results_of
 from featureuse.study.snapshot import Snapshot
@@ -65,7 +67,7 @@ def sections(state: Snapshot, images: bool) -> Sections:
     results, found = finished(state), {}
     if results:
         found = {
-            "The answer": [*_warnings(results), *answers(results), blocks.note(findings.circumstances(results))],
+            "The answer": [*_warnings(results), *as_blocks(results), blocks.note(findings.circumstances(results))],
             "Verdicts": _matrix(results),
             "The main concerns in detail": [
                 block
@@ -105,11 +107,7 @@ def _matrix(results: Results) -> list[Block]:
     scores = results.main_scores(MOST_SCORES)
     drawn_cells = results.with_drivers(verdicts[verdicts["prediction"].isin(scores)])
     votes = findings.votes(results.audit) if results.rules.rule == "majority" else None
-    shown: list[Block] = [
-        blocks.finding(
-            f"{(verdicts['verdict'] == USED).sum():,} of {len(verdicts):,} cells are used. {findings.gaps(verdicts)}"
-        )
-    ]
+    shown: list[Block] = [blocks.finding(findings.tally(verdicts))]
     if len(scores) < len(results.question.predictions):
         shown.append(blocks.note(f"These are the {len(scores)} scores with the strongest links. The tables have all."))
     shown += [
@@ -139,7 +137,9 @@ def _cell(cell: Cell, summary: Summary, images: bool) -> list[Block]:
     ]
     if summary.decided:
         impact = harm.impact(results.question, summary.decided.point, cell.feature, names)[0]
-        shown.append(blocks.finding(f"{summary.decided} {summary.cost(cell.feature, whole=True)[0]}"))
+        shown.append(
+            blocks.finding(f"{wording.operating_point(summary)} {wording.cost(summary, cell.feature, whole=True)}")
+        )
         shown.append(Grid("impact", impact_in_words(impact, cell.title)))
     if images and len(cell.samples):
         rows, state = np.concatenate(list(cell.ends(IMAGES // 2).values())), results.state
@@ -155,7 +155,7 @@ def _cell(cell: Cell, summary: Summary, images: bool) -> list[Block]:
 def _models(results: Results) -> list[Block]:
     """On the rows that were tested."""
     state = results.state
-    table = state.performance_table(results.question.table.index)
+    table = performance_table(results.performance)
     shown: list[Block] = [
         blocks.note(f"{name}: {reason}") for name, reason in state.performance.items() if isinstance(reason, str)
     ]
@@ -187,7 +187,7 @@ def _methods(results: Results) -> str:
         if settings.data.group
         else " Rows were treated as independent."
     )
-    held = results.state.adjusted_for
+    held = results.adjusted_for
     adjusted = f" The tests also adjusted for {', '.join(held)}." if held else ""
     return (
         f"We tested whether each of {verdicts['prediction'].nunique()} scores depends on each of "

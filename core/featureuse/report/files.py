@@ -16,7 +16,7 @@ from featureuse.study.snapshot import Snapshot
 
 def write_report(state: Snapshot, path: Path, images: bool, tables: Path | None, figures: Path | None) -> None:
     found = sections(state, images)
-    write_bytes(path, page(state, found, images))
+    write_bytes(path, page(state.study, found, images))
     if tables:
         write_bytes(tables, tables_archive(state))
     if figures:
@@ -30,7 +30,7 @@ def write_report(state: Snapshot, path: Path, images: bool, tables: Path | None,
 
 
 def report_bytes(state: Snapshot, images: bool) -> bytes:
-    return page(state, sections(state, images), images)
+    return page(state.study, sections(state, images), images)
 
 
 def tables_archive(state: Snapshot) -> bytes:

@@ -8,8 +8,7 @@ from plotly.offline import get_plotlyjs
 from featureuse.figures.html import as_html
 from featureuse.figures.style import CONFIG, TEMPLATE
 from featureuse.report.content import Sections
-from featureuse.storage.folder import SETTINGS_FILE
-from featureuse.study.snapshot import Snapshot
+from featureuse.storage.folder import SETTINGS_FILE, StudyFolder
 
 POLICY = "default-src 'none'; img-src data: blob:; style-src 'unsafe-inline'; script-src 'unsafe-inline'"
 STYLE = """
@@ -32,15 +31,15 @@ for (const place of document.querySelectorAll(".chart")) {{
 """
 
 
-def page(state: Snapshot, found: Sections, images: bool) -> bytes:
+def page(study: StudyFolder, found: Sections, images: bool) -> bytes:
     """Images of the study's samples go in only with `images`."""
-    name = escape(state.settings.name)
+    name = escape(study.settings().name)
     links = " · ".join(f'<a href="#s{number}">{escape(title)}</a>' for number, title in enumerate(found))
     body = "".join(
         f'<h2 id="s{number}">{escape(title)}</h2>' + as_html(blocks, images=images)
         for number, (title, blocks) in enumerate(found.items())
     )
-    settings = escape((state.study.folder / SETTINGS_FILE).read_text(encoding="utf-8-sig"))
+    settings = escape((study.folder / SETTINGS_FILE).read_text(encoding="utf-8-sig"))
     page = (
         '<!doctype html><html lang="en"><head><meta charset="utf-8"><meta http-equiv="Content-Security-Policy" '
         f'content="{POLICY}">'

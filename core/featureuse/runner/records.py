@@ -32,6 +32,7 @@ from featureuse.storage.jobs import Job
 from featureuse.storage.settings import Analysis, Model
 from featureuse.study.columns import network_key
 from featureuse.study.snapshot import Snapshot, frame_key
+from featureuse.study.training_rows import held_out
 
 RESULT = "result.json"
 CANCELLED = "It was cancelled."
@@ -124,12 +125,12 @@ class Record:
             inputs.append(str(decision))
         if column := chosen.get("column"):
             inputs.append(frame_key(state.dataset.column(column).to_frame()))
-        for model in state.sources_of(self.model) if self.model else []:
+        for model in state.settings.sources_of(self.model) if self.model else []:
             if isinstance(part := state.models[model.name], InputError):
                 raise part
             network = model.network and [network_key(state.study, model, state.settings.seed), model.network.activation]
-            held_out = value_hash(state.held_out(model).tobytes().hex())
-            inputs.append([model.name, model.classes, model.stands_for, held_out, network])
+            tested = value_hash(held_out(state.dataset, model).tobytes().hex())
+            inputs.append([model.name, model.classes, model.stands_for, tested, network])
             if self.kind.of_scores:
                 inputs += [frame_key(part.values.round(4)), str(state.settings.decision)]
         return value_hash(self.kind.name, self.kind.version, chosen, state.settings.seed, inputs)

@@ -1,6 +1,6 @@
 """What `study.toml` holds. docs/study-format.md describes each key."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
@@ -10,9 +10,10 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 from featureuse._base.errors import unknown
 from featureuse.data.edits import ColumnEdit
 from featureuse.data.filters import Filter
-from featureuse.data.findings import Blank, Uncertain
+from featureuse.data.findings import Blank, Uncertain, labels_covered
 from featureuse.data.grey import GreyRange
 from featureuse.data.modalities import MODALITIES, known_column
+from featureuse.data.proposals import labels_meant
 from featureuse.data.scores import Score
 from featureuse.features.scorers import SCORERS, Role
 from featureuse.models.formats import FORMATS
@@ -151,6 +152,11 @@ class Model(Section):
             return ()
         return ("images",) if self.network.removed else FORMATS.pick(self.network.format).abilities
 
+    def labels_meant(self, target: str, labels: Sequence[str]) -> list[str]:
+        """Those that its score for this class stands for."""
+        given = self.stands_for.get(target)
+        return labels_covered(given, labels) if given else labels_meant(target, labels)
+
     def with_classes(self, classes: list[str]) -> "Model":
         """The same outputs under other names."""
         model = self.model_copy(deep=True)
@@ -244,6 +250,16 @@ class Settings(Section):
 
     def model(self, name: str) -> Model:
         return _named("model", name, {model.name: model for model in self.models})
+
+    def sources_of(self, model: Model) -> list[Model]:
+        """The model, and those that it was made from."""
+        names = model.ensemble.members if model.ensemble else [model.derived_from]
+        parents = [earlier for earlier in self.models[: self.models.index(model)] if earlier.name in names]
+        return [model, *(source for parent in parents for source in self.sources_of(parent))]
+
+    def can_run(self, model: Model) -> bool:
+        """Whether it can score new images here."""
+        return all(part.network for part in (map(self.model, model.ensemble.members) if model.ensemble else [model]))
 
     def feature(self, name: str) -> Feature:
         return _named("feature", name, {feature.name: feature for feature in self.features})

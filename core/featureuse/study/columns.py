@@ -1,6 +1,5 @@
 """The columns that models add to a study: what is cached of them, and what is still to compute."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -11,7 +10,6 @@ from featureuse._base.arrays import Bools
 from featureuse._base.errors import InputError, listing, unknown
 from featureuse._base.files import value_hash
 from featureuse.data.cells import as_text
-from featureuse.data.filters import Filter
 from featureuse.data.ids import match_ids, require_unique
 from featureuse.data.kinds import numbers_of
 from featureuse.models.spec import aggregated, class_names
@@ -65,21 +63,6 @@ def file_keys(dataset: Dataset) -> pd.DataFrame:
             for kind in FILE_KINDS
         }
     )
-
-
-def training_rows(dataset: Dataset, model: Model) -> Bools:
-    training = model.trained_on
-    rows = np.zeros(len(dataset.frame), bool)
-    if training.rows == "column" and training.column:
-        rows |= Filter(column=dataset.joined.resolve(training.column), values=training.values).rows(dataset.frame)
-    if training.also:
-        try:
-            rows |= dataset.joined.ids.isin(json.loads(dataset.study.path(training.also).read_bytes())).to_numpy()
-        except (OSError, ValueError, TypeError):
-            raise InputError(
-                f"The list of its training rows, '{training.also}', cannot be read. Train it again."
-            ) from None
-    return rows
 
 
 def cached(store: Store, keys: pd.Series, wanted: Bools) -> tuple[pd.DataFrame, pd.Series, Bools]:

@@ -4,10 +4,11 @@ from collections.abc import Collection
 from contextlib import suppress
 
 from featureuse._base.errors import InputError, counted
+from featureuse.data.names import Names
 from featureuse.features.formula import Parsed
-from featureuse.storage.settings import Feature
-from featureuse.study.dataset import load_dataset
-from featureuse.study.snapshot import Snapshot
+from featureuse.storage.settings import Feature, Settings
+from featureuse.study.dataset import Dataset, load_dataset
+from featureuse.study.naming import names_in
 
 
 def _sources(feature: Feature) -> list[str]:
@@ -18,9 +19,9 @@ def _sources(feature: Feature) -> list[str]:
     return []
 
 
-def resting_on(state: Snapshot, columns: Collection[str]) -> list[str]:
+def resting_on(settings: Settings, names: Names, columns: Collection[str]) -> list[str]:
     """In words, all that needs these columns, directly or through a formula."""
-    settings, names, lost = state.settings, state.names, set(columns)
+    lost = set(columns)
     features: list[str] = []
     while more := [one.name for one in settings.features if one.name not in features and lost & set(_sources(one))]:
         features += more
@@ -47,27 +48,31 @@ def _waiting(parts: list[str]) -> str:
     return f"These are kept, and will wait for it: {', '.join(parts)}." if parts else "Nothing else rests on it."
 
 
-def of_removing_table(state: Snapshot, path: str) -> str:
-    data = state.settings.data
+def of_removing_table(dataset: Dataset, settings: Settings, path: str) -> str:
+    data = settings.data
     rest = data.model_copy(update={"tables": [table for table in data.tables if table.path != path]})
     if not rest.tables:
         return "The label, the models and the features are kept, and will wait for a table."
     try:
-        before, after = state.dataset.joined, load_dataset(state.study, rest).joined
+        before, after = dataset.joined, load_dataset(dataset.study, rest).joined
     except InputError:
         return "What rests on its columns is kept, and will wait for them."
-    return _waiting(resting_on(state, {*before.frame, *before.aliases} - {*after.frame, *after.aliases}))
+    return _waiting(
+        resting_on(
+            settings, names_in(dataset, settings), {*before.frame, *before.aliases} - {*after.frame, *after.aliases}
+        )
+    )
 
 
-def of_removing_feature(state: Snapshot, name: str) -> str:
-    rated = any(one.name == name and one.scorer == "rating" for one in state.settings.features)
-    kept = "Your answers are kept, and return with a rating of the same name and answers. " * rated
-    return kept + _waiting(resting_on(state, [name]))
+def of_removing_feature(settings: Settings, names: Names, name: str) -> str:
+    waiting = _waiting(resting_on(settings, names, [name]))
+    if settings.feature(name).scorer == "rating":
+        return f"Your answers are kept, and return with a rating of the same name and answers. {waiting}"
+    return waiting
 
 
-def of_removing_model(state: Snapshot, name: str) -> str:
-    settings = state.settings
+def of_removing_model(settings: Settings, names: Names, name: str) -> str:
     ensembles = [f"the model “{one.name}”" for one in settings.models if one.ensemble and name in one.ensemble.members]
     analyses = sum(one.model == name for one in settings.analyses)
     own = f"Its {counted(analyses, 'analysis goes', 'analyses go')} with it. " if analyses else ""
-    return own + _waiting([*ensembles, *resting_on(state, state.settings.model(name).columns)])
+    return own + _waiting([*ensembles, *resting_on(settings, names, settings.model(name).columns)])

@@ -30,6 +30,11 @@ def recipe_of(dataset: Dataset, feature: Feature) -> Recipe:
     return Recipe.checked(scorer_named(feature.scorer or ""), feature.options, "mask" in dataset.listings)
 
 
+def kind_of(dataset: Dataset, feature: Feature) -> str | None:
+    """None where its values decide."""
+    return feature.kind or (recipe_of(dataset, feature).kind if feature.scorer else dataset.kinds.get(feature.name))
+
+
 def inputs_of(dataset: Dataset, recipe: Recipe, seed: int) -> Inputs:
     return recipe.inputs(Rows(dataset.files, dataset.frame, dataset.study.folder, seed))
 

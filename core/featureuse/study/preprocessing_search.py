@@ -20,9 +20,9 @@ from featureuse.models.spec import USUAL_NORMALISATION, Preprocessing
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Model
 from featureuse.study.changes.models import put_model
-from featureuse.study.columns import training_rows
+from featureuse.study.dataset import Dataset
 from featureuse.study.models import load_network
-from featureuse.study.snapshot import Snapshot
+from featureuse.study.training_rows import training_rows
 
 SIZES = (32, 64, 96, 128, 160, 192, 224, 256, 299, 384, 512)
 CROPS = ((256, 224), (342, 299))  # torchvision's, of its ResNets and of Inception
@@ -44,9 +44,9 @@ class Search:
     better: Preprocessing | None
 
 
-def against_labels(state: Snapshot, model: Model, progress: Progress) -> Search:
-    labels = state.dataset.label_text[_with_image(state) & ~training_rows(state.dataset, model)].dropna()
-    names, rng = list(labels.unique()), np.random.default_rng(state.settings.seed)
+def against_labels(dataset: Dataset, model: Model, seed: int, progress: Progress) -> Search:
+    labels = dataset.label_text[_with_image(dataset) & ~training_rows(dataset, model)].dropna()
+    names, rng = list(labels.unique()), np.random.default_rng(seed)
     shuffled = labels.iloc[rng.permutation(len(labels))]
     # The labels take turns, so that rare ones are in the sample.
     rows = shuffled.groupby(shuffled).cumcount().sort_values(kind="stable").index[:LABELLED_IMAGES]
@@ -60,7 +60,7 @@ def against_labels(state: Snapshot, model: Model, progress: Progress) -> Search:
     def auc(scores: Floats, chosen: Ints | slice = slice(None)) -> float:
         return _mean_auc(scores[chosen][:, judged], positive[chosen][:, judged])
 
-    tried = _tried(state, model, rows, auc, progress)
+    tried = _tried(dataset, model, rows, auc, progress)
     own, best = next(iter(tried)), max(tried, key=lambda recipe: auc(tried[recipe]))
     resamples = rng.integers(len(rows), size=(200, len(rows)))
     error = np.std([auc(tried[best], chosen) - auc(tried[own], chosen) for chosen in resamples])
@@ -71,9 +71,9 @@ def against_labels(state: Snapshot, model: Model, progress: Progress) -> Search:
     return Search(f"{gain} with {best.resizing}, and {best.normalisation}.", table, best)
 
 
-def against_own_scores(state: Snapshot, model: Model, file: Path, progress: Progress) -> Search:
+def against_own_scores(dataset: Dataset, model: Model, file: Path, progress: Progress) -> Search:
     """`file` has ids, and the scores that the user's own code gave, in columns named after the classes."""
-    frame, ids = read_table(file).frame, state.dataset.joined.ids
+    frame, ids = read_table(file).frame, dataset.joined.ids
     id_column = proposals.propose_id(frame, ids)[0]
     numeric = [name for name in frame.select_dtypes("number") if name != id_column]
     columns = {name: one for name in numeric if (one := proposals.matching_label(name, model.classes))}
@@ -84,7 +84,7 @@ def against_own_scores(state: Snapshot, model: Model, file: Path, progress: Prog
     frame = frame.dropna(subset=list(columns)).reset_index(drop=True)
     require_unique(frame[id_column], file.name)
     found = match_ids(ids, frame[id_column])
-    if not len(matched := np.flatnonzero((found >= 0) & _with_image(state))[:SCORED_IMAGES]):
+    if not len(matched := np.flatnonzero((found >= 0) & _with_image(dataset))[:SCORED_IMAGES]):
         raise InputError(f"No id of '{file.name}' names an image of this study. Use ids such as {listing(ids[:2])}.")
     wanted = frame[list(columns)].to_numpy(float)[found[matched]]
     outputs = [model.classes.index(name) for name in columns.values()]
@@ -92,7 +92,7 @@ def against_own_scores(state: Snapshot, model: Model, file: Path, progress: Prog
     def gap(scores: Floats) -> float:
         return float(np.nanmax(np.abs(scores[:, outputs] - wanted)))
 
-    tried = _tried(state, model, ids.index[matched], lambda scores: -gap(scores), progress, enough=-SAME_SCORES)
+    tried = _tried(dataset, model, ids.index[matched], lambda scores: -gap(scores), progress, enough=-SAME_SCORES)
     own, best = next(iter(tried)), min(tried, key=lambda recipe: gap(tried[recipe]))
     table = _table(tried, "Largest difference", gap).sort_values("Largest difference")
     finding = f"On {len(matched)} images, these scores differ from yours by at most {gap(tried[own]):.4f}."
@@ -112,12 +112,12 @@ def adopt(study: StudyFolder, model: Model, recipe: Preprocessing) -> None:
     put_model(study, model.model_copy(update={"network": network.with_guesses(network.assumed)}), model.name)
 
 
-def _with_image(state: Snapshot) -> Bools:
-    return state.dataset.files["image"].notna().to_numpy()
+def _with_image(dataset: Dataset) -> Bools:
+    return dataset.files["image"].notna().to_numpy()
 
 
 def _tried(
-    state: Snapshot,
+    dataset: Dataset,
     model: Model,
     rows: pd.Index,
     merit: Callable[[Floats], float],
@@ -128,7 +128,7 @@ def _tried(
     from featureuse.models.network import Network
     from featureuse.models.predict import predict
 
-    loaded, images = load_network(state.study, model), state.dataset.files["image"][rows].to_list()
+    loaded, images = load_network(dataset.study, model), dataset.files["image"][rows].to_list()
 
     def scores(recipe: Preprocessing) -> Floats:
         network = Network(loaded.body.cpu(), loaded.spec.model_copy(update={"preprocessing": recipe, "copies": 1}))

@@ -13,6 +13,7 @@ from featureuse.features import overlays, scoring
 from featureuse.features.ratings import rating_order
 from featureuse.features.sample import Missing
 from featureuse.storage.settings import Feature
+from featureuse.study.dataset import Dataset
 from featureuse.study.features import inputs_of, recipe_of
 from featureuse.study.snapshot import Snapshot
 
@@ -24,12 +25,12 @@ class Preview:
     measured: scoring.Measured | None  # None where the value does not come from this image alone
 
 
-def previews(state: Snapshot, feature: Feature, rows: Iterable[int]) -> list[Preview]:
-    dataset, rows = state.dataset, list(rows)
+def previews(dataset: Dataset, feature: Feature, rows: Iterable[int], seed: int) -> list[Preview]:
+    rows = list(rows)
     recipe = recipe_of(dataset, feature)
     for kind in recipe.needs:
         dataset.require(kind, feature.name)
-    inputs = inputs_of(dataset, recipe, state.settings.seed)[0]
+    inputs = inputs_of(dataset, recipe, seed)[0]
     alone = (recipe.scorer.measure or recipe.scorer.plugin) and not recipe.scorer.finish
     result = []
     for task in scoring.tasks(dataset.files.iloc[rows], ({0: inputs[row]} for row in rows)):

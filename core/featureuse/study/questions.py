@@ -12,9 +12,11 @@ from featureuse.data.findings import is_flag, uncertain_rows
 from featureuse.data.kinds import may_be_codes
 from featureuse.data.labels import read_labels
 from featureuse.data.modalities import MODALITIES
+from featureuse.data.names import Names
+from featureuse.storage.settings import Settings
 from featureuse.study.changes.configuring import configure
 from featureuse.study.changes.data import edit_column
-from featureuse.study.snapshot import Snapshot
+from featureuse.study.dataset import Dataset
 
 # By setting: the question, what happens without an answer, and each answer's value.
 LABEL_QUESTIONS = {
@@ -42,30 +44,29 @@ class OpenQuestion:
     answers: dict[str, Callable[[], None]]
 
 
-def open_questions(state: Snapshot) -> list[OpenQuestion]:
-    return [*about_labels(state), *_about_codes(state), *_about_causes(state)]
+def open_questions(dataset: Dataset, settings: Settings, names: Names) -> list[OpenQuestion]:
+    return [*about_labels(dataset), *_about_codes(dataset, settings, names), *_about_causes(dataset)]
 
 
-def _setting(state: Snapshot, text: str, key: str, answers: Mapping[str, object]) -> OpenQuestion:
+def _setting(dataset: Dataset, text: str, key: str, answers: Mapping[str, object]) -> OpenQuestion:
     """A question whose answer is one of the study's settings."""
     return OpenQuestion(
-        text, {answer: partial(configure, state.study, **{key: value}) for answer, value in answers.items()}
+        text, {answer: partial(configure, dataset.study, **{key: value}) for answer, value in answers.items()}
     )
 
 
-def about_labels(state: Snapshot) -> list[OpenQuestion]:
-    data, found = state.settings.data, []
-    for key, rows in unsettled_labels(state).items():
+def about_labels(dataset: Dataset) -> list[OpenQuestion]:
+    data, found = dataset.data, []
+    for key, rows in unsettled_labels(dataset).items():
         if getattr(data, key) is None and rows:
             question, default, answers = LABEL_QUESTIONS[key]
             text = f"{question} This concerns {counted(rows, 'row')}. Until you say, {default}."
-            found.append(_setting(state, text, key, answers))
+            found.append(_setting(dataset, text, key, answers))
     return found
 
 
-def unsettled_labels(state: Snapshot) -> dict[str, int]:
+def unsettled_labels(dataset: Dataset) -> dict[str, int]:
     """For each of `LABEL_QUESTIONS`, the rows of the user's files that it concerns."""
-    dataset = state.dataset
     names = [dataset.edited.resolve(name) for name in dataset.data.label]
     labels = read_labels(dataset.edited.frame, names, dataset.kinds)
     if not labels.discrete or not all(map(is_flag, labels.discrete)):
@@ -77,27 +78,26 @@ def unsettled_labels(state: Snapshot) -> dict[str, int]:
     return {"blank_labels": int(blank.sum()), "uncertain_labels": 0 if uncertain is None else int(uncertain.sum())}
 
 
-def about_images(state: Snapshot) -> list[OpenQuestion]:
-    if state.dataset.modality or not state.dataset.listings:
+def about_images(dataset: Dataset) -> list[OpenQuestion]:
+    if dataset.modality or not dataset.listings:
         return []
     text = "What kind of images are these? Until you say, only features that fit any image are offered."
-    return [_setting(state, text, "modality", {modality.title: name for name, modality in MODALITIES.items()})]
+    return [_setting(dataset, text, "modality", {modality.title: name for name, modality in MODALITIES.items()})]
 
 
-def _about_codes(state: Snapshot) -> list[OpenQuestion]:
-    settings, frame = state.settings, state.dataset.frame
+def _about_codes(dataset: Dataset, settings: Settings, names: Names) -> list[OpenQuestion]:
     features = [feature.name for feature in settings.features if not feature.scorer and not feature.kind]
     found = []
     for name in dict.fromkeys([*features, *settings.audit.adjust_for]):
-        if name in frame and name not in state.dataset.kinds and may_be_codes(frame[name]):
+        if name in dataset.frame and name not in dataset.kinds and may_be_codes(dataset.frame[name]):
             edit = settings.data.columns.get(name, ColumnEdit())
             kinds = {"Codes, as for sites": "category", "Quantities": "numeric"}
             found.append(
                 OpenQuestion(
-                    f"Are the whole numbers in “{state.names.feature(name)}” codes or quantities? Until you say, both "
+                    f"Are the whole numbers in “{names.feature(name)}” codes or quantities? Until you say, both "
                     "readings are tested.",
                     {
-                        answer: partial(edit_column, state.study, name, edit.model_copy(update={"kind": kind}))
+                        answer: partial(edit_column, dataset.study, name, edit.model_copy(update={"kind": kind}))
                         for answer, kind in kinds.items()
                     },
                 )
@@ -105,8 +105,8 @@ def _about_codes(state: Snapshot) -> list[OpenQuestion]:
     return found
 
 
-def _about_causes(state: Snapshot) -> list[OpenQuestion]:
-    data = state.settings.data
+def _about_causes(dataset: Dataset) -> list[OpenQuestion]:
+    data = dataset.data
     if data.images or data.inputs_cause_label is not None:
         return []
     answers = {"Signs of it, such as images": False, "Causes, such as risk factors": True}
@@ -114,4 +114,4 @@ def _about_causes(state: Snapshot) -> list[OpenQuestion]:
         "Are the model's inputs signs of the condition, or its causes? If they are causes, verdicts need a "
         "warning: a feature can then look used although the model never saw it."
     )
-    return [_setting(state, text, "inputs_cause_label", answers)]
+    return [_setting(dataset, text, "inputs_cause_label", answers)]

@@ -14,20 +14,25 @@ from featureuse._base.errors import InputError
 from featureuse._base.files import value_hash, write_bytes
 from featureuse._base.progress import Progress, silent
 from featureuse.data.export import write_copy
+from featureuse.data.filters import Filter
 from featureuse.data.names import ESTIMATED
 from featureuse.data.scores import Score
 from featureuse.independence.methods import TESTS
+from featureuse.models.performance import Assessment, assess
 from featureuse.storage.cache import read_part, write_part
+from featureuse.storage.settings import Audit
 from featureuse.study import duplicates
-from featureuse.study.columns import Computed, training_rows
+from featureuse.study.columns import Computed
+from featureuse.study.features import kind_of
 from featureuse.study.snapshot import Snapshot, frame_key
+from featureuse.study.training_rows import training_note, training_rows
 from featureuse.usage import details, gate, random_check
 from featureuse.usage.answer import Answer, Owed, answer, unconditional, warnings_of
 from featureuse.usage.drivers import Drivers, as_public, find_drivers
 from featureuse.usage.question import Question, Rules, group_codes
+from featureuse.usage.ranking import strongest_scores
 from featureuse.usage.sentences import finding
 from featureuse.usage.shapes import shapes
-from featureuse.usage.verdicts import USED
 
 MOST_DRIVER_SCORES = 64  # in the exported table
 AUDIT_VERSION = 3  # raise it when verdicts change, so that cached ones are recomputed
@@ -49,12 +54,21 @@ class Results:
         audit = self.state.settings.audit
         return Rules.checked(audit.tests, audit.rule, audit.alpha, audit.correction, self.state.settings.seed)
 
+    @property
+    def filters(self) -> list[Filter]:
+        """Those that are in force."""
+        return [condition for condition in self.state.settings.audit.filters if condition.column in self.state.table]
+
+    @property
+    def adjusted_for(self) -> list[str]:
+        return [name for name in self.state.settings.audit.adjust_for if name in self.state.table]
+
     @cached_property
     def question(self) -> Question:
         return self._question(self._filtered(self.state.table))
 
     def _filtered(self, table: pd.DataFrame) -> pd.DataFrame:
-        for condition in self.state.filters:
+        for condition in self.filters:
             table = table[condition.rows(table)]
             if table.empty:
                 raise InputError(f"No row is left after the filter {condition}. Widen or remove it.")
@@ -80,10 +94,10 @@ class Results:
         kinds = self.state.dataset.kinds | {
             feature.name: kind
             for feature in settings.features
-            if feature.name in self.state.feature_names and (kind := self.state.kind_of(feature))
+            if feature.name in self.state.feature_names and (kind := kind_of(self.state.dataset, feature))
         }
         label, group = [resolve(name) for name in settings.data.label], settings.data.group
-        features, adjusted = self.state.feature_names, [name for name in self.state.adjusted_for if name != free]
+        features, adjusted = self.state.feature_names, [name for name in self.adjusted_for if name != free]
         merged = self.state.groups[table.index]
         groups = group_codes(merged) if len(self.state.duplicate_images) and merged.duplicated().any() else None
         question = Question.checked(
@@ -190,7 +204,7 @@ class Results:
             wordings[name] = replace(wordings[name], title=wordings[name].title + ESTIMATED)
         names = replace(state.names, features=wordings)
         models = {name: state.settings.model(name) for name in verdicts["model"].unique()}
-        families = [{source.name for source in state.sources_of(model)} for model in settings.models]
+        families = [{source.name for source in state.settings.sources_of(model)} for model in settings.models]
         related = {name: set().union(*(family for family in families if name in family)) for name in models}
         told = shapes(Answer(verdicts, tests, [], self.question, self.rules, names))
         findings, notes = [], []
@@ -199,7 +213,7 @@ class Results:
             circular = [CIRCULAR] if related[model.name] & parts[name].origin.models else []
             shape = told.get((cell["prediction"], name))
             findings.append(
-                " ".join([finding(cell, shape, names, state.adjusted_for, model.network is not None), *circular])
+                " ".join([finding(cell, shape, names, self.adjusted_for, model.network is not None), *circular])
             )
             concept = state.feature_columns.concepts.get(name)
             poor = [concept.summary()] if concept and concept.poor else []
@@ -210,14 +224,16 @@ class Results:
             origin=verdicts["feature"].map({name: str(part.origin) for name, part in parts.items()}),
             finding=findings,
             note=notes,
-            trained_on=verdicts["model"].map({name: state.training_note(model) for name, model in models.items()}),
-            filter="; ".join(map(str, state.filters)),
+            trained_on=verdicts["model"].map(
+                {name: training_note(state.dataset, settings, state.groups, model) for name, model in models.items()}
+            ),
+            filter="; ".join(map(str, self.filters)),
         )
         owed = {name: self._owed(name) for name in models}
         # Rows that have no score at all never reach the table, and are missing all the same.
         lacking = {name: int((own.positions < 0).sum()) for name, own in owed.items()}
         verdicts["missing"] += verdicts["model"].map(lacking)
-        warnings = [*state.waiting, *warnings_of(self.question, verdicts)]
+        warnings = [*_waiting(settings.audit, state.table.columns), *warnings_of(self.question, verdicts)]
         for name, count in lacking.items():
             if models[name].network and count > FEW_LACKING * len(owed[name].positions):
                 warnings.append(
@@ -242,6 +258,19 @@ class Results:
             for message in performance.warnings
         ]
         return [*(message for message in self.audit.warnings if message != self.about_copies), *about_models]
+
+    @property
+    def performance(self) -> dict[str, Assessment]:
+        """On the rows that are tested."""
+        state, rows = self.state, self.question.table.index
+        if len(rows) == state.rows.sum():
+            return state.performance
+        return {
+            name: assess(
+                scores.loc[rows].reindex(scores.index), state.dataset.labels, state.settings.model(name).stands_for
+            )
+            for name, scores in state.scores.items()
+        }
 
     @property
     def about_copies(self) -> str:
@@ -314,15 +343,8 @@ class Results:
         return merged.sort_values("feature", key=lambda names: names.map(first), kind="stable", ignore_index=True)
 
     def main_scores(self, most: int) -> list[str]:
-        verdicts = self.audit.verdicts
-        strongest = (
-            verdicts["strength"]
-            .where(verdicts["verdict"] == USED, 0)
-            .groupby(verdicts["prediction"], sort=False)
-            .max()
-            .nlargest(most)
-        )
-        return [name for name in self.question.predictions if name in strongest.index]
+        strongest = strongest_scores(self.audit.verdicts, most)
+        return [name for name in self.question.predictions if name in strongest]
 
     @cached_property
     def related_features(self) -> pd.DataFrame:
@@ -352,6 +374,17 @@ class Results:
         for name, frame in self.tables().items():
             write_copy(folder / f"{name}.csv", frame)
         return folder
+
+
+def _waiting(audit: Audit, columns: pd.Index) -> list[str]:
+    """In words, the filters and adjustments whose column is gone."""
+    needs = {f"The filter {condition}": condition.column for condition in audit.filters}
+    needs |= {f"The adjustment for '{name}'": name for name in audit.adjust_for}
+    return [
+        f"{what} is not applied: it is waiting for '{name}'. Bring that back, or remove it."
+        for what, name in needs.items()
+        if name not in columns
+    ]
 
 
 _read = lru_cache(maxsize=16)(read_part)

@@ -1,7 +1,6 @@
 """A study as it stands: one table with a row per sample, and what is still missing from it."""
 
 import traceback
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -9,24 +8,21 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.arrays import Bools
-from featureuse._base.errors import InputError, listing, unknown
+from featureuse._base.errors import InputError, unknown
 from featureuse._base.files import value_hash
-from featureuse.data.filters import Filter
-from featureuse.data.findings import labels_covered
-from featureuse.data.join import unmatched
 from featureuse.data.kinds import Column, read_column
 from featureuse.data.names import Names
-from featureuse.data.proposals import labels_meant
 from featureuse.features.options import PATH_OPTIONS
-from featureuse.models.performance import Performance, ScoreByScore, assess
+from featureuse.models.performance import Assessment, assess
 from featureuse.storage import cache, hashes
 from featureuse.storage.folder import StudyFolder
-from featureuse.storage.settings import Feature, Model, Settings
+from featureuse.storage.settings import Settings
 from featureuse.study import columns, duplicates
 from featureuse.study.columns import Computed
 from featureuse.study.dataset import Dataset, load_dataset
-from featureuse.study.features import FeatureColumns, recipe_of
+from featureuse.study.features import FeatureColumns, kind_of
 from featureuse.study.naming import names_in
+from featureuse.study.training_rows import held_out
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,19 +40,12 @@ class Snapshot:
     def hashed(self) -> pd.DataFrame:
         return columns.file_keys(self.dataset)
 
-    def held_out(self, model: Model) -> Bools:
-        """The labelled rows that the model was not trained on."""
-        rows = (self.dataset.labels.codes >= 0) & ~columns.training_rows(self.dataset, model)
-        if not rows.any():
-            raise InputError(f"'{model.name}' was trained on every labelled row. Add data that it has not seen.")
-        return rows
-
     @cached_property
     def models(self) -> dict[str, Computed | InputError]:
         result: dict[str, Computed | InputError] = {}
         for model in self.settings.models:
             try:
-                wanted = self.held_out(model)
+                wanted = held_out(self.dataset, model)
                 if model.scores:
                     computed = columns.score_columns(self.dataset, model, model.scores)
                 elif model.ensemble:
@@ -78,40 +67,17 @@ class Snapshot:
 
     def column(self, name: str) -> Column:
         """A feature's values in every row, as its kind."""
-        feature = next((one for one in self.settings.features if one.name == name), Feature(name=name))
-        return read_column(self.feature(name).values[name], self.kind_of(feature))
-
-    def labels_meant(self, model: str, target: str) -> list[str]:
-        """Those that a model's score for this class stands for."""
-        names, given = self.dataset.labels.names, self.settings.model(model).stands_for.get(target)
-        return labels_covered(given, names) if given else labels_meant(target, names)
+        return read_column(self.feature(name).values[name], kind_of(self.dataset, self.settings.feature(name)))
 
     @cached_property
     def names(self) -> Names:
         return names_in(self.dataset, self.settings)
 
-    def runs(self, model: Model) -> bool:
-        """Whether it can score new images here."""
-        return all(
-            one.network for one in (map(self.settings.model, model.ensemble.members) if model.ensemble else [model])
-        )
-
-    def sources_of(self, model: Model) -> list[Model]:
-        """The model, and those that it was made from."""
-        earlier = self.settings.models[: self.settings.models.index(model)]
-        names = model.ensemble.members if model.ensemble else [model.derived_from]
-        return [model, *(source for one in earlier if one.name in names for source in self.sources_of(one))]
-
-    @cached_property
-    def _images(self) -> pd.Series:
-        """The hash of each labelled row's image."""
-        return self.hashed["image"].where((self.dataset.labels.codes >= 0) & self.dataset.files["image"].notna(), "")
-
     @cached_property
     def duplicate_images(self) -> pd.DataFrame:
-        return duplicates.duplicate_images(
-            self.dataset.joined.ids, self.dataset.label_text, self._images.mask(self._images == "")
-        )
+        dataset = self.dataset
+        images = self.hashed["image"].where((dataset.labels.codes >= 0) & dataset.files["image"].notna())
+        return duplicates.duplicate_images(dataset.joined.ids, dataset.label_text, images)
 
     @cached_property
     def groups(self) -> pd.Series:
@@ -148,15 +114,6 @@ class Snapshot:
                 result[feature.name] = InputError(f"It cannot be worked out ({error}). Change or remove it.")
         return result
 
-    def kind_of(self, feature: Feature) -> str | None:
-        """None where its values decide."""
-        return feature.kind or (
-            recipe_of(self.dataset, feature).kind if feature.scorer else self.dataset.kinds.get(feature.name)
-        )
-
-    def title_of(self, feature: Feature) -> str:
-        return self.names.feature(feature.name)
-
     @property
     def errors(self) -> dict[str, str]:
         parts = [*self.models.items(), *self.features.items()]
@@ -168,15 +125,11 @@ class Snapshot:
 
     @property
     def pending_rows(self) -> Bools:
-        # Identical images show only once all are hashed.
-        unhashed = (
-            (self.dataset.labels.codes >= 0) & self.hashed.isna().any(axis=1).to_numpy() if self._in_use else self.rows
-        )
+        unhashed = self.rows
+        if self.rows.any() or (self.settings.analyses and self.settings.data.label):
+            # Identical images show only once all are hashed.
+            unhashed = (self.dataset.labels.codes >= 0) & self.hashed.isna().any(axis=1).to_numpy()
         return np.logical_or.reduce([unhashed, *(part.pending for _, part in self._computed)])
-
-    @property
-    def _in_use(self) -> bool:
-        return bool(self.rows.any() or (self.settings.analyses and self.settings.data.label))
 
     @cached_property
     def data_key(self) -> str:
@@ -197,14 +150,6 @@ class Snapshot:
     def testable(self) -> bool:
         return bool(self.predictions and self.feature_names)
 
-    def rows_with_images(self, ids: Sequence[str]) -> list[int]:
-        files = self.dataset.files.dropna(subset="image")
-        rows = dict(zip(files["id"], files.index, strict=True))
-        for name in ids:
-            if name not in rows:
-                raise unknown("image", name, files["id"].head(2000))
-        return [rows[name] for name in ids]
-
     @property
     def feature_names(self) -> list[str]:
         return list(_working(self.features))
@@ -215,26 +160,6 @@ class Snapshot:
         added = [computed.values for _, computed in self._computed]
         table = pd.concat([self.dataset.frame, *added], axis=1)
         return table.loc[self.rows, ~table.columns.duplicated(keep="last")]
-
-    @property
-    def filters(self) -> list[Filter]:
-        """Those that are in force."""
-        return [condition for condition in self.settings.audit.filters if condition.column in self.table]
-
-    @property
-    def adjusted_for(self) -> list[str]:
-        return [name for name in self.settings.audit.adjust_for if name in self.table]
-
-    @property
-    def waiting(self) -> list[str]:
-        """In words, the filters and adjustments whose column is gone."""
-        audit = self.settings.audit
-        idle = {f"The filter {one}": one.column for one in audit.filters if one not in self.filters}
-        idle |= {f"The adjustment for '{name}'": name for name in audit.adjust_for if name not in self.table}
-        return [
-            f"{what} is not applied: it is waiting for '{name}'. Bring that back, or remove it."
-            for what, name in idle.items()
-        ]
 
     @cached_property
     def problems(self) -> pd.DataFrame:
@@ -247,95 +172,19 @@ class Snapshot:
         frame = pd.DataFrame(rows, columns=["id", "problem", "missing"])
         return frame.groupby(["id", "problem"], as_index=False)["missing"].agg(", ".join)
 
-    @cached_property
-    def performance(self) -> dict[str, Performance | ScoreByScore | str]:
-        """Of each model whose scores are complete."""
-        return self.performance_on(slice(None))
-
-    def performance_on(self, rows: pd.Index | slice) -> dict[str, Performance | ScoreByScore | str]:
-        kept = pd.Series(False, self.dataset.frame.index)
-        kept[rows] = True
+    @property
+    def scores(self) -> dict[str, pd.DataFrame]:
+        """Of each model whose scores are complete, a column per class."""
         return {
-            model.name: assess(
-                computed.values.where(kept, axis=0).set_axis(model.classes, axis=1),
-                self.dataset.labels,
-                model.stands_for,
-            )
-            for model in self.settings.models
-            if isinstance(computed := self.models[model.name], Computed) and not computed.pending.any()
+            name: part.values.set_axis(self.settings.model(name).classes, axis=1)
+            for name, part in _working(self.models).items()
+            if not part.pending.any()
         }
 
-    def performance_table(self, rows: pd.Index | slice = slice(None)) -> pd.DataFrame:
-        parts = []
-        whole_table = isinstance(rows, slice) or len(rows) == self.rows.sum()
-        for name, found in (self.performance if whole_table else self.performance_on(rows)).items():
-            if isinstance(found, Performance):
-                whole = {"Samples": found.n, "Accuracy": found.accuracy, "Balanced accuracy": found.balanced_accuracy}
-                parts.append(
-                    pd.DataFrame({"Model": name, "Score": found.aucs.index, "AUC": found.aucs.to_numpy(), **whole})
-                )
-            elif isinstance(found, ScoreByScore):
-                parts.append(pd.concat([pd.Series(name, found.table.index, name="Model"), found.table], axis=1))
-        return pd.concat(parts or [pd.DataFrame()], ignore_index=True)
-
-    def before_and_after(self, model: Model) -> str:
-        """Its accuracy beside that of the model that it was made from, on the same rows. Empty until it has run."""
-        pair = self.sources_of(model)[:2]
-        if len(pair) < 2 or any(one.name not in self.performance for one in pair):
-            return ""
-        values = [_working(self.models)[one.name].values.set_axis(one.classes, axis=1) for one in pair]
-        after, before = (
-            assess(one.where(values[0].notna().all(axis=1), axis=0), self.dataset.labels, model.stands_for)
-            for one in values
-        )
-        if not (isinstance(before, Performance) and isinstance(after, Performance)):
-            return ""
-        return (
-            f"Accuracy went from {before.accuracy:.1%} to {after.accuracy:.1%}, and balanced accuracy from "
-            f"{before.balanced_accuracy:.1%} to {after.balanced_accuracy:.1%}."
-        )
-
-    def unscored(self, model: Model, computed: Computed) -> pd.DataFrame:
-        """For each label, the rows that the model should have a score for, and how many lack one."""
-        rows = self.held_out(model)
-        scored = pd.DataFrame({"the scores": computed.values.notna().all(axis=1)})
-        return unmatched(scored[rows], self.dataset.label_text[rows])
-
-    def training_note(self, model: Model) -> str:
-        """The answer to "which rows was it trained on?", to be shown with the results."""
-        training = model.trained_on
-        if model.ensemble:
-            members = " ".join(map(self.training_note, self.sources_of(model)[1:]))
-            return f"'{model.name}' is the {model.ensemble.aggregate} of {listing(model.ensemble.members)}. {members}"
-        if model.network and model.network.removed and training.also:
-            return (
-                f"'{model.name}' lacks a concept, and is tested apart from the {self.dataset.nouns.subject}s that it "
-                "was found in."
-            )
-        if model.network and model.network.removed and len(sources := self.sources_of(model)) > 1:
-            return (
-                f"'{model.name}' lacks a concept that was found in some of these rows, which can flatter it. "
-                f"{self.training_note(sources[1])}"
-            )
-        if training.also:
-            before = self.training_note(self.sources_of(model)[1]) if len(self.sources_of(model)) > 1 else ""
-            tested = self.held_out(model).sum()
-            return (
-                f"'{model.name}' was trained here, and is tested on the {tested:,} rows that were kept apart. {before}"
-            ).strip()
-        if training.rows == "none":
-            return f"'{model.name}' was trained on none of these rows."
-        if training.rows == "unknown":
-            return (
-                f"It is unknown which rows '{model.name}' was trained on. A model can behave differently on rows that "
-                "it has seen, so its verdicts may not hold for new data."
-            )
-        trained = columns.training_rows(self.dataset, model)
-        note = f"'{model.name}' was trained on the {trained.sum():,} rows where {training.column} is "
-        note += f"{' or '.join(training.values)}. They are left out."
-        if shared := int((self.groups[~trained].isin(self.groups[trained])).sum()):
-            note += f" {shared:,} other rows share a group or an image with one of them, and are kept."
-        return note
+    @cached_property
+    def performance(self) -> dict[str, Assessment]:
+        labels, model = self.dataset.labels, self.settings.model
+        return {name: assess(scores, labels, model(name).stands_for) for name, scores in self.scores.items()}
 
 
 def frame_key(frame: pd.DataFrame) -> str:

@@ -14,11 +14,14 @@ from featureuse._base.errors import InputError
 from featureuse.analyses.result import Result, drawn
 from featureuse.figures.blocks import Block, Chart, Grid, Offer, Pictures, Text, jpeg
 from featureuse.models.described import loading_lines
+from featureuse.models.performance import before_and_after
 from featureuse.storage import library
+from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Feature, Model
 from featureuse.study.changes.configuring import set_groups
 from featureuse.study.changes.features import add_found_feature, found_feature
 from featureuse.study.changes.models import ProposedModel, add_proposed
+from featureuse.study.dataset import Dataset
 from featureuse.study.models import as_safetensors
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
@@ -45,7 +48,7 @@ def show(state: Snapshot, blocks: Sequence[Block], key: str) -> None:
             case Text():
                 warning(block.text)
             case Chart():
-                _chart(state, block, own)
+                _chart(state.dataset, block, own)
             case Pictures():
                 _pictures(block)
             case Grid(shown=True):
@@ -62,13 +65,13 @@ def show(state: Snapshot, blocks: Sequence[Block], key: str) -> None:
                 _offer(state, block, own)
 
 
-def _chart(state: Snapshot, block: Chart, key: str) -> None:
+def _chart(dataset: Dataset, block: Chart, key: str) -> None:
     if not any(trace.customdata is not None for trace in block.figure.data):
         chart(block.figure, key=key, alt=block.title, width="content" if block.figure.layout.width else "stretch")
         return
     event = chart(block.figure, key=key, alt=block.title, on_select="rerun", selection_mode="points")
     st.caption("Click a point to see its image.")
-    files = state.dataset.files
+    files = dataset.files
     files = files[files["id"].isin([point.get("customdata") for point in event["selection"]["points"]])]
     gallery(files, files["id"].to_list())
 
@@ -133,15 +136,20 @@ def _model(state: Snapshot, proposed: ProposedModel, offer: Offer, key: str) -> 
             session.compute(state.study)
             st.rerun()
         return
-    st.success(plain(f"In the study as '{added.name}'. {state.before_and_after(added)}"), icon=":material/check:")
-    weights_button(state, added, key)
+    scores, change = state.scores, ""
+    if added.name in scores and added.derived_from in scores:
+        change = before_and_after(
+            scores[str(added.derived_from)], scores[added.name], state.dataset.labels, added.stands_for
+        )
+    st.success(plain(f"In the study as '{added.name}'. {change}"), icon=":material/check:")
+    weights_button(state.study, added, key)
 
 
-def weights_button(state: Snapshot, model: Model, key: str) -> None:
+def weights_button(study: StudyFolder, model: Model, key: str) -> None:
     """Of a model that was trained here."""
     if model.trained_on.also and "layers" in model.abilities:
         content, name = (
-            partial(as_safetensors, state.study, model),
+            partial(as_safetensors, study, model),
             f"{library.file_stem(model.name)}.safetensors",
         )
         st.download_button(

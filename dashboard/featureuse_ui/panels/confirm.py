@@ -28,7 +28,7 @@ def show(cell: Cell) -> None:
     edit = choose(
         "Edit", offered, offered[0], format_func=partial(edit_title, nouns=nouns), key=f"edit {feature}", width=300
     )
-    closed = not state.runs(model)
+    closed = not state.settings.can_run(model)
     asked = [name for name, needed in {"folder": edit == OWN_PAIRS, "scores": closed, "images": True}.items() if needed]
     button = "Export the images, or use their scores" if closed else "Measure the effect"
     fixed = {"target": target, "edit": edit, "feature": None if edit == OWN_PAIRS else feature}

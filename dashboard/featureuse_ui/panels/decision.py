@@ -19,7 +19,7 @@ def popover(summary: Summary) -> None:
     key = f"decision {summary.model.name} {current}"
     with st.popover(label, icon=":material/rule:"), st.container(width=420), explained_errors():
         st.caption("What would be acted on in practice. It holds for every model, page and report of this study.")
-        offered = decidable(state, summary.model)
+        offered = decidable(summary.model, state.dataset.labels)
         classes = choose_many(
             "These count as positive", offered, current.classes, format_func=state.names.label, key=key
         )

@@ -120,7 +120,12 @@ def color(state: Snapshot, saved: Options, key: str) -> Options | None:
                 "Radius, as a share of the image", 0.01, 1.0, float(start["radius"]), **kept(f"{key} radius")
             )
         options["measure"] = _pick("Measure", COLOR_MEASURES, start["measure"], f"{key} measure")
-    [preview] = previews(state, Feature(name="", scorer="color", options=options), [browsing_order(state)[number - 1]])
+    [preview] = previews(
+        state.dataset,
+        Feature(name="", scorer="color", options=options),
+        [browsing_order(state)[number - 1]],
+        state.settings.seed,
+    )
     if preview.picture is not None:
         middle.space(68)  # level with the image beside it
         middle.image(preview.picture, "What counts as that colour", "stretch", alt="What counts as that colour")

@@ -4,6 +4,7 @@ import streamlit as st
 
 from featureuse.data.kinds import infer_kind
 from featureuse.features.scorers import SCORERS, Scorer
+from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Feature
 from featureuse.study.changes.features import (
     misfit,
@@ -13,6 +14,8 @@ from featureuse.study.changes.features import (
     set_roles,
     tick_features,
 )
+from featureuse.study.dataset import Dataset
+from featureuse.study.features import kind_of
 from featureuse.study.questions import about_images
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui.panels import questions
@@ -35,7 +38,7 @@ FOLDERS = {
 
 
 def show(state: Snapshot) -> None:
-    questions.ask(state, about_images(state), compute=False)
+    questions.ask(state.study, about_images(state.dataset), compute=False)
     left, right = st.columns(2)
     with left.container(border=True):
         st.subheader("From your tables", anchor=False)
@@ -86,8 +89,8 @@ def _columns(state: Snapshot) -> None:
         st.rerun()
 
 
-def _available(state: Snapshot, scorer: Scorer) -> bool:
-    files = state.dataset.listings
+def _available(dataset: Dataset, scorer: Scorer) -> bool:
+    files = dataset.listings
     return not scorer.needs or "image" in files or (scorer.needs == ("mask",) and "mask" in files)
 
 
@@ -97,18 +100,18 @@ def _family(state: Snapshot, family: str, scorers: list[Scorer]) -> None:
         titles = {"Your own": "From installed packages", "Clinical": state.names.nouns.appearance.capitalize()}
         st.subheader(titles.get(family, family), anchor=False, width="stretch")
         if st.button("All", key=f"all {family}"):
-            _tick(state, [one for one in scorers if _available(state, one) and one.name != "structures"], True)
+            _tick(state, [one for one in scorers if _available(state.dataset, one) and one.name != "structures"], True)
         if st.button("None", key=f"none {family}"):
             _tick(state, scorers, False)
     for scorer in scorers:
-        on, available = scorer.name in chosen, _available(state, scorer)
+        on, available = scorer.name in chosen, _available(state.dataset, scorer)
         about = scorer.description if available else "Needs a folder of images."
         title, about = (plain(state.names.nouns.fill(text)) for text in (scorer.title, about))
         label = f"{title}  \n:gray[:small[{about}]]"
         if st.checkbox(label, on, disabled=not (on or available), wrap=True) != on:
             _tick(state, [scorer], not on)
         if on and scorer.name in FOLDERS:
-            _folder(state, chosen[scorer.name], *FOLDERS[scorer.name])
+            _folder(state.study, chosen[scorer.name], *FOLDERS[scorer.name])
 
 
 def _tick(state: Snapshot, scorers: list[Scorer], on: bool) -> None:
@@ -121,15 +124,15 @@ def _tick(state: Snapshot, scorers: list[Scorer], on: bool) -> None:
     st.rerun()
 
 
-def _folder(state: Snapshot, feature: Feature, label: str, help: str) -> None:
-    study, stored = state.study, feature.options.get("folder")
+def _folder(study: StudyFolder, feature: Feature, label: str, help: str) -> None:
+    study, stored = study, feature.options.get("folder")
     path = path_field(label, f"{feature.name} {stored}", current=study.path(str(stored)) if stored else None, help=help)
     if (path and study.stored(path)) != (stored and study.stored(study.path(str(stored)))):
-        _change(state, feature, options={"folder": study.stored(path)} if path else {})
+        _change(study, feature, options={"folder": study.stored(path)} if path else {})
 
 
-def _change(state: Snapshot, feature: Feature, **fields: object) -> None:
-    put_feature(state.study, feature.model_copy(update=fields), feature.name)
+def _change(study: StudyFolder, feature: Feature, **fields: object) -> None:
+    put_feature(study, feature.model_copy(update=fields), feature.name)
     st.rerun()
 
 
@@ -151,8 +154,8 @@ def roles(state: Snapshot) -> None:
 
 def _role_and_kind(state: Snapshot, feature: Feature) -> None:
     name, role_column, kind_column = st.columns(3, vertical_alignment="center")
-    name.markdown(plain(state.title_of(feature) + ("" if feature.role else " *")))
-    kind = state.kind_of(feature) or infer_kind(state.table[feature.name])
+    name.markdown(plain(state.names.feature(feature.name) + ("" if feature.role else " *")))
+    kind = kind_of(state.dataset, feature) or infer_kind(state.table[feature.name])
     with role_column:
         role = choose(
             f"Role of {plain(feature.name)}",
@@ -171,6 +174,6 @@ def _role_and_kind(state: Snapshot, feature: Feature) -> None:
             disabled=feature.scorer not in (None, "formula"),
         )
     if role != feature.proposed_role:
-        _change(state, feature, role=role)
+        _change(state.study, feature, role=role)
     if new_kind != kind:
-        _change(state, feature, kind=new_kind)
+        _change(state.study, feature, kind=new_kind)

@@ -40,7 +40,7 @@ def show(cell: Cell) -> None:
             with st.container(border=True):
                 with st.container(horizontal=True, vertical_alignment="center"):
                     st.subheader(plain(own.name), anchor=False, width="stretch")
-                    blocks.weights_button(state, own, f"fixed {own.name}")
+                    blocks.weights_button(state.study, own, f"fixed {own.name}")
                     session.link("report", "Make a report")
                 analysis.result(record)
     saved = [one.analysis.options for one in records(state, "debias") if one.model == model]

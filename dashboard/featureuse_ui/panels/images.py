@@ -34,12 +34,11 @@ def folders(dataset: Dataset) -> None:
             session.configure(study, compute=False, **{key: path and study.stored(path)})
 
 
-def reading(state: Snapshot) -> None:
+def reading(dataset: Dataset) -> None:
     """How the images were understood, and the ways to correct that."""
-    dataset = state.dataset
     for message in dataset.image_warnings:
         warning(message)
-    questions.ask(state, asked := about_images(state), compute=False)
+    questions.ask(dataset.study, asked := about_images(dataset), compute=False)
     left, right = st.columns(2)
     if not asked:
         current = dataset.modality.name if dataset.modality else None
@@ -52,7 +51,7 @@ def reading(state: Snapshot) -> None:
                 help="It decides the words that are used, and which features are offered.",
             )
         if chosen != current:
-            session.configure(state.study, modality=chosen)
+            session.configure(dataset.study, modality=chosen)
     if dataset.image_files is not None and (notes := about_range(dataset.image_files)):
         with right, explained_errors():
             st.caption(plain(" ".join(notes)))

@@ -11,6 +11,7 @@ from featureuse.features.options import Examples, Rating
 from featureuse.features.ratings import read_ratings
 from featureuse.storage.settings import Feature
 from featureuse.study.changes.features import mark_examples, rate
+from featureuse.study.dataset import Dataset
 from featureuse.study.features import recipe_of
 from featureuse.study.previews import browsing_order
 from featureuse.study.snapshot import Snapshot
@@ -26,14 +27,14 @@ ENOUGH_RATINGS = 200
 
 
 def _gallery(
-    state: Snapshot,
+    dataset: Dataset,
     key: str,
     rows: Sequence[int],
     answers: Sequence[str],
     given: Mapping[str, str],
     save: Callable[[str, str | None], None],
 ) -> None:
-    files = state.dataset.files
+    files = dataset.files
     for start in range(0, len(rows), ACROSS):
         for column, row in zip(st.columns(ACROSS), rows[start:], strict=False):
             name = files["id"][row]
@@ -102,7 +103,7 @@ def examples(state: Snapshot, feature: Feature) -> None:
     def save(name: str, answer: str | None) -> None:
         mark_examples(state.study, feature.name, {name: MARKS.get(answer or "")})
 
-    _gallery(state, key, st.session_state[f"{key} rows"], list(MARKS), given, save)
+    _gallery(state.dataset, key, st.session_state[f"{key} rows"], list(MARKS), given, save)
 
 
 def ratings(state: Snapshot, feature: Feature) -> None:
@@ -124,7 +125,12 @@ def ratings(state: Snapshot, feature: Feature) -> None:
         rate(state.study, options.file, {name: answer})
 
     _gallery(
-        state, key, order[(page - 1) * PAGE : page * PAGE], list(dict.fromkeys([*options.levels, UNSURE])), given, save
+        state.dataset,
+        key,
+        order[(page - 1) * PAGE : page * PAGE],
+        list(dict.fromkeys([*options.levels, UNSURE])),
+        given,
+        save,
     )
     st.button(
         "Next page",

@@ -6,9 +6,10 @@ import pandas as pd
 import streamlit as st
 
 from featureuse._base.files import value_hash
+from featureuse.answer import findings
 from featureuse.figures.matrix import LEGEND, matrix, pages
-from featureuse.study import findings
 from featureuse.study.results import Results
+from featureuse.usage.ranking import strongest_first, strongest_scores
 from featureuse_ui import session
 from featureuse_ui.widgets import chart, download
 
@@ -26,7 +27,7 @@ def show(results: Results, model: str) -> None:
         by_strength = st.toggle("Strongest first", key="sort")
         _unconditional_toggle(results)
         least = st.slider("Colour only from strength", 0.0, 0.6, 0.0, 0.05, key="least", width=200)
-    shown = findings.strongest_first(shown) if by_strength else shown
+    shown = strongest_first(shown) if by_strength else shown
     votes = findings.votes(results.audit) if results.rules.rule == "majority" else None
     st.caption(f"**Click a cell to open it.** {findings.about_votes(results.rules) if votes else LEGEND}")
     if clicked := clickable(results, shown, least_strength=least, votes=votes):
@@ -74,7 +75,7 @@ def _chosen(results: Results, model: str) -> pd.DataFrame:
         rows = st.multiselect("Features", features, format_func=names.feature, placeholder="All", key="matrix rows")
         usual = "All" if len(scores) <= MOST_SCORES else f"Those of {model}"
         columns = st.multiselect("Scores", scores, format_func=names.score, placeholder=usual, key="matrix columns")
-    columns = columns or findings.strongest_scores(
+    columns = columns or strongest_scores(
         verdicts[(verdicts["model"] == model) | (len(scores) <= MOST_SCORES)], MOST_SCORES
     )
     return verdicts[verdicts["prediction"].isin(columns) & verdicts["feature"].isin(rows or features)]

@@ -11,6 +11,8 @@ from featureuse.data.kinds import Column, read_column
 from featureuse.features.scorers import scorer_named
 from featureuse.figures.distribution import counts_by_label, distribution
 from featureuse.storage.settings import Feature
+from featureuse.study.dataset import Dataset
+from featureuse.study.features import kind_of
 from featureuse.study.previews import Preview, browsing_order, previews, spread_rows
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
@@ -29,7 +31,7 @@ def show(state: Snapshot) -> None:
         "Feature",
         list(features),
         next(iter(features)),
-        format_func=lambda one: state.title_of(features[one]),
+        format_func=state.names.feature,
         width=420,
         key="measured",
     )
@@ -48,21 +50,24 @@ def show(state: Snapshot) -> None:
             session.compute(state.study)
             st.rerun()
         return
-    column = read_column(part.values[name].where(state.rows), state.kind_of(feature))
-    _distribution(state, column, state.title_of(feature))
+    column = read_column(part.values[name].where(state.rows), kind_of(state.dataset, feature))
+    _distribution(state.dataset, column, state.names.feature(feature.name))
     if missing := part.problems.value_counts().head(3).to_dict():
         st.caption(plain("Without a value: " + " ".join(f"{count:,}: {reason}" for reason, count in missing.items())))
     if has_images:
         st.markdown("**By level**" if column.kind == "category" else "**From the lowest value to the highest**")
         rows = spread_rows(column, np.array(browsing_order(state)), 2 * SHOWN)
-        overlays(previews(state, feature, rows), [column.spell(value) for value in column.values[rows]])
+        overlays(
+            previews(state.dataset, feature, rows, state.settings.seed),
+            [column.spell(value) for value in column.values[rows]],
+        )
 
 
-def _distribution(state: Snapshot, column: Column, title: str) -> None:
+def _distribution(dataset: Dataset, column: Column, title: str) -> None:
     if np.isnan(column.values).all():
         st.info("No row has a value.")
         return
-    counts = counts_by_label(column, state.dataset.label_text)
+    counts = counts_by_label(column, dataset.label_text)
     st.markdown("**The share of each label's samples, by value**")
     chart(distribution(counts, title), alt="The feature's values in each label")
     download("CSV", counts.reset_index(), "distribution", type="tertiary")
@@ -80,7 +85,7 @@ def sample_preview(state: Snapshot, feature: Feature, key: str) -> None:
             on_click=st.session_state.update,
             args=[{f"{key} turned": turned + SHOWN}],
         )
-    shown = previews(state, feature, np.roll(order, -turned)[:SHOWN])
+    shown = previews(state.dataset, feature, np.roll(order, -turned)[:SHOWN], state.settings.seed)
     overlays(shown, [_spelled(one) for one in shown])
 
 
@@ -98,7 +103,7 @@ def formula_preview(state: Snapshot, feature: Feature) -> None:
         return
     values: pd.Series = part.values[feature.name]
     st.caption(f"{values.notna().sum():,} of {len(values):,} rows have a value.")
-    _distribution(state, read_column(values), feature.name or "The formula")
+    _distribution(state.dataset, read_column(values), feature.name or "The formula")
 
 
 def overlays(shown: Sequence[Preview], captions: Sequence[str]) -> None:

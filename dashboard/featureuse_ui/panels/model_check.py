@@ -23,11 +23,13 @@ def show(state: Snapshot, model: Model) -> None:
     with st.expander("Is it set up as in training?", icon=":material/fact_check:"), explained_errors():
         if st.button("Try the usual sizes and normalisations", key=f"{key} labels"):
             with _progress(key) as progress:
-                st.session_state[kept] = preprocessing_search.against_labels(state, model, progress)
+                st.session_state[kept] = preprocessing_search.against_labels(
+                    state.dataset, model, state.settings.seed, progress
+                )
         file = file_field(state.study, "Or a table with a few scores from your own code", f"{key} own", TABLE_SUFFIXES)
         if file and st.button("Compare with my scores", key=f"{key} compare"):
             with _progress(key) as progress:
-                st.session_state[kept] = preprocessing_search.against_own_scores(state, model, file, progress)
+                st.session_state[kept] = preprocessing_search.against_own_scores(state.dataset, model, file, progress)
         if (found := st.session_state.get(kept)) is None:
             return
         st.markdown(plain(found.finding))

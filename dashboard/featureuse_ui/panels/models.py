@@ -7,6 +7,7 @@ import pandas as pd
 import streamlit as st
 
 from featureuse._base.errors import InputError
+from featureuse.data.join import unmatched
 from featureuse.figures.performance import confusion
 from featureuse.models.formats import FORMATS
 from featureuse.models.performance import Performance, ScoreByScore
@@ -14,7 +15,9 @@ from featureuse.storage.settings import Model
 from featureuse.study import dependencies
 from featureuse.study.changes.models import put_model, remove_model
 from featureuse.study.columns import Computed, located
+from featureuse.study.dataset import Dataset
 from featureuse.study.snapshot import Snapshot
+from featureuse.study.training_rows import held_out, training_note
 from featureuse_ui import session
 from featureuse_ui.panels import blocks, job, model_check, model_form
 from featureuse_ui.panels.model_form.network import show_assumptions, trusted
@@ -29,7 +32,10 @@ def show(state: Snapshot) -> None:
             with st.container(horizontal=True, vertical_alignment="center"):
                 st.markdown(f"**{plain(model.name)}**", width="stretch")
                 editing = st.toggle("Change", key=f"change {model.name} {saved}")
-                if removal(f"model {model.name}", partial(dependencies.of_removing_model, state, model.name)):
+                if removal(
+                    f"model {model.name}",
+                    partial(dependencies.of_removing_model, state.settings, state.names, model.name),
+                ):
                     remove_model(state.study, model.name)
                     st.rerun()
             if editing:
@@ -59,7 +65,7 @@ def _summary(state: Snapshot, model: Model) -> None:
                 session.compute(state.study)
                 st.rerun()
         return
-    st.caption(plain(f"{_about(model)} {state.training_note(model)}"))
+    st.caption(plain(f"{_about(model)} {training_note(state.dataset, state.settings, state.groups, model)}"))
     if model.network:
         show_assumptions(model.network)
     if computed.pending.any():
@@ -69,7 +75,7 @@ def _summary(state: Snapshot, model: Model) -> None:
             session.compute(state.study)
             st.rerun()
         return
-    blocks.weights_button(state, model, f"weights {model.name}")
+    blocks.weights_button(state.study, model, f"weights {model.name}")
     for note in computed.notes:
         warning(note)
     performance = state.performance[model.name]
@@ -83,7 +89,7 @@ def _summary(state: Snapshot, model: Model) -> None:
         _performance(state, model, performance)
     if model.network and not model.network.removed:
         model_check.show(state, model)
-    _unscored(state, model, computed)
+    _unscored(state.dataset, model, computed)
 
 
 def _about(model: Model) -> str:
@@ -135,11 +141,12 @@ def _performance(state: Snapshot, model: Model, performance: Performance) -> Non
         chart(confusion(performance.confusion), key=f"confusion {model.name}", alt="Confusion matrix")
 
 
-def _unscored(state: Snapshot, model: Model, computed: Computed) -> None:
-    counts = state.unscored(model, computed)
+def _unscored(dataset: Dataset, model: Model, computed: Computed) -> None:
+    rows, scored = held_out(dataset, model), computed.values.notna().all(axis=1).to_frame("the scores")
+    counts = unmatched(scored[rows], dataset.label_text[rows])
     if total := counts.iloc[:, -1].sum():
         with st.expander(f"{total:,} rows have no score", icon=":material/warning:"):
             show_table(counts, f"unscored-{model.name}")
             if len(computed.problems):
-                problems = computed.problems.to_frame("problem").assign(id=state.dataset.joined.ids)
+                problems = computed.problems.to_frame("problem").assign(id=dataset.joined.ids)
                 show_table(problems[["id", "problem"]], f"problems-{model.name}")

@@ -54,7 +54,10 @@ def _saved(state: Snapshot, feature: Feature) -> None:
         st.markdown(f"**{plain(feature.name)}** :gray[{DEFINABLE[way].title}]", width="stretch")
         if st.button("Close" if is_open else "Go on" if way in GALLERIES else "Change", key=f"open {feature.name}"):
             _open(None if is_open else feature.name)
-        if removal(f"feature {feature.name}", partial(dependencies.of_removing_feature, state, feature.name)):
+        if removal(
+            f"feature {feature.name}",
+            partial(dependencies.of_removing_feature, state.settings, state.names, feature.name),
+        ):
             remove_features(state.study, [feature.name])
             st.rerun()
     if is_open and way in GALLERIES:
@@ -78,7 +81,11 @@ def _form(state: Snapshot, feature: Feature, key: str) -> None:
     if options is None:
         return
     draft = defined(state.dataset, feature.model_copy(update={"name": name, "options": options}))
-    if feature.name and name != feature.name and (resting := dependencies.resting_on(state, [feature.name])):
+    if (
+        feature.name
+        and name != feature.name
+        and (resting := dependencies.resting_on(state.settings, state.names, [feature.name]))
+    ):
         messages.caption(plain(f"These will follow the new name: {', '.join(resting)}."))
     if way == "formula":
         measured.formula_preview(state, draft)

@@ -2,31 +2,27 @@
 
 import streamlit as st
 
-from featureuse.study.questions import LABEL_QUESTIONS, OpenQuestion, about_labels, open_questions, unsettled_labels
-from featureuse.study.snapshot import Snapshot
+from featureuse.storage.folder import StudyFolder
+from featureuse.study.dataset import Dataset
+from featureuse.study.questions import LABEL_QUESTIONS, OpenQuestion, about_labels, unsettled_labels
 from featureuse_ui import session
 from featureuse_ui.widgets import choose, plain
 
 
-def show(state: Snapshot) -> None:
-    """One at a time."""
-    ask(state, open_questions(state)[:1])
-
-
-def labels(state: Snapshot) -> None:
+def labels(dataset: Dataset) -> None:
     """What empty labels and -1 mean. An answer stays in sight, so that it can be changed."""
-    ask(state, about_labels(state), compute=False)
-    for column, key in zip(st.columns(2), unsettled_labels(state), strict=False):
-        if saved := getattr(state.settings.data, key):
+    ask(dataset.study, about_labels(dataset), compute=False)
+    for column, key in zip(st.columns(2), unsettled_labels(dataset), strict=False):
+        if saved := getattr(dataset.data, key):
             question, _, answers = LABEL_QUESTIONS[key]
             titles = {value: title for title, value in answers.items()}
             with column:
                 chosen = choose(question, list(titles), saved, format_func=titles.get)
             if chosen != saved:
-                session.configure(state.study, compute=False, **{key: chosen})
+                session.configure(dataset.study, compute=False, **{key: chosen})
 
 
-def ask(state: Snapshot, questions: list[OpenQuestion], *, compute: bool = True) -> None:
+def ask(study: StudyFolder, questions: list[OpenQuestion], *, compute: bool = True) -> None:
     for question in questions:
         with st.container(border=True, horizontal=True, vertical_alignment="center"):
             st.markdown(f":material/help: :small[{plain(question.text)}]", width="stretch")
@@ -35,5 +31,5 @@ def ask(state: Snapshot, questions: list[OpenQuestion], *, compute: bool = True)
                 if buttons.button(plain(answer), key=f"{question.text} {answer}"):
                     apply()
                     if compute:
-                        session.compute_if_slow(state.study)
+                        session.compute_if_slow(study)
                     st.rerun()

@@ -8,6 +8,7 @@ import streamlit as st
 from featureuse.data.cells import as_text
 from featureuse.data.filters import Filter
 from featureuse.independence.methods import TESTS
+from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Audit
 from featureuse.study.results import Results
 from featureuse.study.snapshot import Snapshot
@@ -42,8 +43,8 @@ def show(results: Results, ready: bool) -> None:
                 view(results, ready)
 
 
-def _change(state: Snapshot, **values: Any) -> None:
-    session.configure(state.study, compute=True, **values)
+def _change(study: StudyFolder, **values: Any) -> None:
+    session.configure(study, compute=True, **values)
 
 
 def _adjust(results: Results, ready: bool) -> None:
@@ -52,7 +53,7 @@ def _adjust(results: Results, ready: bool) -> None:
     st.markdown("A feature that moves with a used one is flagged too. Adjusting for the other shows what remains.")
     chosen = choose_many("Adjust for", _columns(state), current, format_func=state.names.feature)
     if chosen != current:
-        _change(state, adjust_for=chosen)
+        _change(state.study, adjust_for=chosen)
     if not ready:
         return
     related, verdicts = results.related_features, results.audit.verdicts
@@ -70,7 +71,7 @@ def _adjust(results: Results, ready: bool) -> None:
                 if name not in current and st.button(
                     f"Adjust for {plain(titles[name])}", key=f"adjust {first} {second} {name}"
                 ):
-                    _change(state, adjust_for=[*current, name])
+                    _change(state.study, adjust_for=[*current, name])
     if len(related):
         with st.expander("Every pair", type="compact"):
             show_table(related, "related-features", related.round(2))
@@ -90,7 +91,7 @@ def _filter(results: Results, ready: bool) -> None:
     )
     for condition in filters:
         if st.button(f"Remove the filter {plain(condition)}", icon=":material/close:"):
-            _change(state, filters=[one for one in filters if one != condition])
+            _change(state.study, filters=[one for one in filters if one != condition])
     column = st.selectbox(
         "Filter on",
         [*state.settings.data.label, *_columns(state)],
@@ -114,7 +115,7 @@ def _filter(results: Results, ready: bool) -> None:
         options = sorted(as_text(values).value_counts().index[:MOST_LISTED_VALUES])
         new = Filter(column=column, values=st.multiselect("Keep the rows with", options, key=f"keep {column}"))
     if st.button("Apply the filter", disabled=new == Filter(column=column)):
-        _change(state, filters=[*(one for one in filters if one.column != column), new])
+        _change(state.study, filters=[*(one for one in filters if one.column != column), new])
 
 
 def _check(results: Results, ready: bool) -> None:
@@ -125,7 +126,7 @@ def _check(results: Results, ready: bool) -> None:
         f"{random_check.DRAWS} of them through the same settings, drawn per row and per id-like column."
     )
     if st.toggle("Check with random features", current) != current:
-        _change(state, random_check=not current)
+        _change(state.study, random_check=not current)
     if ready and (check := results.table("random-check")) is not None:
         summary = random_check.summary(check, results.rules.alpha)
         if check["passed"].all():
@@ -141,7 +142,7 @@ def _advanced(results: Results, ready: bool) -> None:
     with st.container(horizontal=True):
         for title, values in PRESETS.items():
             if st.button(title, disabled=audit.model_dump(include=set(values)) == values):
-                _change(state, **values)
+                _change(state.study, **values)
     st.caption(
         "The dissertation's protocol: partial correlation, FCIT and HSIC vote at 0.01, uncorrected. "
         "It is slower, and misses more."
@@ -158,14 +159,14 @@ def _advanced(results: Results, ready: bool) -> None:
     if (
         tolerance := left.number_input("Tolerance", 1e-3, 0.999, audit.tolerance, 0.05, format="%g", help=help)
     ) != audit.tolerance:
-        _change(state, tolerance=tolerance)
+        _change(state.study, tolerance=tolerance)
     current = audit.tests or list(DEFAULT_TESTS[audit.rule])
     tests = choose_many(
         "Tests", list(TESTS), current, format_func=lambda name: TESTS[name].title if name in TESTS else name
     )
     if (rule, alpha, correction, tests) != (audit.rule, audit.alpha, audit.correction, current):
         _change(
-            state,
+            state.study,
             rule=rule,
             alpha=alpha,
             correction=correction,

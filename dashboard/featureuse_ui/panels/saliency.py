@@ -9,6 +9,7 @@ from featureuse._base.errors import DoesNotFit, InputError
 from featureuse.explain.methods import SALIENCY
 from featureuse.figures.pictures import HEAT_LEGEND
 from featureuse.storage.settings import Model
+from featureuse.study.dataset import Dataset
 from featureuse.study.saliency import overlay, saliency_panel
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui.widgets import choose_many, figure_downloads, gallery, plain
@@ -25,7 +26,7 @@ def methods_of(models: Sequence[Model]) -> dict[str, str]:
 
 
 def controls(
-    state: Snapshot, models: Sequence[Model], key: str, *, first: bool = True
+    dataset: Dataset, models: Sequence[Model], key: str, *, first: bool = True
 ) -> tuple[list[str], float, bool]:
     """The methods, the opacity, and whether to outline the mask. `first` starts with a method chosen."""
     if not (offered := methods_of(models)):
@@ -43,7 +44,7 @@ def controls(
             width=480,
         )
         opacity = st.slider("Opacity", 0.0, 1.0, 0.7, 0.1, key=f"{key} opacity", width=160)
-        outline = "mask" in state.dataset.listings and st.toggle("Mask's outline", key=f"{key} outline")
+        outline = "mask" in dataset.listings and st.toggle("Mask's outline", key=f"{key} outline")
     if methods:
         st.caption(
             HEAT_LEGEND
@@ -99,10 +100,10 @@ def panel_downloads(
         figure_downloads(figure, f"Saliency for {target}", key)
 
 
-def originals(state: Snapshot, rows: Sequence[int], across: int = ACROSS) -> None:
-    files = state.dataset.files.loc[list(rows)]
+def originals(dataset: Dataset, rows: Sequence[int], across: int = ACROSS) -> None:
+    files = dataset.files.loc[list(rows)]
     gallery(
         files,
-        [f"{name}, {label}" for name, label in zip(files["id"], state.dataset.label_text[files.index], strict=True)],
+        [f"{name}, {label}" for name, label in zip(files["id"], dataset.label_text[files.index], strict=True)],
         across=across,
     )

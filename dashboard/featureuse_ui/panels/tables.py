@@ -15,7 +15,6 @@ from featureuse.storage.settings import TableFile
 from featureuse.study import dependencies
 from featureuse.study.changes.data import add_data, group_candidates, remove_table, set_id
 from featureuse.study.dataset import Dataset, names_of, table_of
-from featureuse.study.snapshot import snapshot
 from featureuse_ui import session
 from featureuse_ui.picker import file_field, folder_field
 from featureuse_ui.widgets import choose, choose_many, explained_errors, plain, removal, show_table, warning
@@ -31,7 +30,9 @@ def files(dataset: Dataset) -> None:
             about, key, remove = st.columns([5, 3, 1.3], vertical_alignment="center")
             about.markdown(f"**{plain(name)}**")
             with remove:
-                if removal(f"table {file.path}", partial(dependencies.of_removing_table, snapshot(study), file.path)):
+                if removal(
+                    f"table {file.path}", partial(dependencies.of_removing_table, dataset, study.settings(), file.path)
+                ):
                     remove_table(study, file.path)
                     st.rerun()
             with explained_errors():

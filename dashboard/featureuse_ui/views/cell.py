@@ -5,14 +5,15 @@ import pandas as pd
 import streamlit as st
 
 from featureuse._base.errors import InputError, counted
+from featureuse.answer import wording
 from featureuse.answer.cell import Cell
 from featureuse.answer.summary import summary_of
 from featureuse.figures.cell import error_rates, score_against_feature
 from featureuse.independence.methods import TESTS
-from featureuse.study import findings
 from featureuse.study.previews import previews
 from featureuse.study.results import current_results
 from featureuse.usage import details, harm
+from featureuse.usage.ranking import first_cell
 from featureuse.usage.sentences import impact_in_words, with_interval
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 from featureuse_ui import session
@@ -34,7 +35,7 @@ def show() -> None:
             st.stop()
         session.dead_end("This page needs verdicts.", "results", "Go to the results")
     question, names = results.question, results.audit.names
-    first = findings.first_cell(results.audit.verdicts)
+    first = first_cell(results.audit.verdicts)
     with st.container(horizontal=True, vertical_alignment="bottom"):
         session.link("results", "All results", ":material/arrow_back:")
         prediction = session.remembered("score", list(question.predictions), "Score", first[0], format_func=names.score)
@@ -148,11 +149,11 @@ def _scatter(cell: Cell) -> None:
 def _impact(cell: Cell) -> None:
     summary = summary_of(cell.results, cell.model.name)
     with st.container(horizontal=True, vertical_alignment="center"):
-        st.markdown(f"**Who pays for it?** {plain(summary.operating_point())}", width="stretch")
+        st.markdown(f"**Who pays for it?** {plain(wording.operating_point(summary))}", width="stretch")
         decision.popover(summary)
     if summary.decided is None:
         return
-    st.markdown(plain(summary.cost(cell.feature, whole=True)[0]))
+    st.markdown(plain(wording.cost(summary, cell.feature, whole=True)))
     impact = harm.impact(cell.results.question, summary.decided.point, cell.feature, summary.names)[0]
     chart(error_rates(impact, cell.title), alt="Sensitivity and specificity by level")
     show_table(impact, "impact", impact_in_words(impact, cell.title))
@@ -170,7 +171,7 @@ def _images(cell: Cell) -> None:
     label = choose(
         "Images of", labels, None, format_func=lambda name: state.names.label(name or "All labels"), width=320
     )
-    settings = saliency.controls(state, [cell.model], "cell", first=False)
+    settings = saliency.controls(state.dataset, [cell.model], "cell", first=False)
     for heading, rows in cell.ends(IMAGES_AN_END, label).items():
         st.markdown(f"**{plain(heading)}**")
         _gallery(cell, rows)
@@ -181,6 +182,8 @@ def _images(cell: Cell) -> None:
 def _gallery(cell: Cell, rows: np.ndarray) -> None:
     samples, captions = cell.samples.loc[rows], cell.captions(rows)
     if cell.definition.scorer:
-        overlays(previews(cell.results.state, cell.definition, rows), captions)
+        overlays(
+            previews(cell.results.state.dataset, cell.definition, rows, cell.results.state.settings.seed), captions
+        )
     else:
         gallery(samples, [f"{name}, {caption}" for name, caption in zip(samples["id"], captions, strict=True)])

@@ -32,7 +32,7 @@ def show() -> None:
         if dataset.data.label:
             if dataset.label_warning:
                 warning(dataset.label_warning)
-            questions.labels(state)
+            questions.labels(state.dataset)
     columns.show(dataset)
     if dataset.data.label:
         with explained_errors():
@@ -41,7 +41,7 @@ def show() -> None:
     st.header("2. Images", anchor=False)
     st.caption("Optional if you have a table of scores. Masks let FeatureUse measure shapes and their colours.")
     images.folders(dataset)
-    images.reading(state)
+    images.reading(state.dataset)
     images.preview(dataset)
     if not dataset.data.label:
         st.info("Choose the true label above to go on.")

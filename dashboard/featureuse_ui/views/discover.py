@@ -3,6 +3,8 @@
 import numpy as np
 import streamlit as st
 
+from featureuse.answer.wording import reliance
+from featureuse.data.names import uncapitalised
 from featureuse.data.scores import Score
 from featureuse.storage.settings import Model
 from featureuse.study.previews import browsing_order
@@ -57,8 +59,8 @@ def _saliency(state: Snapshot, model: Model, target: str) -> None:
     if not rows:
         st.info("No image has such an id. Separate several with commas.")
     models = [model, *map(state.settings.model, beside)]
-    settings = saliency.controls(state, models, "discover")
-    saliency.originals(state, rows)
+    settings = saliency.controls(state.dataset, models, "discover")
+    saliency.originals(state.dataset, rows)
     for one in models:
         st.markdown(f"**{plain(one.name)}.** {plain(_uses(state, one, target))}")
         saliency.rows_of_maps(state, one, target, rows, *settings)
@@ -82,13 +84,9 @@ def _uses(state: Snapshot, model: Model, target: str) -> str:
         return "It has no verdicts yet."
     if (column := Score(model.name, target).column) not in state.predictions:
         return ""
-    drivers = results_of(state).drivers((column,)).table.query("driver").nlargest(4, "share")
-    names = ", ".join(f"{state.names.within(row.feature)} ({row.share:.0%})" for row in drivers.itertuples())
-    return (
-        f"Its score for {state.names.label(target)} follows mostly {names}."
-        if names
-        else "No tested feature drives this score."
-    )
+    results = results_of(state)
+    verdicts = results.audit.verdicts[results.audit.verdicts["prediction"] == column]
+    return reliance(results.drivers((column,)).table, verdicts, uncapitalised(state.names.label(target)), state.names)
 
 
 def _concepts(state: Snapshot, model: Model, target: str) -> None:

@@ -25,7 +25,7 @@ def show() -> None:
     with st.container():
         for feature in features:
             if (message := state.errors.get(feature.name)) and feature.name != st.session_state.get("defining"):
-                error(f"{state.title_of(feature)}: {message}")
+                error(f"{state.names.feature(feature.name)}: {message}")
     session.tabs("features tab", TABS, state)
     with st.bottom, st.container(horizontal=True, vertical_alignment="center"):
         if not state.settings.models:

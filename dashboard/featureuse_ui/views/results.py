@@ -3,7 +3,8 @@
 import streamlit as st
 
 from featureuse._base.errors import counted, listing
-from featureuse.study import findings
+from featureuse.answer import findings
+from featureuse.study.questions import open_questions
 from featureuse.study.results import Results, current_results, results_of
 from featureuse_ui import session
 from featureuse_ui.panels import answer, job, matrix, questions, refine, scan
@@ -33,7 +34,7 @@ def show() -> None:
             for message in results.warnings:
                 warning(message)
             answer.show(summary)
-            questions.show(state)
+            questions.ask(state.study, open_questions(state.dataset, state.settings, state.names)[:1])
             _evidence(results, summary.model.name)
     refine.show(results, ready)
 

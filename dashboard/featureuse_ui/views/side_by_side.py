@@ -9,10 +9,10 @@ from featureuse.data.scores import Score
 from featureuse.figures.matrix import LEGEND
 from featureuse.runner.kinds import KINDS
 from featureuse.runner.records import at_once
-from featureuse.study import findings
 from featureuse.study.changes.models import set_tags
 from featureuse.study.results import current_results
 from featureuse.study.snapshot import snapshot
+from featureuse.usage.ranking import first_cell, strongest_scores
 from featureuse_ui import session
 from featureuse_ui.panels import blocks, matrix, saliency
 from featureuse_ui.widgets import choose, choose_many, explained_errors, plain
@@ -32,12 +32,12 @@ def show() -> None:
     names = list(verdicts["model"].unique())
     chosen = choose_many("Models", names, names[:FIRST_MODELS], key=f"side by side {names}") or names
     verdicts = verdicts[verdicts["model"].isin(chosen)]
-    verdicts = verdicts[verdicts["prediction"].isin(findings.strongest_scores(verdicts, matrix.MOST_SCORES))]
+    verdicts = verdicts[verdicts["prediction"].isin(strongest_scores(verdicts, matrix.MOST_SCORES))]
 
     above = st.container()
     selected = st.session_state.get("score"), st.session_state.get("feature")
     if selected not in set(zip(verdicts["prediction"], verdicts["feature"], strict=True)):
-        selected = findings.first_cell(verdicts)
+        selected = first_cell(verdicts)
     if (
         clicked := matrix.clickable(results, results.with_drivers(verdicts), selected=selected)
     ) and clicked != selected:
@@ -81,9 +81,9 @@ def _maps(cell: Cell, chosen: list[str]) -> None:
         return
     heading, rows = ends.popitem()
     models = [model for model in map(state.settings.model, chosen) if cell.target in model.classes]
-    settings = saliency.controls(state, models, "side by side")
+    settings = saliency.controls(state.dataset, models, "side by side")
     st.markdown(f"**{plain(heading)}**")
-    saliency.originals(state, rows.tolist())
+    saliency.originals(state.dataset, rows.tolist())
     for model in models:
         saliency.rows_of_maps(state, model, cell.target, rows.tolist(), *settings)
     saliency.panel_downloads(state, models, cell.target, rows.tolist(), *settings, "side by side")

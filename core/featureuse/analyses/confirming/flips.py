@@ -38,7 +38,11 @@ def scored(task: Task, models: list[Model], images: Iterable[Pixels]) -> list[pd
 def decisions(state: Snapshot, model: Model, scores: pd.DataFrame, target: str) -> pd.Series:
     """The class with the highest score or, where `target` is decided on its own, it or "not" it."""
     known = scores[target].notna()
-    if len(model.classes) > 1 and set(model.classes) <= set(scores) and not several_findings(state, model):
+    if (
+        len(model.classes) > 1
+        and set(model.classes) <= set(scores)
+        and not several_findings(model, state.dataset.labels)
+    ):
         return scores[model.classes].fillna(-np.inf).idxmax(axis=1).where(known)
     positive = scores[target] >= _threshold(state, model, scores[target], target)
     return positive.map({True: target, False: f"not {target}"}).where(known)
@@ -48,9 +52,13 @@ def _threshold(state: Snapshot, model: Model, scores: pd.Series, target: str) ->
     """The user's operating point. A finding's score may never reach one half, and then no edit would flip it."""
     decision = state.settings.decision
     if not decision or decision.classes != [target]:
-        decision = Decision(classes=[target], sensitivity=USUAL_SENSITIVITY) if several_findings(state, model) else None
-    if decision and state.testable and target in decidable(state, model):
-        return decided(state, results_of(state).question, model, decision).point.threshold
+        decision = (
+            Decision(classes=[target], sensitivity=USUAL_SENSITIVITY)
+            if several_findings(model, state.dataset.labels)
+            else None
+        )
+    if decision and state.testable and target in decidable(model, state.dataset.labels):
+        return decided(model, decision, state.dataset.labels, results_of(state).question, state.names).point.threshold
     return propose_threshold(scores.to_numpy())
 
 

@@ -95,7 +95,7 @@ def run(task: Task, options: InterventionOptions) -> InterventionResult:
                 )
                 yield pixels
 
-    runs, exported = task.state.runs(task.model), task.folder / EXPORTED
+    runs, exported = task.state.settings.can_run(task.model), task.folder / EXPORTED
     scored = flips.scored(task, [task.model], images()) if runs else []
     if not runs:
         shutil.rmtree(exported, ignore_errors=True)

@@ -13,6 +13,7 @@ from featureuse.analyses.task import Task
 from featureuse.data.names import Names
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block
+from featureuse.study.training_rows import held_out
 
 READABLE = 0.65  # the balanced accuracy below which a concept has no direction
 RANDOM = "Random"
@@ -84,7 +85,7 @@ def run(task: Task, options: TcavOptions) -> TcavResult:
 def _concept(task: Task, options: TcavOptions) -> tuple[Bools, Bools, str]:
     """Where the feature is present, where it is known, and that in words."""
     column = task.state.column(options.feature)
-    known = ~np.isnan(column.values) & task.state.held_out(task.model)
+    known = ~np.isnan(column.values) & held_out(task.state.dataset, task.model)
     if not known.any():
         raise InputError(f"'{options.feature}' has no values for this model's images. Choose another feature.")
     if column.kind == "category":

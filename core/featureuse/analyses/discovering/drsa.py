@@ -29,6 +29,7 @@ from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Offer
 from featureuse.storage.settings import Feature, Removal
 from featureuse.study.changes.models import ProposedModel
+from featureuse.study.training_rows import held_out
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -70,7 +71,9 @@ def run(task: Task, options: DrsaOptions) -> DrsaResult:
     # Only half of the lesions are looked at, so that a model without the concept can be tested on the others.
     searched = uniform(task.state.groups.astype(str), task.seed) < 0.5
     rows = task.rows(options.images, task.of_class(options.target) & searched, FEWEST)
-    seen = task.keep_ids(task.state.groups.isin(task.state.groups[rows]).to_numpy() | ~task.state.held_out(task.model))
+    seen = task.keep_ids(
+        task.state.groups.isin(task.state.groups[rows]).to_numpy() | ~held_out(task.state.dataset, task.model)
+    )
     keep = len(rows) * math.prod(layers.feature_maps(network)[layer]) < KEPT_VALUES
     kept, sampled, rng = [], [], np.random.default_rng(task.seed)
     for batch, pixels in task.batches(rows, "Collecting the evidence"):

@@ -13,8 +13,8 @@ from featureuse.data.names import Names
 from featureuse.explain import likeness
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Offer
-from featureuse.study.columns import training_rows
 from featureuse.study.embeddings import Embeddings
+from featureuse.study.training_rows import training_rows
 
 SHOWN = 6
 

@@ -28,10 +28,10 @@ from featureuse.storage.settings import Feature
 from featureuse.study.columns import Computed
 from featureuse.study.decision import decided
 from featureuse.study.embeddings import BACKBONE, Embeddings
-from featureuse.study.findings import by_prominence
 from featureuse.usage import harm
 from featureuse.usage.answer import answer
 from featureuse.usage.question import Question, Rules, as_variable
+from featureuse.usage.ranking import by_prominence
 from featureuse.usage.sentences import gap_in_words, percent
 from featureuse.usage.verdicts import USED
 
@@ -219,7 +219,8 @@ def _costs(task: Task, values: pd.DataFrame) -> list[str]:
     """Each one's surest gap at the user's operating point, in words."""
     with suppress(InputError):  # there is no candidate, or no score stands for a label
         question = _question(task, (values > 0.5).astype(int), task.model.columns, list(values))
-        taken = decided(task.state, question, task.model)
+        state = task.state
+        taken = decided(task.model, state.settings.decision, state.dataset.labels, question, state.names)
         names = Names({name: Wording(name, ("without it", "with it")) for name in values})
         gaps = harm.gaps(question, taken.point, names, list(values)).sort_values("gap_low", ascending=False)
         surest = {gap["feature"]: gap for gap in gaps.drop_duplicates("feature").to_dict("records")}

@@ -59,7 +59,7 @@ def run(task: Task, options: ComparisonOptions) -> ComparisonResult:
     from featureuse.training.debias import accuracies, bias_of
 
     state, results, target = task.state, results_of(task.state), task.output(options.target)
-    if len(sources := state.sources_of(task.model)) < 2:
+    if len(sources := state.settings.sources_of(task.model)) < 2:
         raise InputError(f"The model that '{task.model.name}' was made from is no longer in the study.")
     models = [sources[1], task.model]
     values = [part.values for part in (state.models[model.name] for model in models) if isinstance(part, Computed)]

@@ -26,6 +26,7 @@ from featureuse.models.spec import activate
 from featureuse.storage.folder import StudyFolder
 from featureuse.study.changes.models import ProposedModel, add_proposed
 from featureuse.study.models import load_network
+from featureuse.study.training_rows import held_out
 from featureuse.usage.answer import answer
 from featureuse.usage.question import Question, Rules
 from featureuse.usage.sentences import percent
@@ -66,7 +67,7 @@ def run(task: Task, options: DebiasOptions) -> DebiasResult:
     codes, column = classes_of(task, finding).codes, task.state.column(options.feature)
     if not edit and (obstacle := hopeless(column, task.state.dataset.labels.codes)):
         raise InputError(obstacle)
-    bias, parts = debias.bias_of(column), split(task, options, codes, task.state.held_out(model))
+    bias, parts = debias.bias_of(column), split(task, options, codes, held_out(task.state.dataset, model))
     network, output = load_network(task.state.study, model), target if finding else None
     usual = pairs.SCHEDULE if edit else None
     retrainer = Retrainer(task, options, network, task.embedding_key, codes, parts, bias, output, usual)
@@ -130,7 +131,7 @@ def seconds(task: Task, options: DebiasOptions) -> float:
     task.network(pixels[:2])
     start = time.perf_counter()
     task.network(pixels).cpu()
-    each, images = (time.perf_counter() - start) / len(pixels), task.state.held_out(task.model).sum()
+    each, images = (time.perf_counter() - start) / len(pixels), held_out(task.state.dataset, task.model).sum()
     if _edit_for_pairs(task, options):
         steps = (options.epochs or pairs.SCHEDULE.epochs) * pairs.SCHEDULE.most_steps
         return each * (4 * steps * pairs.SCHEDULE.batch + 3 * images)

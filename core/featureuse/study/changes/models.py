@@ -24,9 +24,10 @@ from featureuse.storage.settings import (
     TableFile,
     free_name,
 )
-from featureuse.study.columns import score_columns, training_rows
+from featureuse.study.columns import score_columns
 from featureuse.study.dataset import Dataset, load_dataset
 from featureuse.study.model_proposals import class_of
+from featureuse.study.training_rows import training_rows
 
 if TYPE_CHECKING:
     pass

@@ -1,4 +1,4 @@
-"""The audit's findings in the order in which they are told."""
+"""What stands around the matrix, in words."""
 
 import pandas as pd
 
@@ -29,17 +29,12 @@ def gaps(verdicts: pd.DataFrame) -> str:
     return f"Of {len(verdicts):,} cells, {' and '.join(parts)}." if parts else ""
 
 
-def by_prominence(verdicts: pd.DataFrame) -> pd.DataFrame:
-    """Strongest first. Where one probability rises, the others fall about as much, and the rise is what explains it."""
-    return verdicts.loc[
-        (verdicts["strength"] + 0.05 * (verdicts["direction"] == "positive"))
-        .sort_values(ascending=False, kind="stable")
-        .index
-    ]
+def tally(verdicts: pd.DataFrame) -> str:
+    return f"{(verdicts['verdict'] == USED).sum():,} of {len(verdicts):,} cells are used. {gaps(verdicts)}".strip()
 
 
 def circumstances(results: Results) -> str:
-    notes, filters = list(results.audit.verdicts["trained_on"].unique()), results.state.filters
+    notes, filters = list(results.audit.verdicts["trained_on"].unique()), results.filters
     if not (data := results.state.settings.data).images and data.inputs_cause_label is None:
         notes.append(
             "If the model's inputs cause the label, as risk factors do, a column that it never received can look used."
@@ -49,34 +44,6 @@ def circumstances(results: Results) -> str:
     if results.variants_tried > 1:
         notes.append(f"{results.variants_tried} variants of the analysis have been tried in this study.")
     return " ".join([*notes, results.about_copies]).strip()
-
-
-def first_cell(verdicts: pd.DataFrame) -> tuple[str, str]:
-    """The strongest use that is not known to be wanted."""
-    ranked = by_prominence(verdicts).assign(
-        used=verdicts["verdict"] == USED, unwanted=verdicts["role"].isin(["unwanted", ""])
-    )
-    first = ranked.sort_values(["used", "unwanted"], ascending=False, kind="stable").iloc[0]
-    return first["prediction"], first["feature"]
-
-
-def _used_strength(verdicts: pd.DataFrame) -> pd.Series:
-    return verdicts["strength"].where(verdicts["verdict"] == USED, 0)
-
-
-def strongest_scores(verdicts: pd.DataFrame, most: int) -> list[str]:
-    return _used_strength(verdicts).groupby(verdicts["prediction"], sort=False).max().nlargest(most).index.to_list()
-
-
-def strongest_first(verdicts: pd.DataFrame) -> pd.DataFrame:
-    """The matrix's rows, its models and their scores, each by its strongest cell."""
-    keys: dict[str, pd.Series] = {}
-    for name in ("feature", "model", "prediction"):
-        keys |= {
-            f"{name} peak": -_used_strength(verdicts).groupby(verdicts[name]).transform("max"),
-            name: verdicts[name],
-        }
-    return verdicts.loc[pd.DataFrame(keys).sort_values(list(keys)).index]
 
 
 def votes(found: Answer) -> dict[tuple[str, str], str]:

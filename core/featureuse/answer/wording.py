@@ -1,0 +1,143 @@
+"""Every sentence of the answer. The page, the report and `Study.summary` add no words of their own."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from featureuse._base.errors import counted
+from featureuse.analyses.result import drawn
+from featureuse.answer import findings
+from featureuse.answer.summary import Concern, Summary
+from featureuse.data.names import Names, joined, uncapitalised
+from featureuse.data.scores import Score
+from featureuse.figures.blocks import Text
+from featureuse.runner.records import Record
+from featureuse.usage import gate, sentences
+from featureuse.usage.sentences import percent
+from featureuse.usage.verdicts import USED
+
+MOST_NAMED = 3  # drivers
+OUTCOMES = {gate.BEYOND: "Fails the gate", gate.UNDECIDED: "Undecided", gate.BELOW: "Passes the gate"}
+PROPOSED_ROLE = "* Proposed as unwanted, and not yet confirmed."
+PROPOSED_DECISION = "The classes and the threshold are a proposal. The auditor has not chosen any."
+
+
+@dataclass(frozen=True)
+class NextStep:
+    label: str
+    advice: str
+    tab: str  # of the cell's page
+
+
+STEPS = {
+    "evidence": NextStep("See why", "Read the evidence.", "Evidence"),
+    "images": NextStep("See images", "Look at its images.", "Images and saliency"),
+    "confirm": NextStep("Confirm it", "Confirm it by editing the images.", "Confirm"),
+    "fix": NextStep("Fix it", "Retrain against it.", "Fix"),
+    "fixing": NextStep("See the fix", "Read how the fix went.", "Fix"),
+}
+
+
+def reliance(drivers: pd.DataFrame, verdicts: pd.DataFrame, score: str, names: Names) -> str:
+    """`drivers` are those of one score, and `verdicts` those of its model."""
+    ranked = drivers[drivers["driver"] & (drivers["share"] > 0)].sort_values("share", ascending=False)
+    if len(ranked):
+        named = ranked[ranked["share"] >= ranked["share"].iloc[0] / 10].head(MOST_NAMED)
+        parts = joined([f"{names.within(row.feature)} ({percent(row.share)})" for row in named.itertuples()])
+        text = f"Among {names.samples} with the same true label, its score for {score} follows mostly {parts}."
+    elif (verdicts["verdict"] == USED).any():
+        text = f"No feature clearly drives its score for {score}."
+    else:
+        text = findings.nothing_used(verdicts)
+    if drivers["driver"].any() and pd.notna(unexplained := drivers["unexplained"].iloc[0]):
+        text += f" The tested features leave {percent(unexplained)} of it unexplained."
+    return text
+
+
+def untested(column: str, title: str, share: float) -> str:
+    same = title.casefold() == column.replace("_", " ").casefold()
+    named = f"The column “{title}”" if same else f"{title} (the column “{column}”)"
+    return f"{named} is not tested, and would explain {percent(share)} more."
+
+
+def operating_point(summary: Summary) -> str:
+    if (taken := summary.decided) is None:
+        return str(summary.decision_or_obstacle)
+    found, cleared = (percent(taken.point.rate(measure)) for measure in ("sensitivity", "specificity"))
+    return (
+        f"At a threshold of {taken.point.threshold:.2g}, it finds {found} of {taken.condition} cases and clears "
+        f"{cleared} of the others."
+    )
+
+
+def gate_verdict(concerns: list[Concern], tolerance: float) -> str:
+    if not concerns:
+        return "No feature is marked as one that it should not use."
+    counts = Counter(concern.outcome for concern in concerns)
+    verbs = {
+        gate.BEYOND: ("fails", "fail"),
+        gate.UNDECIDED: ("is undecided", "are undecided"),
+        gate.BELOW: ("passes", "pass"),
+    }
+    doubt = "may be unwanted" if any(concern.proposed for concern in concerns) else "it should not use"
+    limit = f"The gate tolerates reliance up to a strength of {tolerance:g}"
+    if len(concerns) == 1:
+        return f"{limit}: the one feature that {doubt} {verbs[concerns[0].outcome][0]}."
+    parts = [counted(counts[outcome], *verbs[outcome]) for outcome in verbs if outcome in counts]
+    return f"{limit}: of {len(concerns)} features that {doubt}, {joined(parts)}."
+
+
+def cost(summary: Summary, feature: str, *, whole: bool = False) -> str:
+    """The surest of a feature's gaps or, with `whole`, both."""
+    gaps, clear = summary.gaps_of(feature), summary.clear_gaps(feature)
+    if summary.decided is None:
+        return ""
+    condition = summary.decided.condition
+    texts = [sentences.gap_in_words(gap, condition) for gap in (clear if whole else clear[:1])]
+    possible = [f"{sentences.in_points(gap['gap_high'])} in {gap['measure']}" for gap in gaps if gap["gap_low"] == 0]
+    if possible and not clear:
+        texts.append(f"No clear gap, but there may be one of up to {joined(possible)}.")
+    if not whole and (missed := next((gap for gap in clear[1:] if gap["measure"] == "sensitivity"), None)):
+        texts.append(f"It also finds fewer cases {missed['lowest']}.")
+    # Of a long list of small categories, the first screen need not speak where it has a gap to tell of.
+    told = [gap for gap in gaps if whole or not clear or len(gap["too_few"]) <= 2]
+    thin = list(filter(None, (sentences.thin_in_words(gap, condition) for gap in told)))
+    return " ".join([*texts, *(thin if whole else thin[:1])])
+
+
+def link(summary: Summary, concern: Concern) -> str:
+    """How it is related to the drivers."""
+    role, cell, names, text = concern.role, concern.cell, summary.names, ""
+    if role["driver"]:
+        text = f"Drives {percent(role['share'])} of the score" if role["share"] > 0 else "Changes the score's spread"
+        text += ", counting all the rows that lack a value." if cell["missing"] > cell["n"] else "."
+    elif role["tied_with"]:
+        text = f"Cannot be told from {names.within(role['tied_with'][0])}."
+    elif role["explained_by"]:
+        text = f"Goes with {names.within(role['explained_by'][0])}."
+    if summary.decided and concern.prediction not in summary.decided.columns:
+        other = uncapitalised(names.label(Score.of(concern.prediction).target))
+        stronger = role["driver"] and cell["strength"] ** 2 > 3 * role["share"] + 0.1
+        if concern.outcome == gate.BEYOND and summary.has_findings:
+            text += f" It fails in the score for {other}, not in that for {summary.score}."
+        elif cell["verdict"] == USED and (stronger or not text):
+            text += f" Strongest in the score for {other}."
+    return text.strip()
+
+
+def settling(rows_needed: float) -> str:
+    return f"About {rows_needed:,.0f} more rows would settle it." if rows_needed > 0 else ""
+
+
+def follow_ups(saved: list[Record], model: str, names: Names) -> Iterator[tuple[str, str]]:
+    """A lead, and the first finding, of what Confirm and Fix found. A fix belongs to both of its models."""
+    for record in saved:
+        analysed, feature = record.model, record.analysis.options.get("feature")
+        is_fix = record.kind.name == "comparison"
+        if analysed and feature and model in (analysed.name, is_fix and analysed.derived_from) and record.result:
+            title = names.within(feature)
+            lead = f"The fix against {title}, as “{analysed.name}”." if is_fix else f"Editing {title}."
+            told = [block.text for block in drawn(record.result) if isinstance(block, Text) and block.kind == "finding"]
+            yield from ((lead, finding) for finding in told[:1])
