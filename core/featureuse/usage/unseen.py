@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.arrays import Bools, Ints
-from featureuse._base.errors import listing
 from featureuse.data.scores import Score
 from featureuse.independence.subsets import FEWEST_IN_LABEL
 from featureuse.independence.tails import ratio
 from featureuse.usage.answer import Answer, Owed
+from featureuse.usage.gate_reasons import Reason
 from featureuse.usage.levels import levels_or_bins
 from featureuse.usage.ties import hopeless
 
@@ -30,7 +30,7 @@ class Doubts:
     chosen: Bools
     scores: list[str]
 
-    def about(self, index: int) -> str | None:
+    def about(self, index: int) -> Reason | None:
         model = Score.of(self.scores[index]).model
         if model not in self._lost:
             self._lost[model] = self._lost_rows(
@@ -39,27 +39,23 @@ class Doubts:
         return self._lost[model] or self._constant
 
     @cached_property
-    def _lost(self) -> dict[str, str | None]:
+    def _lost(self) -> dict[str, Reason | None]:
         return {}
 
-    def _lost_rows(self, owed: Owed) -> str | None:
+    def _lost_rows(self, owed: Owed) -> Reason | None:
         kept = (owed.positions >= 0) & self.chosen[owed.positions]
         if labels := _depleted(owed.labels.codes, kept, FEWEST_IN_LABEL):
-            named = [self.found.names.label(owed.labels.names[code]) for code in labels]
-            return f"most rows of {listing(named, 4)} lack the score or the feature"
+            return Reason("lost labels", labels=[owed.labels.names[code] for code in labels])
         column = owed.features[self.feature]
         if (known := ~np.isnan(column.values)).any() and not kept[known].all():
             for bins in (3, 30):
                 codes, names = levels_or_bins(column, column.values[known], bins)
                 if levels := _depleted(codes, kept[known], FEWEST_LOST if bins == 3 else FEWEST_IN_LABEL):
-                    return (
-                        f"most rows where it is {listing([names[code] for code in levels], 4)} lack the score or the "
-                        "label"
-                    )
+                    return Reason("lost levels", levels=[names[code] for code in levels])
         return None
 
     @cached_property
-    def _constant(self) -> str | None:
+    def _constant(self) -> Reason | None:
         question, rows = self.found.question, np.flatnonzero(self.chosen)
         column, labels = question.features[self.feature], question.labels.codes[rows]
         values = pd.factorize(column.values[rows])[0]
@@ -71,17 +67,13 @@ class Doubts:
         if len(np.unique(groups[varying])) < FEWEST_VARYING or hopeless(
             column, np.where(self.chosen, question.labels.codes, -1)
         ):
-            return "the feature hardly varies within labels"
+            return Reason("constant")
         sizes, unusual = np.bincount(labels), np.bincount(labels, varying)
         still = np.flatnonzero(
             ((sizes >= FEWEST_IN_LABEL) & (unusual == 0)) | ((sizes >= LARGE_LABEL) & (unusual < FEWEST_UNUSUAL))
         )
-        named = [self.found.names.label(question.labels.names[code]) for code in still]
-        return (
-            f"the feature is all but constant in {listing(named, 4)}, where a model could follow it unseen"
-            if named
-            else None
-        )
+        named = [question.labels.names[code] for code in still]
+        return Reason("constant in a label", labels=named) if named else None
 
 
 def _depleted(codes: Ints, kept: Bools, fewest: int) -> list[int]:
