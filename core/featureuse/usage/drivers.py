@@ -66,7 +66,7 @@ def find_drivers(found: Answer, predictions: Sequence[str] | None = None, skippe
         for name, column in question.features.items()
     }
     rows, extras = {}, []
-    for chosen, indices in by_pattern(scores, _sampled(question, len(features) + len(unticked))):
+    for chosen, indices in by_pattern(scores, _sampled(question, len(features) + len(unticked), found.rules.seed)):
         prepared = question.design(chosen) if chosen.any() else None
         if prepared is None or obstacles.of_design(prepared[0], int(chosen.sum()), question.group):
             continue
@@ -103,12 +103,12 @@ def find_drivers(found: Answer, predictions: Sequence[str] | None = None, skippe
     return Drivers(table, proposed)
 
 
-def _sampled(question: Question, columns: int) -> np.ndarray:
+def _sampled(question: Question, columns: int, seed: int) -> np.ndarray:
     usable = question.usable
     if (share := MOST_VALUES / columns / max(usable.sum(), 1)) >= 1:
         return usable
     groups = np.arange(len(usable)) if question.groups is None else question.groups
-    return usable & (np.random.default_rng(0).random(groups.max() + 1) < share)[groups]
+    return usable & (np.random.default_rng(seed).random(groups.max() + 1) < share)[groups]
 
 
 def _unticked(question: Question, skipped: Sequence[str]) -> dict[str, Column]:
