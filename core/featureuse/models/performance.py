@@ -12,6 +12,7 @@ from featureuse.data.labels import Labels
 from featureuse.data.proposals import labels_meant, matching_label, propose_threshold
 
 NEAR_CHANCE_AUC = 0.6
+CLEAR_AUC = 0.65  # a convention: the best of many orders is above 0.5 by chance alone
 CHECK = (
     "Check the class names and their order and, for a network, its input size and normalisation, before you trust "
     "any verdict."
@@ -190,6 +191,12 @@ def _better_order(classes: list[str], aucs: np.ndarray) -> list[str] | None:
     aucs = np.nan_to_num(aucs, nan=0.5)
     rows, columns = linear_sum_assignment(aucs, maximize=True)
     moved = rows != columns
-    if moved.any() and (aucs[rows, columns] - np.diag(aucs))[moved].mean() > 0.1 and aucs[rows, columns].mean() > 0.65:
+    # An order that is worse than chance gives way to any that is better than chance.
+    needed = 0.5 if np.diag(aucs).mean() <= 1 - NEAR_CHANCE_AUC else CLEAR_AUC
+    if (
+        moved.any()
+        and (aucs[rows, columns] - np.diag(aucs))[moved].mean() > 0.1
+        and aucs[rows, columns].mean() > needed
+    ):
         return [classes[column] for column in columns]
     return None
