@@ -148,7 +148,9 @@ class Task:
             return pd.DataFrame(aggregated(np.stack(members), model.ensemble.aggregate), columns=model.classes)
         network = self.network_of(model)
         batches = predict([network], images, machine=Machine(self.machine.device), seed=self.seed)
-        return pd.DataFrame(network.spec.scores(np.vstack([one.outputs[0] for one in batches])), columns=model.classes)
+        return pd.DataFrame(
+            network.spec.scores(np.vstack([batch.outputs[0] for batch in batches])), columns=model.classes
+        )
 
     def embeddings(self, rows: Ints) -> Floats:
         """What the model's classifier gets, NaN for an unreadable image. They are cached."""
@@ -167,7 +169,7 @@ class Task:
         lacking = keys[~store.look_up(keys)[1]]
         with store.adding() as writer:
             for batch in predict([network], self.files["image"][lacking.index].to_list(), machine=self.machine):
-                for own, values in zip(lacking.iloc[batch.rows], batch.outputs[0], strict=True):
-                    writer.add(own, bytes=values.astype("f4").tobytes())
+                for image_key, values in zip(lacking.iloc[batch.rows], batch.outputs[0], strict=True):
+                    writer.add(image_key, bytes=values.astype("f4").tobytes())
                 self.progress("Describing the images", batch.rows.stop, len(lacking))
         return np.frombuffer(b"".join(store.look_up(keys)[0]["bytes"]), "f4").reshape(len(rows), -1).copy()

@@ -86,7 +86,7 @@ class Cell:
             ranks = samples.groupby("label")["score"].rank(pct=True)[values.index] - 0.5
             # The levels that differ most surely, and not a handful of rows that happens to lie far out.
             sure = (
-                ranks.groupby(named.codes).agg(lambda own: own.sum() / len(own) ** 0.5)[named.meaningful]
+                ranks.groupby(named.codes).agg(lambda level: level.sum() / len(level) ** 0.5)[named.meaningful]
                 if named
                 else ranks
             )

@@ -96,9 +96,13 @@ class AuditResult:
             'below tolerance'
         """
         if features is None and self._results:
-            known = [one for one in self._results.state.settings.features if one.name in self._answer.question.features]
-            features = [one.name for one in known if one.role == "unwanted"] or [
-                one.name for one in known if one.proposed_role == "unwanted"
+            known = [
+                feature
+                for feature in self._results.state.settings.features
+                if feature.name in self._answer.question.features
+            ]
+            features = [feature.name for feature in known if feature.role == "unwanted"] or [
+                feature.name for feature in known if feature.proposed_role == "unwanted"
             ]
         cells = self._rows("feature", features)
         cells = cells.join(gate.judge(self._answer, cells, tolerance))

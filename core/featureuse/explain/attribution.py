@@ -97,12 +97,12 @@ def _token_cam(network: Network, pixels: torch.Tensor, target: int) -> torch.Ten
     seen: list[torch.Tensor] = []
     with torch.enable_grad(), ExitStack() as stack:
         for layer in grids:
-            stack.enter_context(layers.hooked(network.body.get_submodule(layer), lambda _, own: seen.append(own)))
+            stack.enter_context(layers.hooked(network.body.get_submodule(layer), lambda _, output: seen.append(output)))
         output = network(pixels.detach().requires_grad_())[:, target].sum()
         gradients = torch.autograd.grad(output, seen, materialize_grads=True)
     heat = torch.zeros_like(pixels[:, 0])
     for both, (rows, columns) in zip(zip(seen, gradients, strict=True), grids.values(), strict=True):
-        tokens, slopes = (one.detach().flatten(1, -2)[:, -rows * columns :] for one in both)
+        tokens, slopes = (part.detach().flatten(1, -2)[:, -rows * columns :] for part in both)
         relevance = ((tokens - tokens.mean(dim=1, keepdim=True)) * slopes).sum(dim=2)
         heat += _enlarged(relevance.abs().unflatten(1, (rows, columns)), pixels)
     return heat

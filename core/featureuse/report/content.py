@@ -91,7 +91,7 @@ def sections(state: Snapshot, images: bool) -> Sections:
             "Methods": [blocks.finding(_methods(results))],
         }
     found["To repeat this"] = _provenance(state, results)
-    return {title: own for title, own in found.items() if own}
+    return {title: section for title, section in found.items() if section}
 
 
 def _warnings(results: Results) -> list[Block]:
@@ -208,14 +208,14 @@ def _provenance(state: Snapshot, results: Results | None) -> list[Block]:
     study, settings, files = state.study, state.settings, list[Path]()
     for table in [
         *settings.data.tables,
-        *(one.scores.table for one in settings.models if one.scores and one.scores.table),
+        *(model.scores.table for model in settings.models if model.scores and model.scores.table),
     ]:
         files += (
             LAYOUTS.pick(table.layout).reader.sources(study.path(table.path))
             if table.layout
             else [study.path(table.path)]
         )
-    files += [file for one in settings.models if one.network for file in located(study, one.network).contents()]
+    files += [file for model in settings.models if model.network for file in located(study, model.network).contents()]
     hashes = {study.stored(file): file_hash(file) for file in files if file.is_file()}
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas", "torch", "timm"))
     result: list[Block] = [
@@ -245,4 +245,4 @@ def _provenance(state: Snapshot, results: Results | None) -> list[Block]:
             ),
         ]
     table = pd.DataFrame(hashes.items(), columns=["File", "SHA-256, first half"])
-    return result + [Grid("files", table)] * bool(hashes)
+    return [*result, Grid("files", table)] if hashes else result

@@ -75,7 +75,7 @@ class Record:
         titles |= {options["edit"]: edit_title(options["edit"], names.nouns)} if "edit" in options else {}
         rest = [
             *rest[: bool(self.analysis.model)],
-            *(titles.get(one, one) for one in rest[bool(self.analysis.model) :]),
+            *(titles.get(part, part) for part in rest[bool(self.analysis.model) :]),
         ]
         return ": ".join(filter(None, [KINDS[name].title if name in KINDS else name, ", ".join(rest)]))
 
@@ -87,13 +87,14 @@ class Record:
     def folder(self) -> Path:
         # Release 4dd9fc7 kept one attack a model, whichever finding it was about.
         plain = self.analysis.model_copy(update={"options": self.analysis.options | {"finding": None}})
-        own, shared = (
-            self.state.study.folder / "results" / "analyses" / _name(subject_of(one)) for one in (self.analysis, plain)
+        current, shared = (
+            self.state.study.folder / "results" / "analyses" / _name(subject_of(analysis))
+            for analysis in (self.analysis, plain)
         )
         with suppress(OSError, InputError):
-            if shared != own and not own.exists() and self.key.encode() in (shared / RESULT).read_bytes():
+            if shared != current and not current.exists() and self.key.encode() in (shared / RESULT).read_bytes():
                 return shared
-        return own
+        return current
 
     @cached_property
     def options(self) -> Options:

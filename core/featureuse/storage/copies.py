@@ -23,8 +23,10 @@ def _seen_from(target: StudyFolder, study: StudyFolder) -> Callable[[str], str]:
 
     def convert(stored: str) -> str:
         path = study.path(stored)
-        own = any(path.is_relative_to(study.folder / part) for part in OWN_FOLDERS)
-        return stored if own or (path.is_relative_to(study.folder) and not path.exists()) else target.stored(path)
+        comes_along = any(path.is_relative_to(study.folder / part) for part in OWN_FOLDERS)
+        return (
+            stored if comes_along or (path.is_relative_to(study.folder) and not path.exists()) else target.stored(path)
+        )
 
     return convert
 
@@ -37,7 +39,7 @@ def duplicate(study: StudyFolder, folder: Path, name: str, *, data: bool = True,
     if not data:
         settings.data.tables, settings.data.images, settings.data.masks = [], None, None
     if not models:
-        settings.models, settings.analyses = [], [one for one in settings.analyses if one.model is None]
+        settings.models, settings.analyses = [], [analysis for analysis in settings.analyses if analysis.model is None]
     for part in OWN_FOLDERS:
         if (study.folder / part).is_dir() and (part != "results" or (data and models)):
             # Only the contents, so that the copy of a read-only study can be written to.
@@ -57,7 +59,7 @@ def pack(study: StudyFolder, archive: Path, *, images: bool, report: bytes | Non
         raise InputError(f"'{lost[0]}' is missing. Locate it before you pack the study.")
     settings, files, places = study.settings(), {}, dict[Path, int]()
     pictures = set() if images else _pictures(study)
-    data_sets = [study.path(one.path) for one in settings.data.tables if one.layout]
+    data_sets = [study.path(table.path) for table in settings.data.tables if table.layout]
     for stored in stored_paths(settings):
         path = study.path(stored)
         inside = path.is_relative_to(study.folder / "files")

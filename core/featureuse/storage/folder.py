@@ -92,7 +92,7 @@ class StudyFolder:
             self._parse(step.before)
             later = f", and {counted(since, 'later change')}" if (since := steps.index(step)) else ""
             undone = Undone(step.description + later, self._text(), step.before)
-            files = [one.file for one in history.steps(self.folder)]
+            files = [recorded.file for recorded in history.steps(self.folder)]
             self._write(step.before)
             for file in files[: files.index(step.file) + 1]:
                 file.unlink(missing_ok=True)
@@ -122,11 +122,11 @@ class StudyFolder:
 
     def keep(self, name: str, content: bytes) -> Path:
         """Save an upload, beside any other file of that name."""
-        own = Path(Path(name.replace("\\", "/")).name)
-        path, copy = self.folder / "files" / own, 1
+        wanted = Path(Path(name.replace("\\", "/")).name)
+        path, copy = self.folder / "files" / wanted, 1
         while path.exists() and path.read_bytes() != content:
             copy += 1
-            path = path.with_name(f"{own.stem}-{copy}{own.suffix}")
+            path = path.with_name(f"{wanted.stem}-{copy}{wanted.suffix}")
         if not path.exists():
             write_bytes(path, content)
         return path
@@ -136,7 +136,7 @@ class StudyFolder:
         paths = {name: [part for part in re.split(r"[\\/:]", name) if part.strip(".")] for name in files}
         tops = {parts[0] if len(parts) > 1 else "" for parts in paths.values()}
         top = tops.pop() if len(tops) == 1 else ""
-        names = (f"{top or 'upload'}{f'-{copy}' * (copy > 1)}" for copy in count(1))
+        names = ((top or "upload") + (f"-{copy}" if copy > 1 else "") for copy in count(1))
         folder = next(path for name in names if not (path := self.folder / "files" / name).exists())
         for name, parts in paths.items():
             write_bytes(folder.joinpath(*parts[bool(top) :]), files[name])

@@ -80,7 +80,7 @@ def described(before: Settings, after: Settings) -> str:
     told = []
     for what in old:
         gone, added = (
-            [name for name in one[what] if name not in other[what]] for one, other in ((old, new), (new, old))
+            [name for name in side[what] if name not in other[what]] for side, other in ((old, new), (new, old))
         )
         changed = [name for name in old[what] if name in new[what] and old[what][name] != new[what][name]]
         if len(gone) == len(added) == 1:

@@ -44,7 +44,7 @@ def recent() -> list[StudyFolder]:
 
 def _save(studies: list[StudyFolder]) -> None:
     with suppress(OSError):  # a full disk must not keep a study from opening
-        write_bytes(home() / "recent.txt", "\n".join(str(one.folder) for one in studies).encode())
+        write_bytes(home() / "recent.txt", "\n".join(str(study.folder) for study in studies).encode())
 
 
 def remember(study: StudyFolder) -> None:

@@ -15,13 +15,15 @@ def with_paths(settings: Settings, convert: Callable[[str], str]) -> Settings:
     new = settings.model_copy(deep=True)
     data = new.data
     data.images, data.masks = (folder and convert(folder) for folder in (data.images, data.masks))
-    for table in [*data.tables, *(one.scores.table for one in new.models if one.scores and one.scores.table)]:
+    for table in [*data.tables, *(model.scores.table for model in new.models if model.scores and model.scores.table)]:
         table.path = convert(table.path)
     for model in new.models:
         model.network = model.network and model.network.with_paths(convert)
         model.trained_on.also = model.trained_on.also and convert(model.trained_on.also)
-    features = [one for one in [*new.features, *new.unticked] if one.scorer != "rating"]  # whose file may not exist yet
-    for options in [*(one.options for one in features), *(one.options for one in new.analyses)]:
+    features = [
+        feature for feature in [*new.features, *new.unticked] if feature.scorer != "rating"
+    ]  # whose file may not exist yet
+    for options in [*(feature.options for feature in features), *(analysis.options for analysis in new.analyses)]:
         options |= {key: convert(options[key]) for key in OPTIONS_WITH_PATHS if isinstance(options.get(key), str)}
     return new
 

@@ -10,8 +10,11 @@ def follow_renames(settings: Settings, columns: Mapping[str, str]) -> None:
     """Through formulas, filters, adjustments and analyses."""
     audit = settings.audit
     audit.adjust_for = [columns.get(name, name) for name in audit.adjust_for]
-    audit.filters = [one.model_copy(update={"column": columns.get(one.column, one.column)}) for one in audit.filters]
+    audit.filters = [
+        condition.model_copy(update={"column": columns.get(condition.column, condition.column)})
+        for condition in audit.filters
+    ]
     for options in (feature.options for feature in settings.features if "formula" in feature.options):
         options["formula"] = renamed(str(options["formula"]), columns)
-    for options in (one.options for one in settings.analyses if one.options.get("feature") in columns):
+    for options in (analysis.options for analysis in settings.analyses if analysis.options.get("feature") in columns):
         options["feature"] = columns[options["feature"]]

@@ -241,7 +241,7 @@ class Settings(Section):
     @model_validator(mode="after")
     def _distinct_names(self) -> "Settings":
         for what, names in (
-            ("models", [one.name for one in self.models]),
+            ("models", [model.name for model in self.models]),
             ("features", [f.name for f in self.features]),
         ):
             if len(set(names)) < len(names):

@@ -118,7 +118,7 @@ def ensemble_columns(model: Model, ensemble: Ensemble, members: Mapping[str, Com
     """A row has a score only where every member has, so no member's training rows get in."""
     scores, pending = [], []
     for name in ensemble.members:
-        columns = [f"{name}:{one}" for one in ensemble.classes]
+        columns = [f"{name}:{target}" for target in ensemble.classes]
         if not isinstance(member := members.get(name), Computed) or not set(columns) <= set(member.values):
             raise InputError(f"Its member '{name}' is gone, has a mistake or has other classes. Put that right first.")
         scores.append(member.values[columns].to_numpy())

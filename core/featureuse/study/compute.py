@@ -78,9 +78,9 @@ def _predict(state: Snapshot, progress: Progress, machine: Machine) -> None:
         for batch in predict(
             networks, state.dataset.files["image"].iloc[rows].to_list(), pending, machine, state.settings.seed
         ):
-            for (writer, keys), outputs, own in zip(writers, batch.outputs, pending, strict=True):
+            for (writer, keys), outputs, lacks in zip(writers, batch.outputs, pending, strict=True):
                 for row, values, problem in zip(batch.rows, outputs, batch.problems, strict=True):
-                    if own[row]:
+                    if lacks[row]:
                         writer.add(keys[row], problem=problem, **{str(index): v for index, v in enumerate(values)})
             progress("Running the models", batch.rows.stop, len(rows))
 
@@ -120,8 +120,8 @@ def _score(state: Snapshot, progress: Progress, machine: Machine) -> None:
     with ExitStack() as stack:
         writers, rows, pending = _open(stack, [part for _, part in lacking])
         needed = (
-            {index: inputs[index][row] for index in np.flatnonzero(own).tolist()}
-            for row, own in zip(rows, pending.T, strict=True)
+            {index: inputs[index][row] for index in np.flatnonzero(lacks).tolist()}
+            for row, lacks in zip(rows, pending.T, strict=True)
         )
         work = scoring.tasks(state.dataset.files.iloc[rows], needed)
         for row, values in enumerate(scoring.score(recipes, work, len(rows), machine)):

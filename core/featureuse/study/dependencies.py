@@ -23,7 +23,9 @@ def resting_on(settings: Settings, names: Names, columns: Collection[str]) -> li
     """In words, all that needs these columns, directly or through a formula."""
     lost = set(columns)
     features: list[str] = []
-    while more := [one.name for one in settings.features if one.name not in features and lost & set(_sources(one))]:
+    while more := [
+        feature.name for feature in settings.features if feature.name not in features and lost & set(_sources(feature))
+    ]:
         features += more
         lost |= set(more)
     return [
@@ -39,7 +41,9 @@ def resting_on(settings: Settings, names: Names, columns: Collection[str]) -> li
         *(f"the filter {condition}" for condition in settings.audit.filters if condition.column in lost),
         *(f"the adjustment for “{names.feature(name)}”" for name in settings.audit.adjust_for if name in lost),
         *dict.fromkeys(
-            f"an analysis of “{one.model}”" for one in settings.analyses if one.options.get("feature") in lost
+            f"an analysis of “{analysis.model}”"
+            for analysis in settings.analyses
+            if analysis.options.get("feature") in lost
         ),
     ]
 
@@ -72,7 +76,9 @@ def of_removing_feature(settings: Settings, names: Names, name: str) -> str:
 
 
 def of_removing_model(settings: Settings, names: Names, name: str) -> str:
-    ensembles = [f"the model “{one.name}”" for one in settings.models if one.ensemble and name in one.ensemble.members]
-    analyses = sum(one.model == name for one in settings.analyses)
-    own = f"Its {counted(analyses, 'analysis goes', 'analyses go')} with it. " if analyses else ""
-    return own + _waiting([*ensembles, *resting_on(settings, names, settings.model(name).columns)])
+    ensembles = [
+        f"the model “{model.name}”" for model in settings.models if model.ensemble and name in model.ensemble.members
+    ]
+    analyses = sum(analysis.model == name for analysis in settings.analyses)
+    going = f"Its {counted(analyses, 'analysis goes', 'analyses go')} with it. " if analyses else ""
+    return going + _waiting([*ensembles, *resting_on(settings, names, settings.model(name).columns)])

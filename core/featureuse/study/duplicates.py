@@ -15,9 +15,9 @@ def duplicate_images(ids: pd.Series, labels: pd.Series, hashes: pd.Series) -> pd
     first = rows.groupby(codes[codes >= 0]).transform("min")
     first = first[first != rows]
     columns = {"id": ids, "label": labels}
-    own = {name: values[first.index] for name, values in columns.items()}
+    copies = {name: values[first.index] for name, values in columns.items()}
     other = {f"same_as_{name}": values[first].set_axis(first.index) for name, values in columns.items()}
-    return pd.DataFrame({**own, **other, "same_as_row": first})
+    return pd.DataFrame({**copies, **other, "same_as_row": first})
 
 
 def merged_groups(groups: pd.Series, duplicate_images: pd.DataFrame) -> pd.Series:
@@ -34,4 +34,4 @@ def summary(duplicate_images: pd.DataFrame) -> str:
         f"'{example['id']}' and '{example['same_as_id']}'. The tests treat each such set as one group."
     )
     differing = int((duplicate_images["label"] != duplicate_images["same_as_label"]).sum())
-    return text + f" In {differing:,} of them the labels differ: check those." * bool(differing)
+    return f"{text} In {differing:,} of them the labels differ: check those." if differing else text

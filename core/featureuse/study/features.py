@@ -97,7 +97,7 @@ class FeatureColumns:
         return Computed(column, problems, pending, store, keys, origin=Origin(recipe.estimated))
 
     def _formula(self, name: str, formula: Parsed, needed_by: tuple[str, ...]) -> Computed:
-        scored = {one.name: one for one in self.settings.features if one.scorer}
+        scored = {feature.name: feature for feature in self.settings.features if feature.scorer}
         scores = [column for part in self.models.values() for column in part.values]
         known = [*self.dataset.frame, *(other for other in scored if other != name), *scores]
         if name not in formula.columns:

@@ -53,7 +53,7 @@ def against_labels(dataset: Dataset, model: Model, seed: int, progress: Progress
     meant = [model.stands_for.get(name) or proposals.labels_meant(name, names) for name in model.classes]
     if sorted(names) == ["0", "1"] and meant == [[]]:
         meant = [["1"]]
-    positive = np.column_stack([labels[rows].isin(own) for own in meant])
+    positive = np.column_stack([labels[rows].isin(covered) for covered in meant])
     if not (judged := positive.any(axis=0) & ~positive.all(axis=0)).any():
         raise InputError("This needs images with and without one of the model's classes. Check the class names.")
 
@@ -61,13 +61,13 @@ def against_labels(dataset: Dataset, model: Model, seed: int, progress: Progress
         return _mean_auc(scores[chosen][:, judged], positive[chosen][:, judged])
 
     tried = _tried(dataset, model, rows, auc, progress)
-    own, best = next(iter(tried)), max(tried, key=lambda recipe: auc(tried[recipe]))
+    current, best = next(iter(tried)), max(tried, key=lambda recipe: auc(tried[recipe]))
     resamples = rng.integers(len(rows), size=(200, len(rows)))
-    error = np.std([auc(tried[best], chosen) - auc(tried[own], chosen) for chosen in resamples])
+    error = np.std([auc(tried[best], chosen) - auc(tried[current], chosen) for chosen in resamples])
     table = _table(tried, "AUC", auc).sort_values("AUC", ascending=False)
-    if auc(tried[best]) - auc(tried[own]) <= max(LEAST_GAIN, STANDARD_ERRORS * error):
+    if auc(tried[best]) - auc(tried[current]) <= max(LEAST_GAIN, STANDARD_ERRORS * error):
         return Search(f"Nothing fits the labels of {len(rows)} images clearly better.", table, None)
-    gain = f"On {len(rows)} images, the AUC rises from {auc(tried[own]):.2f} to {auc(tried[best]):.2f}"
+    gain = f"On {len(rows)} images, the AUC rises from {auc(tried[current]):.2f} to {auc(tried[best]):.2f}"
     return Search(f"{gain} with {best.resizing}, and {best.normalisation}.", table, best)
 
 
@@ -76,7 +76,7 @@ def against_own_scores(dataset: Dataset, model: Model, file: Path, progress: Pro
     frame, ids = read_table(file).frame, dataset.joined.ids
     id_column = proposals.propose_id(frame, ids)[0]
     numeric = [name for name in frame.select_dtypes("number") if name != id_column]
-    columns = {name: one for name in numeric if (one := proposals.matching_label(name, model.classes))}
+    columns = {name: target for name in numeric if (target := proposals.matching_label(name, model.classes))}
     if not columns and len(numeric) == len(model.classes):
         columns = dict(zip(numeric, model.classes, strict=True))
     if id_column is None or not columns:
@@ -93,12 +93,12 @@ def against_own_scores(dataset: Dataset, model: Model, file: Path, progress: Pro
         return float(np.nanmax(np.abs(scores[:, outputs] - wanted)))
 
     tried = _tried(dataset, model, ids.index[matched], lambda scores: -gap(scores), progress, enough=-SAME_SCORES)
-    own, best = next(iter(tried)), min(tried, key=lambda recipe: gap(tried[recipe]))
+    current, best = next(iter(tried)), min(tried, key=lambda recipe: gap(tried[recipe]))
     table = _table(tried, "Largest difference", gap).sort_values("Largest difference")
-    finding = f"On {len(matched)} images, these scores differ from yours by at most {gap(tried[own]):.4f}."
-    if gap(tried[own]) <= SAME_SCORES:
+    finding = f"On {len(matched)} images, these scores differ from yours by at most {gap(tried[current]):.4f}."
+    if gap(tried[current]) <= SAME_SCORES:
         return Search(f"{finding} They are the same.", table, None)
-    if gap(tried[best]) > gap(tried[own]) / 4:
+    if gap(tried[best]) > gap(tried[current]) / 4:
         cure = "No usual setting comes much closer: check the class order, the outputs and the weights."
         return Search(f"{finding} {cure}", table, None)
     closer = f"With {best.resizing}, and {best.normalisation}, it is {gap(tried[best]):.4f}."
@@ -163,5 +163,8 @@ def _mean_auc(scores: Floats, positive: Bools) -> float:
 
 
 def _table(tried: dict[Preprocessing, Floats], title: str, measure: Callable[[Floats], float]) -> pd.DataFrame:
-    rows = [(one.resizing, one.interpolation, one.normalisation, measure(scores)) for one, scores in tried.items()]
+    rows = [
+        (recipe.resizing, recipe.interpolation, recipe.normalisation, measure(scores))
+        for recipe, scores in tried.items()
+    ]
     return pd.DataFrame(rows, columns=["Size", "Interpolation", "Normalisation", title])

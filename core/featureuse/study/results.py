@@ -118,13 +118,13 @@ class Results:
         settings = self.state.settings
         audit = settings.audit.model_dump(mode="json", exclude={"unconditional", "random_check", "tolerance"})
         edits = {
-            name: one.model_dump(exclude={"title"}, exclude_defaults=True)
-            for name, one in settings.data.columns.items()
+            name: edit.model_dump(exclude={"title"}, exclude_defaults=True)
+            for name, edit in settings.data.columns.items()
         }
         data = {
             "label": settings.data.label,
             "group": settings.data.group,
-            "columns": {name: one for name, one in edits.items() if one},
+            "columns": {name: edit for name, edit in edits.items() if edit},
         }
         return {**data, "seed": settings.seed, **audit}
 
@@ -231,7 +231,7 @@ class Results:
         )
         owed = {name: self._owed(name) for name in models}
         # Rows that have no score at all never reach the table, and are missing all the same.
-        lacking = {name: int((own.positions < 0).sum()) for name, own in owed.items()}
+        lacking = {name: int((due.positions < 0).sum()) for name, due in owed.items()}
         verdicts["missing"] += verdicts["model"].map(lacking)
         warnings = [*_waiting(settings.audit, state.table.columns), *warnings_of(self.question, verdicts)]
         for name, count in lacking.items():

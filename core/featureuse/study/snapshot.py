@@ -95,7 +95,9 @@ class Snapshot:
     @cached_property
     def feature_columns(self) -> FeatureColumns:
         # Retraining on a column's split may use rows that no model is tested on.
-        trains_on_others = any(one.kind == "debias" and one.options.get("column") for one in self.settings.analyses)
+        trains_on_others = any(
+            analysis.kind == "debias" and analysis.options.get("column") for analysis in self.settings.analyses
+        )
         wanted = self.dataset.labels.codes >= 0 if trains_on_others else self.rows
         return FeatureColumns(
             self.dataset, self.settings, self.hashed, _working(self.models), wanted, lambda: self.groups
@@ -206,7 +208,9 @@ def snapshot(study: StudyFolder) -> Snapshot:
         for file in columns.located(study, model.network).contents()
     ]
     files += [model.scores.table.path for model in settings.models if model.scores and model.scores.table]
-    files += [str(one.options[key]) for one in settings.features for key in PATH_OPTIONS if key in one.options]
+    files += [
+        str(feature.options[key]) for feature in settings.features for key in PATH_OPTIONS if key in feature.options
+    ]
     stamps = (*(hashes.stamp(study.path(file)) for file in files), *cache.parts(study.folder))
     return _snapshot(load_dataset(study, settings.data), settings.model_dump_json(), stamps)
 

@@ -37,7 +37,7 @@ def result(state: Snapshot, found: Result[Any], key: str) -> bool:
 def show(state: Snapshot, blocks: Sequence[Block], key: str) -> None:
     buttons = None  # neighbouring ones share a row
     for number, block in enumerate(blocks):
-        own = f"{key} {number}"
+        block_key = f"{key} {number}"
         match block:
             case Text(kind="finding"):
                 st.markdown(plain(block.text))
@@ -48,7 +48,7 @@ def show(state: Snapshot, blocks: Sequence[Block], key: str) -> None:
             case Text():
                 warning(block.text)
             case Chart():
-                _chart(state.dataset, block, own)
+                _chart(state.dataset, block, block_key)
             case Pictures():
                 _pictures(block)
             case Grid(shown=True):
@@ -60,9 +60,9 @@ def show(state: Snapshot, blocks: Sequence[Block], key: str) -> None:
             buttons = st.container(horizontal=True, vertical_alignment="center")
         with buttons, explained_errors():
             if isinstance(block, Grid):
-                download(f"{block.name}.csv", block.frame, block.name, type="tertiary", key=own)
+                download(f"{block.name}.csv", block.frame, block.name, type="tertiary", key=block_key)
             else:
-                _offer(state, block, own)
+                _offer(state, block, block_key)
 
 
 def _chart(dataset: Dataset, block: Chart, key: str) -> None:

@@ -49,7 +49,7 @@ def show(state: Snapshot) -> None:
         )
         left.caption(state.names.nouns.fill(text))
     chosen = {feature.scorer for feature in state.settings.features}
-    offered = [one for one in SCORERS.values() if one.name in chosen or not misfit(state.dataset, one)]
+    offered = [scorer for scorer in SCORERS.values() if scorer.name in chosen or not misfit(state.dataset, scorer)]
     for column, family in (
         (left, "Clinical"),
         (right, "Bias"),

@@ -35,12 +35,15 @@ def show(cell: Cell) -> None:
         return
     offered = list(METHODS) if cell.edits else ["penalties"]
     for record in records(state, "comparison"):
-        own = state.settings.model(str(record.analysis.model))
-        if model.name in (own.name, own.derived_from) and record.analysis.options.get("feature") == cell.feature:
+        fixed_model = state.settings.model(str(record.analysis.model))
+        if (
+            model.name in (fixed_model.name, fixed_model.derived_from)
+            and record.analysis.options.get("feature") == cell.feature
+        ):
             with st.container(border=True):
                 with st.container(horizontal=True, vertical_alignment="center"):
-                    st.subheader(plain(own.name), anchor=False, width="stretch")
-                    blocks.weights_button(state.study, own, f"fixed {own.name}")
+                    st.subheader(plain(fixed_model.name), anchor=False, width="stretch")
+                    blocks.weights_button(state.study, fixed_model, f"fixed {fixed_model.name}")
                     session.link("report", "Make a report")
                 analysis.result(record)
     saved = [one.analysis.options for one in records(state, "debias") if one.model == model]

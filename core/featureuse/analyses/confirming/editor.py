@@ -27,7 +27,7 @@ from featureuse.study.embeddings import BACKBONE
 from featureuse.study.features import inputs_of, recipe_of
 
 DONORS, LEARNT_FROM, CALIBRATED_ON, LARGEST_DONOR = 200, 160, 12, 480
-FEWEST = 8  # images with the feature, and without
+MIN_IMAGES_A_SIDE = 8  # with the feature, and without
 LARGEST_PLACE = 0.4  # of the image. Beyond it, moving the feature would move much else
 
 
@@ -42,7 +42,9 @@ class Editor:
     def _recipe(self) -> tuple[Recipe, list[Any]] | None:
         """How the feature is measured, and each row's input for that."""
         state = self.task.state
-        feature = next((as_measured(one) for one in state.settings.features if one.name == self.feature), None)
+        feature = next(
+            (as_measured(feature) for feature in state.settings.features if feature.name == self.feature), None
+        )
         if feature is None or feature.scorer is None:
             return None
         recipe = recipe_of(state.dataset, feature)
@@ -69,8 +71,8 @@ class Editor:
 
     def _some(self, side: Bools, count: int) -> Ints:
         usable = side & self.task.files["image"].notna().to_numpy() & (True if self.sources is None else self.sources)
-        if usable.sum() < FEWEST:
-            raise InputError(f"Moving '{self.feature}' needs {FEWEST} images with it, and as many without.")
+        if usable.sum() < MIN_IMAGES_A_SIDE:
+            raise InputError(f"Moving '{self.feature}' needs {MIN_IMAGES_A_SIDE} images with it, and as many without.")
         return np.random.default_rng(self.task.seed).permutation(np.flatnonzero(usable))[:count]
 
     def _readable(self, rows: Ints) -> Iterator[Pixels]:
@@ -92,14 +94,14 @@ class Editor:
     def place(self, row: int, sample: Sample) -> Pixels:
         """0 and 1: from the feature's own mask, colour or region, and otherwise learnt from its images."""
         options = self._recipe and self._recipe[0].options
-        own: Any = self._recipe and self._recipe[1][row]
+        row_input: Any = self._recipe and self._recipe[1][row]
         match options:
             case Patches():
-                mask = resized_mask(photo.patch_mask(sample, options, own), *sample.image.shape[:2])
+                mask = resized_mask(photo.patch_mask(sample, options, row_input), *sample.image.shape[:2])
             case Region():
-                mask = regions.region_place(sample, options, own).view(np.uint8)
+                mask = regions.region_place(sample, options, row_input).view(np.uint8)
             case Color():
-                searched = regions.color_place(sample, options, own)
+                searched = regions.color_place(sample, options, row_input)
                 mask = np.zeros(searched.shape, np.uint8)
                 mask[searched] = regions.color_matches(sample, options, searched)[1]
             case _:
@@ -138,7 +140,7 @@ class Editor:
         values = np.full(len(images), np.nan)
         if self._recipe is None:
             return values
-        recipe, own = self._recipe[0], self._recipe[1][row]
+        recipe, row_input = self._recipe[0], self._recipe[1][row]
         if concept := self.task.state.feature_columns.concepts.get(self.feature or ""):
             from featureuse.models.backbone import backbone
             from featureuse.models.predict import predict
@@ -148,12 +150,12 @@ class Editor:
             chances = concept.chances_of(np.vstack([batch.outputs[0] for batch in batches]))
             return presence(chances) if recipe.options.found else chances
         if isinstance(recipe.options, Patches):  # its mask is that of the original
-            recipe, own = Recipe(recipe.scorer, Patches(), recipe.has_masks), None
+            recipe, row_input = Recipe(recipe.scorer, Patches(), recipe.has_masks), None
         for index, image in enumerate(
             images if recipe.scorer.measure and recipe.kind in ("numeric", "ordinal") else []
         ):
             with suppress(Missing, TypeError, ValueError):
-                values[index] = float(recipe.measure(sample.edited(image), own))
+                values[index] = float(recipe.measure(sample.edited(image), row_input))
         return values
 
     @cached_property
@@ -167,7 +169,9 @@ class Editor:
         for row in self.task.rows(CALIBRATED_ON, self.sources):
             with suppress(Missing, Unreadable):
                 sample = self.task.sample(row)
-                values = self.measured(row, sample, [sample.image, *(self.apply(row, sample, one) for one in ladder)])
+                values = self.measured(
+                    row, sample, [sample.image, *(self.apply(row, sample, strength) for strength in ladder)]
+                )
                 changes.append(values[1:] - values[0])
         if not changes or (moved := pd.DataFrame(changes).median().to_numpy()).max() != moved.max():
             return edit.strengths

@@ -185,9 +185,9 @@ def _imported(task: Task, options: InterventionOptions, names: pd.Series) -> pd.
     scored = [name for name in frame if name == "score" or matching_label(name, [options.target])]
     if not (scored := [name for name in scored if frame[name].notna().any()]):
         raise InputError(f"'{table.name}' has no filled column 'score' or '{options.target}'. Name the scores so.")
-    columns = {own: name for name in frame if (own := matching_label(name, task.model.classes))}
+    columns = {target: name for name in frame if (target := matching_label(name, task.model.classes))}
     columns[options.target] = scored[-1]
-    return pd.DataFrame({own: numbers_of(frame[name].reindex(found)) for own, name in columns.items()})
+    return pd.DataFrame({target: numbers_of(frame[name].reindex(found)) for target, name in columns.items()})
 
 
 @draw.register
@@ -225,7 +225,7 @@ def _blocks(result: InterventionResult, names: Names) -> list[Block]:
     if len(result.flips) and flipped - harmless >= EFFECTS[-2][0]:
         times = result.flips.set_index(["after", "before"]).iloc[:, -1].groupby(level=[0, 1]).sum()
         now = times.groupby(level=0).sum().idxmax()
-        to, source = (uncapitalised(names.label(str(one))) for one in (now, times[now].idxmax()))
+        to, source = (uncapitalised(names.label(str(code))) for code in (now, times[now].idxmax()))
         text += f" Of {counted(times.sum(), 'change')}, {times[now].sum():,} are to {to}, most often from {source}."
     edited = curve[curve["strength"] != 0]
     strongest = edited.loc[edited["strength"].abs().idxmax()]

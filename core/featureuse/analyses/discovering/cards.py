@@ -65,7 +65,7 @@ def _card(task: Task, embeddings: Floats, column: pd.Series, searched: Bools, sh
     heat = places.contrast_maps(
         *(places.local_features(network, list(map(np.asarray, side))) for side in (first, second))
     )
-    evidence = np.square(np.stack([cv2.GaussianBlur(one, (0, 0), 1) for one in heat]).clip(min=0))
+    evidence = np.square(np.stack([cv2.GaussianBlur(raw_map, (0, 0), 1) for raw_map in heat]).clip(min=0))
     ordered = np.sort(evidence.reshape(len(evidence), -1))[:, ::-1]
     strongest = ordered[:, : int(SMALL_PART * ordered.shape[1])].sum(axis=1) / (ordered.sum(axis=1) + 1e-12)
     local, outside = bool(np.median(strongest) > LOCAL), _outside(task, rows[examples], evidence)
@@ -73,7 +73,9 @@ def _card(task: Task, embeddings: Floats, column: pd.Series, searched: Bools, sh
     feature.options["local"] = local
     return Card(
         with_it=_shown(task, rows[examples], first),
-        heatmaps=[with_heat(image, own) for image, own in zip(first[:SHOWN], np.sqrt(evidence), strict=False)],
+        heatmaps=[
+            with_heat(image, image_map) for image, image_map in zip(first[:SHOWN], np.sqrt(evidence), strict=False)
+        ],
         without=_shown(task, rows[others], second),
         local=local,
         outside=outside,
@@ -90,8 +92,8 @@ def _shown(task: Task, rows: Ints, pictures: list[Image.Image]) -> list[Shown]:
 
 def _outside(task: Task, rows: Ints, evidence: Floats) -> float:
     shares = []
-    for row, own in zip(rows, evidence, strict=False):
+    for row, image_map in zip(rows, evidence, strict=False):
         with suppress(Missing, Unreadable):
-            lesion = cv2.resize(task.sample(row).mask.astype(np.float32), own.shape, interpolation=cv2.INTER_AREA)
-            shares.append(1 - (lesion * own).sum() / (own.sum() + 1e-12))
+            lesion = cv2.resize(task.sample(row).mask.astype(np.float32), image_map.shape, interpolation=cv2.INTER_AREA)
+            shares.append(1 - (lesion * image_map).sum() / (image_map.sum() + 1e-12))
     return round(float(np.mean(shares)), 2) if shares else np.nan

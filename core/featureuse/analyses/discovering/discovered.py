@@ -15,7 +15,7 @@ from featureuse.figures.blocks import Block
 from featureuse.figures.pictures import with_heat
 from featureuse.storage.settings import Feature
 
-SHOWN, EXAMPLES, FEWEST = 6, 16, 20
+SHOWN, EXAMPLES, MIN_CLASS_IMAGES = 6, 16, 20
 AS_FEATURE = "Test it as a feature"
 
 
@@ -45,9 +45,9 @@ def features_by_example(task: Task, name: str, rows: Ints, members: list[Ints]) 
     else:
         embeddings = np.array([np.asarray(task.picture(row).resize((8, 8))).ravel() for row in rows], float)
     inputs, features = (embeddings - embeddings.mean(axis=0)) / (embeddings.std(axis=0) + 1e-6), []
-    for number, own in enumerate(members, 1):
+    for number, member_rows in enumerate(members, 1):
         # Other sets may show the same thing elsewhere in the image, so it is not enough to lie outside this one.
-        examples = pd.Index(rows).get_indexer(own[: min(EXAMPLES, len(rows) // 4)])
+        examples = pd.Index(rows).get_indexer(member_rows[: min(EXAMPLES, len(rows) // 4)])
         values = inputs @ inputs[examples].mean(axis=0)
         offered = np.setdiff1d(np.argsort(values)[: len(rows) // 2], examples)
         others = counter_examples(embeddings, values, task.state.dataset.labels.codes[rows], examples, offered)

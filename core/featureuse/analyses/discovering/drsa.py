@@ -11,7 +11,7 @@ from featureuse._base.arrays import Floats
 from featureuse._base.files import value_hash, write_bytes
 from featureuse.analyses.discovering.discovered import (
     AS_FEATURE,
-    FEWEST,
+    MIN_CLASS_IMAGES,
     SHOWN,
     Illustration,
     by_construction,
@@ -70,7 +70,7 @@ def run(task: Task, options: DrsaOptions) -> DrsaResult:
     layer = layers.feature_map(network, options.layer)
     # Only half of the lesions are looked at, so that a model without the concept can be tested on the others.
     searched = uniform(task.state.groups.astype(str), task.seed) < 0.5
-    rows = task.rows(options.images, task.of_class(options.target) & searched, FEWEST)
+    rows = task.rows(options.images, task.of_class(options.target) & searched, MIN_CLASS_IMAGES)
     seen = task.keep_ids(
         task.state.groups.isin(task.state.groups[rows]).to_numpy() | ~held_out(task.state.dataset, task.model)
     )

@@ -56,7 +56,7 @@ def run(task: Task, _: Options) -> NearCopiesResult:
     return NearCopiesResult(
         pairs=pd.DataFrame(named).assign(same_group=known[first] == known[second]),
         groups=pd.DataFrame({"id": ids, "lookalike_group": ids.groupby(groups).transform("first")}),
-        trained_on_a_copy={name: int(np.isin(groups[~own], groups[own]).sum()) for name, own in trained.items()},
+        trained_on_a_copy={name: int(np.isin(groups[~seen], groups[seen]).sum()) for name, seen in trained.items()},
         examples=[(shown(first[index]), shown(second[index])) for index in spread],
         has_groups=state.settings.data.group is not None,
     )

@@ -35,7 +35,7 @@ from featureuse.usage.ranking import by_prominence
 from featureuse.usage.sentences import gap_in_words, percent
 from featureuse.usage.verdicts import USED
 
-FEWEST, MOST_SCORES, MOST_COLUMNS = 100, 32, 60
+MIN_SCANNED, MOST_SCORES, MOST_COLUMNS = 100, 32, 60
 LEAST_SHARE = 0.01  # of a score's variation, below which a candidate is not worth a look
 VARIANT = 0.8
 RELATED = 0.2  # the strength from which a known column is named
@@ -45,7 +45,7 @@ OVERLAP = 0.3  # the correlation from which an earlier candidate is named
 
 class ScanOptions(Options):
     known: list[str] = Field([], title="Known already", description="Features whose effect is set aside.")
-    images: int = Field(4000, ge=FEWEST, le=20_000, title="Images")
+    images: int = Field(4000, ge=MIN_SCANNED, le=20_000, title="Images")
 
 
 class ScanResult(Result[ScanOptions]):
@@ -79,12 +79,14 @@ def run(task: Task, options: ScanOptions) -> ScanResult:
     state, part = task.state, task.state.models[task.model.name]
     assert isinstance(part, Computed)
     scores = part.values[task.model.tested_columns[:MOST_SCORES]]
-    rows = np.sort(task.rows(options.images, scores.notna().all(axis=1).to_numpy(), FEWEST))
+    rows = np.sort(task.rows(options.images, scores.notna().all(axis=1).to_numpy(), MIN_SCANNED))
     store = Embeddings(state.study.folder, state.hashed["image"])
     store.compute(task.files["image"], np.isin(np.arange(len(scores)), rows), task.progress, task.machine)
     rows, packed = store.of(rows)
-    if len(rows) < FEWEST:
-        raise InputError(f"Only {len(rows)} images can be read, and a scan needs {FEWEST}. Check the image folder.")
+    if len(rows) < MIN_SCANNED:
+        raise InputError(
+            f"Only {len(rows)} images can be read, and a scan needs {MIN_SCANNED}. Check the image folder."
+        )
     embeddings, labels = packed.astype(np.float32), state.dataset.labels.codes[rows]
     task.progress("Looking for candidates", 0, 1)
 
@@ -120,6 +122,7 @@ def run(task: Task, options: ScanOptions) -> ScanResult:
     )
     values.columns = pd.Index(names)
     by_label = (values > 0.5).groupby(state.dataset.label_text[rows].rename("label"))
+    too_many = f"Only the first {MOST_SCORES} scores were scanned. To scan others, test fewer of its scores."
     return ScanResult(
         candidates=table.rename(columns={"feature": "candidate", "explained": "share"}).reset_index(drop=True),
         values=pd.concat([task.files["id"][rows], values], axis=1),
@@ -128,8 +131,7 @@ def run(task: Task, options: ScanOptions) -> ScanResult:
         weights=np.vstack([found.weights, found.offsets]).T.tolist(),
         found_on=int(searched.sum()),
         tested_on=int((~searched).sum()),
-        warnings=[f"Only the first {MOST_SCORES} scores were scanned. To scan others, test fewer of its scores."]
-        * (len(task.model.tested_columns) > MOST_SCORES),
+        warnings=[too_many] if len(task.model.tested_columns) > MOST_SCORES else [],
     )
 
 
@@ -188,7 +190,7 @@ def _goes_with(task: Task, values: pd.DataFrame) -> list[str]:
     taken = {
         *data.label,
         data.group,
-        *(name for one in state.settings.models if one.scores for name in one.scores.columns.values()),
+        *(name for model in state.settings.models if model.scores for name in model.scores.columns.values()),
     }
     frame = state.dataset.frame
     others = [
@@ -255,11 +257,13 @@ def _blocks(result: ScanResult, names: Names) -> list[Block]:
             blocks.heading(f"Candidate {number}: {_kind(card)}"),
             blocks.finding(_story(row, card, names) + _overlap(result, number)),
             blocks.pictures(
-                [one.picture for one in card.with_it], [f"With it: {names.label(one.label)}" for one in card.with_it]
+                [image.picture for image in card.with_it],
+                [f"With it: {names.label(image.label)}" for image in card.with_it],
             ),
             *([blocks.pictures(card.heatmaps, ["Where it lies"] * len(card.heatmaps))] if card.local else []),
             blocks.pictures(
-                [one.picture for one in card.without], [f"Without: {names.label(one.label)}" for one in card.without]
+                [image.picture for image in card.without],
+                [f"Without: {names.label(image.label)}" for image in card.without],
             ),
             blocks.note(_how_common(result, row, names)),
             Offer("Test it as a feature", card.feature),

@@ -7,7 +7,7 @@ from pydantic import Field
 from featureuse._base.errors import DoesNotFit
 from featureuse.analyses.discovering.discovered import (
     AS_FEATURE,
-    FEWEST,
+    MIN_CLASS_IMAGES,
     SHOWN,
     Illustration,
     by_construction,
@@ -50,7 +50,10 @@ class SprayResult(Result[SprayOptions]):
 def run(task: Task, options: SprayOptions) -> SprayResult:
     from featureuse.explain import saliency, spray
 
-    target, rows = task.output(options.target), task.rows(options.images, task.of_class(options.target), FEWEST)
+    target, rows = (
+        task.output(options.target),
+        task.rows(options.images, task.of_class(options.target), MIN_CLASS_IMAGES),
+    )
     abilities = task.model.abilities
     method = options.method or saliency.first_fitting(task.network, task.pixels(rows[:1]), target, abilities)[0].name
     if obstacle := SALIENCY.pick(method).obstacle(abilities):
@@ -60,7 +63,7 @@ def run(task: Task, options: SprayOptions) -> SprayResult:
     )
     small = np.array([spray.shrunk(heat) for maps in batches for heat in maps])
     usable = np.array([flaw(heat) is None for heat in small])
-    if usable.sum() < FEWEST:
+    if usable.sum() < MIN_CLASS_IMAGES:
         raise DoesNotFit(f"{SALIENCY[method].title} gives only {usable.sum()} usable heatmaps. Choose another method.")
     rows, small = rows[usable], small[usable]
     clusters, places = spray.cluster(small, options.clusters, task.seed)

@@ -44,7 +44,7 @@ def epochs_of(files: list[Path]) -> dict[Path, int]:
     marked = {
         file: int(found[1]) for file in files if (found := re.search(r"(?i)(?<![a-z])ep?(?:och)?\D?(\d+)", file.stem))
     }
-    numbers = {file: own for file in files if (own := re.findall(r"(?<![\d.])\d+(?!\d|\.\d)", file.stem))}
+    numbers = {file: digits for file in files if (digits := re.findall(r"(?<![\d.])\d+(?!\d|\.\d)", file.stem))}
     if not marked and len(set(map(len, numbers.values()))) == 1:
         varying = (column for column in zip(*numbers.values(), strict=True) if len(set(column)) > 1)
         marked = dict(zip(numbers, map(int, next(varying, ())), strict=False))
@@ -93,8 +93,10 @@ def _blocks(result: CheckpointsResult, names: Names) -> list[Block]:
         uses = ", ".join(f"{title} at epoch {epoch}" for title, epoch in first_use.items())
         text = f"The “{names.label(result.options.target)}” score is first seen to use {uses}."
     figure = charts.curves(verdicts, "Epoch", "Strength", "Feature")
-    for trace, (_, own) in zip(figure.data, verdicts.groupby("Feature", sort=False), strict=True):
-        trace.marker.symbol = [trace.marker.symbol + ("" if verdict == USED else "-open") for verdict in own["verdict"]]
+    for trace, (_, cells) in zip(figure.data, verdicts.groupby("Feature", sort=False), strict=True):
+        trace.marker.symbol = [
+            trace.marker.symbol + ("" if verdict == USED else "-open") for verdict in cells["verdict"]
+        ]
         trace.mode = "lines+markers"
     files = verdicts[["checkpoint", "Epoch"]].drop_duplicates().rename(columns={"checkpoint": "File"})
     return [

@@ -135,8 +135,8 @@ def _flips(task: Task, options: ComparisonOptions, models: list[Model], rows: In
 
     scores = flips.scored(task, models, images())
     each, table = pd.DataFrame(records, columns=["row", "strength", "harmless"]), []
-    for side, model, own in zip(SIDES, models, scores, strict=False):
-        turned = flips.flips(each, flips.decisions(task.state, model, own, options.target))
+    for side, model, edited_scores in zip(SIDES, models, scores, strict=False):
+        turned = flips.flips(each, flips.decisions(task.state, model, edited_scores, options.target))
         shares = turned.groupby("harmless")["flipped"].mean()
         table.append({"Model": side, "edit": shares[False], "harmless": shares[True], "images": each["row"].nunique()})
     return pd.DataFrame(table)
@@ -206,9 +206,9 @@ def _blocks(result: ComparisonResult, names: Names) -> list[Block]:
     ]
     for word, images in (("right", result.newly_right), ("wrong", result.newly_wrong)):
         remarks = [
-            f"Newly {word}: was {names.label(decisions['before'][one.id])}, now "
-            f"{names.label(decisions['after'][one.id])}"
-            for one in images
+            f"Newly {word}: was {names.label(decisions['before'][image.id])}, now "
+            f"{names.label(decisions['after'][image.id])}"
+            for image in images
         ]
         shown += [gallery(images, names, remarks)] if images else []
     return shown

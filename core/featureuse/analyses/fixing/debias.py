@@ -119,8 +119,8 @@ def _edit_for_pairs(task: Task, options: DebiasOptions) -> Edit | PlacedEdit | N
     edits = edits_of(task.state.settings.feature(options.feature), task.state.dataset.modality)
     if options.method == "pairs" and not edits:
         raise InputError(f"No edit moves '{options.feature}', so there are no pairs to train on. Use the penalties.")
-    own = options.model_dump(include={"part", "penalty", "weights"}, exclude_defaults=True)
-    return edits[0] if edits and (options.method or ("penalties" if own else "pairs")) == "pairs" else None
+    penalty_settings = options.model_dump(include={"part", "penalty", "weights"}, exclude_defaults=True)
+    return edits[0] if edits and (options.method or ("penalties" if penalty_settings else "pairs")) == "pairs" else None
 
 
 def seconds(task: Task, options: DebiasOptions) -> float:

@@ -29,7 +29,7 @@ from featureuse.training import pairs, splits, trainer
 from featureuse.training.debias import SCHEDULES, Bias
 from featureuse.training.trainer import Penalty, Schedule, Tensor
 
-FEWEST = 10
+MIN_IMAGES = 10  # in each part of the split, and to train on pairs
 TIED = 10  # a label is tied to a feature if this many of its images have it for each that does not
 
 
@@ -50,9 +50,9 @@ class Retrainer:
     def _embedded(self) -> tuple[Ints, Tensor]:
         """The readable training and validation rows, and their embeddings."""
         counts = np.bincount(self.parts[self.parts >= 0], minlength=3)
-        if counts.min() < FEWEST:
+        if counts.min() < MIN_IMAGES:
             raise InputError(
-                f"Training, validation and test have {', '.join(map(str, counts))} images, and need {FEWEST} each. "
+                f"Training, validation and test have {', '.join(map(str, counts))} images, and need {MIN_IMAGES} each. "
                 "Change the split."
             )
         rows = np.flatnonzero((self.parts == splits.TRAINING) | (self.parts == splits.VALIDATION))
@@ -97,7 +97,7 @@ class Retrainer:
     ) -> tuple[dict[str, Tensor], Floats]:
         """The tensors that changed, and the raw outputs for the validation rows."""
         rows, embeddings = self.rows(splits.TRAINING), self._embeddings(splits.TRAINING)
-        examples = trainer.TrainingSet(lambda own: embeddings[own], self.codes[rows], output=self.output)
+        examples = trainer.TrainingSet(lambda batch: embeddings[batch], self.codes[rows], output=self.output)
         if self.bias:
             examples = replace(examples, bias=self.bias.values[rows], levels=self.bias.levels[rows])
         train = partial(self._trainer(name), schedule=schedule, penalty=penalty)
@@ -105,11 +105,11 @@ class Retrainer:
             linear = self.network.body.get_submodule(self._layer)
             assert isinstance(linear, torch.nn.Linear)
             self._note(name, train(head := trainer.Head(linear, embeddings), examples))
-            changed = {f"{self._layer}.{own}": value.detach() for own, value in head.merged().items()}
+            changed = {f"{self._layer}.{key}": value.detach() for key, value in head.merged().items()}
             return changed, head(self._embeddings(splits.VALIDATION)).detach().numpy()
         # It stays in evaluation mode: balanced batches would shift the normalisation's statistics away from real data.
         network = self._copy().to(devices.pick(self.task.machine.device)).requires_grad_()
-        self._note(name, train(network, replace(examples, inputs=lambda own: as_batch(self._images(rows[own])))))
+        self._note(name, train(network, replace(examples, inputs=lambda batch: as_batch(self._images(rows[batch])))))
         return self._finished(network)
 
     def train_on_pairs(self, name: str, editor: Editor) -> tuple[dict[str, Tensor], Floats]:
@@ -120,7 +120,7 @@ class Retrainer:
         if pastes:
             having, lacking = (side[rows] for side in editor.sides)
             counts = pd.crosstab(self.codes[rows], lacking).reindex(columns=[False, True], fill_value=0)
-            tied = counts.index[(counts[True] < FEWEST) & (counts[False] > TIED * counts[True].clip(lower=1))]
+            tied = counts.index[(counts[True] < MIN_IMAGES) & (counts[False] > TIED * counts[True].clip(lower=1))]
             for row in rows[having & np.isin(self.codes[rows], tied)]:
                 self.task.progress("Painting it out", len(painted), int(having.sum()))
                 with suppress(Missing):
@@ -128,7 +128,7 @@ class Retrainer:
                     whole = painted_out(sample.image, editor.place(row, sample))
                     painted[row] = self.network.preprocessing.pixels(Image.fromarray(whole))
             rows = rows[lacking | np.isin(rows, list(painted))]
-        if len(rows) < FEWEST:
+        if len(rows) < MIN_IMAGES:
             raise InputError(f"Only {len(rows)} training images lack '{editor.feature}'. Add more.")
 
         def edit(index: int, image: Pixels, rng: np.random.Generator) -> Pixels:
@@ -148,7 +148,9 @@ class Retrainer:
         # Where the original teaches, balancing the classes would only repeat the few images of the rare ones.
         self.usual = replace(self.schedule, balanced=taught)
         losses = pairs.Pairs(original, self._layer, image, edit, self.codes[rows] if taught else None)
-        examples = trainer.TrainingSet(lambda own: as_batch(self._images(rows[own])), self.codes[rows], losses=losses)
+        examples = trainer.TrainingSet(
+            lambda batch: as_batch(self._images(rows[batch])), self.codes[rows], losses=losses
+        )
         self._note(name, self._trainer(name)(network, examples, schedule=self.schedule))
         return self._finished(network)
 
@@ -167,7 +169,7 @@ class Retrainer:
     def _finished(self, network: Network) -> tuple[dict[str, Tensor], Floats]:
         batches = np.array_split(rows := self.rows(splits.VALIDATION), -(-len(rows) // self.schedule.batch))
         with torch.no_grad():
-            outputs = torch.cat([network(as_batch(self._images(own))) for own in batches])
+            outputs = torch.cat([network(as_batch(self._images(batch))) for batch in batches])
         return plain_state(network.body), outputs.numpy()
 
     def _note(self, name: str, curve: trainer.Curve) -> None:
@@ -180,7 +182,8 @@ class Retrainer:
     def keep(self, tensors: dict[str, Tensor]) -> str:
         """Under a name that its content decides, so that a later training never replaces it."""
         write_bytes(
-            temporary := self.task.work / "weights", save({name: one.contiguous() for name, one in tensors.items()})
+            temporary := self.task.work / "weights",
+            save({name: tensor.contiguous() for name, tensor in tensors.items()}),
         )
         file = self.task.state.study.folder / "files" / "models" / f"{file_hash(temporary)[:12]}.safetensors"
         file.parent.mkdir(parents=True, exist_ok=True)

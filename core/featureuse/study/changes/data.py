@@ -102,7 +102,7 @@ def _add_data_set(study: StudyFolder, root: Path) -> None:
         data.tables = [*data.tables, table]
         known = images is not None and data.images == study.stored(images)  # it is added again, and keeps all choices
         if not known:
-            data.images, data.masks = (study.stored(one) if one else None for one in (images, masks))
+            data.images, data.masks = (study.stored(folder) if folder else None for folder in (images, masks))
         if table.layout and not (known and data.label):
             data.label = [name for name in frame if re.fullmatch(layout.label, name)]
             data.group = next((name for name in layout.group if name in frame), None)
@@ -152,7 +152,7 @@ def edit_column(study: StudyFolder, name: str, edit: ColumnEdit) -> None:
     with study.editing() as settings:
         values = edit.applied(load_dataset(study, settings.data).unedited.frame[name])
         read_column(values, edit.kind)
-        others = {column: one for column, one in settings.data.columns.items() if column != name}
+        others = {column: saved for column, saved in settings.data.columns.items() if column != name}
         settings.data.columns = others if edit == ColumnEdit() else {**others, name: edit}
-        for feature in (one for one in settings.features if one.name == name):
+        for feature in (feature for feature in settings.features if feature.name == name):
             feature.kind = None

@@ -89,10 +89,14 @@ def set_roles(study: StudyFolder, roles: Mapping[str, Role]) -> None:
 def remove_features(study: StudyFolder, names: Collection[str]) -> None:
     """What rests on them stays, and waits for them."""
     with study.editing() as settings:
-        gone = [one for one in settings.features if one.name in names]
-        settings.features = [one for one in settings.features if one.name not in names]
-        set_up = [one for one in gone if one.scorer not in DEFINABLE and (one.options or one.role or one.kind)]
-        settings.unticked = [*(one for one in settings.unticked if one.name not in names), *set_up]
+        gone = [feature for feature in settings.features if feature.name in names]
+        settings.features = [feature for feature in settings.features if feature.name not in names]
+        set_up = [
+            feature
+            for feature in gone
+            if feature.scorer not in DEFINABLE and (feature.options or feature.role or feature.kind)
+        ]
+        settings.unticked = [*(feature for feature in settings.unticked if feature.name not in names), *set_up]
 
 
 def put_feature(study: StudyFolder, feature: Feature, replacing: str | None = None) -> None:
@@ -103,7 +107,7 @@ def put_feature(study: StudyFolder, feature: Feature, replacing: str | None = No
             raise InputError("Give the feature a name.")
         if feature.name != replacing and feature.name in taken:
             raise InputError(f"There is already a column or a feature named '{feature.name}'. Choose another name.")
-        features = [feature if one.name == replacing else one for one in settings.features]
+        features = [feature if other.name == replacing else other for other in settings.features]
         settings.features = features if feature in features else [*features, feature]
         if replacing and replacing != feature.name:
             follow_renames(settings, {replacing: feature.name})
@@ -112,8 +116,8 @@ def put_feature(study: StudyFolder, feature: Feature, replacing: str | None = No
 def found_feature(settings: Settings, feature: Feature) -> Feature | None:
     """The study's copy of one that an analysis proposed, though it may have been renamed and corrected since."""
 
-    def identity(one: Feature) -> object:
-        return one.scorer, one.options.get("found") or one.options
+    def identity(candidate: Feature) -> object:
+        return candidate.scorer, candidate.options.get("found") or candidate.options
 
     return next((other for other in settings.features if identity(other) == identity(feature)), None)
 
@@ -131,10 +135,10 @@ def add_found_feature(study: StudyFolder, feature: Feature) -> str:
 def mark_examples(study: StudyFolder, name: str, marks: Mapping[str, bool | None]) -> None:
     """Whether each image shows the concept. None takes a mark back."""
     with study.editing() as settings:
-        for options in (one.options for one in settings.features if one.name == name):
+        for options in (feature.options for feature in settings.features if feature.name == name):
             for key, side in (("positives", True), ("negatives", False)):
-                kept = [one for one in options.get(key, []) if one not in marks]
-                options[key] = kept + [one for one, mark in marks.items() if mark is side]
+                kept = [image for image in options.get(key, []) if image not in marks]
+                options[key] = kept + [image for image, mark in marks.items() if mark is side]
 
 
 def rate(study: StudyFolder, file: str, levels: Mapping[str, str | None]) -> None:

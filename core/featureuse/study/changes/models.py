@@ -102,16 +102,16 @@ def score_source(
 
 def put_model(study: StudyFolder, model: Model, replacing: str | None = None) -> None:
     with study.editing() as settings:
-        if model.name != replacing and any(one.name == model.name for one in settings.models):
+        if model.name != replacing and any(other.name == model.name for other in settings.models):
             raise InputError(f"There is already a model named '{model.name}'. Give this one another name.")
-        others = [model if one.name == replacing else one for one in settings.models]
-        for ensemble in (one.ensemble for one in others if one.ensemble):
+        others = [model if other.name == replacing else other for other in settings.models]
+        for ensemble in (other.ensemble for other in others if other.ensemble):
             ensemble.members = [model.name if name == replacing else name for name in ensemble.members]
-        for child in (one for one in others if replacing and one.derived_from == replacing):
+        for child in (other for other in others if replacing and other.derived_from == replacing):
             child.derived_from = model.name
-        for analysis in (one for one in settings.analyses if replacing and one.model == replacing):
+        for analysis in (analysis for analysis in settings.analyses if replacing and analysis.model == replacing):
             analysis.model = model.name
-        for old in (one for one in settings.models if one.name == replacing != model.name):
+        for old in (other for other in settings.models if other.name == replacing != model.name):
             follow_renames(
                 settings, {column: Score(model.name, Score.of(column).target).column for column in old.columns}
             )
@@ -121,7 +121,7 @@ def put_model(study: StudyFolder, model: Model, replacing: str | None = None) ->
 def add_proposed(study: StudyFolder, proposed: ProposedModel) -> Model:
     """Under a name that is still free. Adding it again changes nothing."""
     model, comparison, present = proposed.model, proposed.comparison, study.settings().models
-    if same := next((one for one in present if one.network == model.network), None):
+    if same := next((other for other in present if other.network == model.network), None):
         return same
     model = model.model_copy(update={"name": free_name(model.name, {other.name for other in present})})
     with study.editing() as settings:
@@ -133,8 +133,8 @@ def add_proposed(study: StudyFolder, proposed: ProposedModel) -> Model:
 
 def remove_model(study: StudyFolder, name: str) -> None:
     with study.editing() as settings:
-        settings.models = [one for one in settings.models if one.name != name]
-        settings.analyses = [one for one in settings.analyses if one.model != name]
+        settings.models = [model for model in settings.models if model.name != name]
+        settings.analyses = [analysis for analysis in settings.analyses if analysis.model != name]
 
 
 def set_conclusion(study: StudyFolder, name: str, text: str) -> None:
