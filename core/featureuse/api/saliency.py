@@ -130,9 +130,7 @@ def saliency(
     chosen = [SALIENCY.pick(name) for name in ([methods] if isinstance(methods, str) else methods)]
     ids, sources = image_sources(images)
     sources = in_one_range(sources)
-    request = ModelRequest(
-        classes or (), arch, size, crop, mean, std, activation, trust=trust, pixel_format=pixel_format, ema=ema
-    )
+    request = ModelRequest(classes or (), arch, size, crop, mean, std, pixel_format, ema, activation, trust)
     network, names = request.network(model, warn)
     abilities = FORMATS[network.spec.format].abilities if network.differentiable else ("images",)
     for method in chosen:

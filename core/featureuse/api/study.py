@@ -191,13 +191,13 @@ class Study:
             crop,
             mean,
             std,
+            pixel_format,
+            ema,
             activation,
+            trust,
             copies,
             aggregate,
             precision,
-            trust,
-            pixel_format,
-            ema,
         )
         fields = {
             "name": name,

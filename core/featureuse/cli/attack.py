@@ -11,13 +11,15 @@ from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import progress_bar, say
 from featureuse.adversarial.methods import ATTACKS
 from featureuse.cli.console import Device, Jobs, Out, Trust, check_output, write
-from featureuse.cli.images import Activated, Arch, Channels, Classes, Crop, Ema, Format, ModelFile, Size
+from featureuse.cli.model_flags import ModelFile, ModelFlags, with_model_flags
 from featureuse.data.images import Unreadable, read_image
 from featureuse.models.formats import FORMATS
 from featureuse.models.request import ModelRequest, image_sources
 
 
+@with_model_flags
 def attack(
+    flags: ModelFlags,
     images: Annotated[Path, typer.Argument(metavar="IMAGES", help="An image, or a folder of them.")],
     model: ModelFile,
     method: Annotated[str, typer.Option(metavar="NAME", help=f"{', '.join(ATTACKS)}.")] = "pgd",
@@ -29,15 +31,6 @@ def attack(
     ] = None,
     finding: Annotated[str | None, typer.Option(metavar="CLASS", help="Of sigmoid outputs, the one to turn.")] = None,
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="Attack a random sample of at most N images.")] = 100,
-    arch: Arch = None,
-    size: Size = None,
-    crop: Crop = None,
-    mean: Channels = None,
-    std: Channels = None,
-    pixel_format: Format = None,
-    ema: Ema = None,
-    activation: Activated = None,
-    classes: Classes = None,
     trust: Trust = False,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     images_out: Annotated[
@@ -51,10 +44,7 @@ def attack(
     check_output(out, images, Path(model))
     if images_out and images_out.exists() and not (images_out.is_dir() and not any(images_out.iterdir())):
         raise InputError(f"'{images_out}' is in use. Give --images-out a new folder.")
-    names = classes.split(",") if classes else []
-    request = ModelRequest(
-        names, arch, size, crop, mean, std, activation, trust=trust, pixel_format=pixel_format, ema=ema
-    )
+    request = ModelRequest(**flags, trust=trust)
     chosen, (ids, sources) = ATTACKS.pick(method), image_sources(images)
     if len(ids) > limit:
         say(f"Attacking {limit:,} of {len(ids):,} images. Change that with --limit.")

@@ -9,7 +9,7 @@ from featureuse._base.errors import InputError, unknown
 from featureuse._base.methods import Entry
 from featureuse._base.progress import progress_bar, say
 from featureuse.cli.console import Trust
-from featureuse.cli.images import Activated, Arch, Channels, Classes, Crop, Ema, Format, Size
+from featureuse.cli.model_flags import ModelFlags, with_model_flags
 from featureuse.cli.studies import print_findings
 from featureuse.examples import EXAMPLES, data_sets, published
 from featureuse.examples.data_sets import DATA_SETS
@@ -26,7 +26,9 @@ from featureuse.study.snapshot import snapshot
 ALL: dict[str, Entry] = {**EXAMPLES, **EXPERIMENTS, **DATA_SETS}
 
 
+@with_model_flags
 def example(
+    flags: ModelFlags,
     name: Annotated[str | None, typer.Argument(help=f"{', '.join(ALL)}. Without one, lists them.")] = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The new study's folder. [./NAME-example]")] = None,
     data: Annotated[
@@ -36,15 +38,6 @@ def example(
         list[str] | None, typer.Option(metavar="NAME", help="A species of cub, or a category of coco. Repeatable.")
     ] = None,
     model: Annotated[str | None, typer.Option(metavar="FILE", help="The model for a data set, as for predict.")] = None,
-    arch: Arch = None,
-    size: Size = None,
-    crop: Crop = None,
-    mean: Channels = None,
-    std: Channels = None,
-    pixel_format: Format = None,
-    ema: Ema = None,
-    activation: Activated = None,
-    classes: Classes = None,
     trust: Trust = False,
 ) -> None:
     """Make and run an example study, or one of the published experiments."""
@@ -66,10 +59,7 @@ def example(
             study = published.build(folder, name, data)
         else:
             assert data
-            names = classes.split(",") if classes else []
-            request = ModelRequest(
-                names, arch, size, crop, mean, std, activation, trust=trust, pixel_format=pixel_format, ema=ema
-            )
+            request = ModelRequest(**flags, trust=trust)
             loaded = request.network(model, say) if model else None  # first, so that a mistake leaves no study behind
             study = data_sets.build(folder, name, data.expanduser().resolve(), only or [])
             if model and loaded:

@@ -11,14 +11,16 @@ from featureuse._base.errors import InputError
 from featureuse._base.files import replacing, write_bytes
 from featureuse._base.progress import say
 from featureuse.cli.console import Device, Jobs, Trust, check_output
-from featureuse.cli.images import Activated, Arch, Channels, Classes, Crop, Ema, Format, ModelFile, Size
+from featureuse.cli.model_flags import ModelFile, ModelFlags, with_model_flags
 from featureuse.explain.methods import SALIENCY, flaw
 from featureuse.figures.export import figure_bytes
 from featureuse.figures.pictures import with_heat
 from featureuse.study.saliency import conservation
 
 
+@with_model_flags
 def explain(
+    flags: ModelFlags,
     images: Annotated[list[Path], typer.Argument(metavar="IMAGE...")],
     model: ModelFile,
     out: Annotated[
@@ -33,15 +35,6 @@ def explain(
     methods: Annotated[
         list[str] | None, typer.Option("--method", metavar="NAME", help=f"{', '.join(SALIENCY)}. Repeatable. [gradcam]")
     ] = None,
-    arch: Arch = None,
-    size: Size = None,
-    crop: Crop = None,
-    mean: Channels = None,
-    std: Channels = None,
-    pixel_format: Format = None,
-    ema: Ema = None,
-    activation: Activated = None,
-    classes: Classes = None,
     device: Device = "auto",
     trust: Trust = False,
     n_jobs: Jobs = None,
@@ -52,19 +45,8 @@ def explain(
     if kind not in ("png", "svg" if as_panel else "npy"):
         raise InputError(f"'{out.name}' is neither .png nor {'.svg' if as_panel else '.npy'}. Give --out one of these.")
     check_output(out, *images)
-    settings = {"arch": arch, "size": size, "crop": crop, "mean": mean, "std": std, "activation": activation}
     found = featureuse.saliency(
-        model,
-        images,
-        target=target,
-        methods=methods,
-        classes=classes.split(",") if classes else None,
-        pixel_format=pixel_format,
-        ema=ema,
-        device=device,
-        trust=trust,
-        n_jobs=n_jobs,
-        **settings,  # type: ignore[arg-type]
+        model, images, target=target, methods=methods, device=device, trust=trust, n_jobs=n_jobs, **flags
     )
     if as_panel:
         write_bytes(out, figure_bytes(found.plot(), kind))

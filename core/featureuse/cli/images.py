@@ -10,28 +10,15 @@ from featureuse._base.cluster import Machine
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import progress_bar, say
 from featureuse.cli.console import Device, Jobs, Out, Scheduler, Trust, check_output, write
+from featureuse.cli.model_flags import ModelFlags, with_model_flags
 from featureuse.data import folders, grey_sets
 from featureuse.data.grey import in_grey_range
 from featureuse.features.folder import score_folder
 from featureuse.features.scorers import SCORERS
 from featureuse.models.request import ModelRequest
-from featureuse.models.spec import Activation, Aggregate, PixelFormat, Precision
+from featureuse.models.spec import Aggregate, Precision
 
 Images = Annotated[Path, typer.Argument(metavar="IMAGES", help="A folder of images at any depth, or an array file.")]
-Arch = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="A timm or torchvision name, or FILE.py. By default, found from the weights."),
-]
-ModelFile = Annotated[str, typer.Option(metavar="FILE", help="A file, a folder or a published name.")]
-Size = Annotated[str | None, typer.Option(metavar="N|HxW", help="Resize to this, without cropping. [224]")]
-Crop = Annotated[str | None, typer.Option(metavar="N|HxW", help="Then cut this out of the centre.")]
-Channels = Annotated[str | None, typer.Option(metavar="R,G,B", help="By default, the model's own or ImageNet's.")]
-Format = Annotated[
-    PixelFormat | None, typer.Option(help="The order and range of the model's pixels, and of --mean and --std. [rgb]")
-]
-Ema = Annotated[bool | None, typer.Option("--ema/--no-ema", help="Of a file with plain and averaged weights. [--ema]")]
-Activated = Annotated[Activation | None, typer.Option(help="By default softmax. 'none' writes the raw outputs.")]
-Classes = Annotated[str | None, typer.Option(metavar="A,B,...", help="The outputs' names, in order.")]
 Grey = Annotated[
     str | None, typer.Option(metavar="LOW..HIGH", help="Black and white, in DICOM and in images of more than 8 bits.")
 ]
@@ -76,21 +63,14 @@ def score(
     write(table, out)
 
 
+@with_model_flags
 def predict(
+    flags: ModelFlags,
     images: Images,
     models: Annotated[
         list[str],
         typer.Option("--model", metavar="FILE", help="A file, a folder or a published name. Several are an ensemble."),
     ],
-    arch: Arch = None,
-    size: Size = None,
-    crop: Crop = None,
-    mean: Channels = None,
-    std: Channels = None,
-    pixel_format: Format = None,
-    ema: Ema = None,
-    activation: Activated = None,
-    classes: Classes = None,
     name: Annotated[str | None, typer.Option(metavar="MODEL", help="Name the columns MODEL:CLASS.")] = None,
     copies: Annotated[int, typer.Option(metavar="N", help="Score N randomly augmented copies of each image.")] = 1,
     aggregate: Annotated[Aggregate, typer.Option(help="Of the copies, and of an ensemble.")] = "mean",
@@ -105,10 +85,7 @@ def predict(
 ) -> None:
     """Run a model on each image. Writes `id` and a column per class."""
     check_output(out, *map(Path, models))
-    names = classes.split(",") if classes else []
-    request = ModelRequest(
-        names, arch, size, crop, mean, std, activation, copies, aggregate, precision, trust, pixel_format, ema
-    )
+    request = ModelRequest(**flags, copies=copies, aggregate=aggregate, precision=precision, trust=trust)
     with limited_cores(n_jobs), in_grey_range(grey_range), progress_bar() as progress:
         _remark_on_images(images)
         table = request.on_images(models, images, name, Machine(device, scheduler), seed, progress, say)

@@ -101,7 +101,7 @@ def predict(
     """
     names = () if classes is None else list(map(str, classes))
     request = ModelRequest(
-        names, arch, size, crop, mean, std, activation, copies, aggregate, precision, trust, pixel_format, ema
+        names, arch, size, crop, mean, std, pixel_format, ema, activation, trust, copies, aggregate, precision
     )
     models = model if isinstance(model, list | tuple) else [model]
     if not isinstance(inputs, str | PathLike) and np.ndim(inputs) == 2:
@@ -130,18 +130,18 @@ class ModelRequest:
     """What the user says of a model. Whatever is left out comes from its files."""
 
     classes: Sequence[str] = ()
-    architecture: str | None = None
+    arch: str | None = None
     size: Size = None
     crop: Size = None
     mean: Channels = None
     std: Channels = None
+    pixel_format: PixelFormat | None = None
+    ema: bool | None = None
     activation: Activation | None = None
+    trust: bool = False
     copies: int = 1
     aggregate: Aggregate = "mean"
     precision: Precision = "float32"
-    trust: bool = False
-    pixel_format: PixelFormat | None = None
-    ema: bool | None = None
 
     def on_table(self, models: Sequence[Any], table: Any, name: str | None) -> pd.DataFrame:
         members = []
@@ -203,9 +203,9 @@ class ModelRequest:
         sizes = [None if side is None else "x".join(map(str, np.atleast_1d(side))) for side in (self.size, self.crop)]
         if saved:
             size = Preprocessing().changed(sizes[1] or sizes[0], None, None, None).size if any(sizes) else None
-            proposal = propose(str(model), self.architecture, size, len(self.classes))
+            proposal = propose(str(model), self.arch, size, len(self.classes))
         else:
-            proposal = in_memory.proposal_of(model, self.architecture)
+            proposal = in_memory.proposal_of(model, self.arch)
         spec = self._applied_to(proposal, sizes[0], sizes[1])
         for file in code_files(spec) if self.trust else []:
             trusting.grant(Path(file))
