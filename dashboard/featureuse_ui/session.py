@@ -120,6 +120,11 @@ def compute(study: StudyFolder) -> None:
     Job(study.folder).start("run", "--no-retry", str(study.folder))
 
 
+def compute_and_redraw(study: StudyFolder) -> NoReturn:
+    compute(study)
+    st.rerun()
+
+
 def compute_if_slow(study: StudyFolder) -> None:
     """The Results page computes a quick audit itself, and shows any mistake in the settings."""
     with suppress(InputError):

@@ -1,13 +1,15 @@
 """Small pieces that every page uses."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
 from featureuse._base.errors import InputError
 from featureuse.data.export import csv_bytes
@@ -55,22 +57,26 @@ def kept(key: str) -> dict[str, Any]:
     return {"key": key, "persist_state": "session"}
 
 
-def choose(label: str, options: Sequence[Any], current: Any, **kwargs: Any) -> Any:
-    """A select box that starts at `current`, even where that is no longer among the options."""
-    options = [*options] if current is None or current in options else [current, *options]
-    return st.selectbox(label, options, index=options.index(current) if current in options else None, **kwargs)
+def choose(label: str, options: Collection[Any], current: Any, **kwargs: Any) -> Any:
+    """A select box that starts at `current`, even where that is no longer among the options. A mapping gives titles."""
+    if isinstance(titles := options, Mapping):
+        kwargs["format_func"] = lambda option: titles.get(option, option)
+    listed = [*options] if current is None or current in options else [current, *options]
+    return st.selectbox(label, listed, index=listed.index(current) if current in listed else None, **kwargs)
 
 
 def choose_many(label: str, options: Sequence[str], current: Sequence[str], **kwargs: Any) -> list[str]:
     return st.multiselect(label, list(dict.fromkeys([*options, *current])), default=current, **kwargs)
 
 
-def download(label: str, table: pd.DataFrame | Callable[[], pd.DataFrame], name: str, **kwargs: Any) -> None:
-    def content() -> bytes:
-        return csv_bytes(table() if callable(table) else table)
+def save_button(label: str, content: Callable[[], bytes], file: str, **kwargs: Any) -> None:
+    """The content is made only on a click."""
+    st.download_button(label, content, file, on_click="ignore", icon=":material/download:", **kwargs)
 
-    st.download_button(
-        label, content, f"{name}.csv", "text/csv", on_click="ignore", icon=":material/download:", **kwargs
+
+def download(label: str, table: pd.DataFrame | Callable[[], pd.DataFrame], name: str, **kwargs: Any) -> None:
+    save_button(
+        label, lambda: csv_bytes(table() if callable(table) else table), f"{name}.csv", mime="text/csv", **kwargs
     )
 
 
@@ -87,30 +93,26 @@ def chart(figure: go.Figure, *, alt: str, key: str | None = None, **kwargs: Any)
 
 
 def figure_downloads(figure: Callable[[], go.Figure], title: str, key: str) -> None:
+    state = {"disabled": not can_export(), "help": None if can_export() else NO_BROWSER, "type": "tertiary"}
     with st.container(horizontal=True, horizontal_alignment="right", gap="small"):
         for kind in ("svg", "png"):
-            st.download_button(
-                f":gray[:small[{kind.upper()}]]",
-                lambda kind=kind: figure_bytes(figure(), kind),  # type: ignore[misc]
-                f"{file_name(title)}.{kind}",
-                on_click="ignore",
-                type="tertiary",
-                icon=":material/download:",
-                key=f"{kind} of {key}",
-                disabled=not can_export(),
-                help=None if can_export() else NO_BROWSER,
+            content = partial(lambda kind: figure_bytes(figure(), kind), kind)
+            save_button(
+                f":gray[:small[{kind.upper()}]]", content, f"{file_name(title)}.{kind}", key=f"{kind} of {key}", **state
             )
+
+
+def places(across: int) -> Iterator[DeltaGenerator]:
+    """Row after row of columns. Zip it last, so that no empty row is drawn."""
+    while True:
+        yield from st.columns(across)
 
 
 def gallery(files: pd.DataFrame, captions: Sequence[str], *, across: int = 6, outline: bool = False) -> None:
     """`files` has the columns `image` and `mask`."""
-    for start in range(0, len(files), across):
-        rows = zip(
-            st.columns(across), files["image"].iloc[start:], files["mask"].iloc[start:], captions[start:], strict=False
-        )
-        for column, image, mask, caption in rows:
-            try:
-                picture = with_outline(image, mask if outline and pd.notna(mask) else None)
-                column.image(picture, caption=plain(caption), width="stretch", alt=caption)
-            except Unreadable as problem:
-                column.caption(plain(problem))
+    for image, mask, caption, column in zip(files["image"], files["mask"], captions, places(across), strict=False):
+        try:
+            picture = with_outline(image, mask if outline and pd.notna(mask) else None)
+            column.image(picture, caption=plain(caption), width="stretch", alt=caption)
+        except Unreadable as problem:
+            column.caption(plain(problem))

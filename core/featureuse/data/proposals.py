@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.arrays import Ints
-from featureuse.data.cells import folded
+from featureuse.data.cells import as_text, folded
 from featureuse.data.ids import loosest
 
 ID_WORDS = ("id", "image", "img", "file", "filename", "path", "name", "sample")
@@ -58,6 +58,7 @@ MEASURE_WORDS: tuple[str, ...] = (
     "border",
 )
 MEASURE_WORDS += ("asymmetry", "symmetry", "patch", "spacing", "padding", "coverage", "density", "quality")
+MOST_SPLIT_VALUES = 30  # of a column that may name folds
 
 
 def _words(name: object) -> list[str]:
@@ -211,3 +212,9 @@ def labels_meant(score: str, labels: Sequence[str]) -> list[str]:
     if own := matching_label(score, {finding for name in labels for finding in name.split(" + ")}):
         return [name for name in labels if own in name.split(" + ")]
     return ["1"] if {"1"} < set(labels) <= {"-1", "0", "1"} else []
+
+
+def split_columns(frame: pd.DataFrame) -> dict[str, list[str]]:
+    """The columns that could mark the training rows, each with its values."""
+    few = [name for name in frame if is_discrete(frame[name]) and frame[name].nunique() <= MOST_SPLIT_VALUES]
+    return {name: sorted(as_text(frame[name]).dropna().unique()) for name in few}

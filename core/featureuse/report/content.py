@@ -144,7 +144,9 @@ def _cell(cell: Cell, summary: Summary, images: bool) -> list[Block]:
     if images and len(cell.samples):
         rows, state = np.concatenate(list(cell.ends(IMAGES // 2).values())), results.state
         with suppress(Unreadable):
-            figure = saliency.saliency_panel(state, [cell.model], cell.target, rows.tolist(), ["gradcam"], side=PICTURE)
+            figure = saliency.saliency_panel(
+                state, [cell.model], cell.target, rows.tolist(), saliency.MapStyle(), PICTURE
+            )
             shown += [
                 Chart(f"Images for {title}", figure, private=True),
                 blocks.note("From left to right: " + ", then ".join(map(uncapitalised, cell.ends(1))) + "."),

@@ -32,9 +32,14 @@ class Overlay:
     caption: str
 
 
-def overlay(
-    state: Snapshot, model: Model, target: str, row: int, method: str, opacity: float = 0.7, outline: bool = False
-) -> Overlay:
+@dataclass(frozen=True)
+class MapStyle:
+    methods: Sequence[str] = ("gradcam",)
+    opacity: float = 0.7
+    outline: bool = False  # of the mask
+
+
+def overlay(state: Snapshot, model: Model, target: str, row: int, method: str, style: MapStyle) -> Overlay:
     """Raises `InputError` with the reason where there is no map to draw."""
     heat, output = saliency_map(state, model, target, row, method)
     remark = ""
@@ -45,42 +50,31 @@ def overlay(
         raise InputError(problem)
     assert model.network
     files, preprocessing = state.dataset.files, model.network.preprocessing
-    picture = with_heat(as_seen(files["image"][row], preprocessing), heat, opacity)
-    if outline and isinstance(mask := files["mask"][row], str):
+    picture = with_heat(as_seen(files["image"][row], preprocessing), heat, style.opacity)
+    if style.outline and isinstance(mask := files["mask"][row], str):
         with suppress(Unreadable):
             picture = outlined(picture, mask_as_seen(mask, preprocessing))
     return Overlay(picture, conservation(heat, output) if SALIENCY[method].adds_up else remark)
 
 
 def saliency_panel(
-    state: Snapshot,
-    models: Sequence[Model],
-    target: str,
-    rows: Sequence[int],
-    methods: Sequence[str],
-    opacity: float = 0.7,
-    outline: bool = False,
-    side: int = SIDE,
+    state: Snapshot, models: Sequence[Model], target: str, rows: Sequence[int], style: MapStyle, side: int = SIDE
 ) -> go.Figure:
     """A column per image, and a row per model and method."""
 
     def picture(model: Model, method: str, row: int) -> Image.Image | None:
         with suppress(InputError):
-            return overlay(state, model, target, row, method, opacity, outline).picture
+            return overlay(state, model, target, row, method, style).picture
         return None
 
     files = state.dataset.files.loc[list(rows)]
     pictures: dict[str, list[Image.Image | None]] = {"Image": list(map(thumbnail, files["image"]))}
-    for model, method in product(models, methods):
+    for model, method in product(models, style.methods):
         if any(maps := [picture(model, method, row) for row in rows]):
             pictures[f"{model.name}, {SALIENCY[method].title}"] = maps
     labels = state.dataset.label_text[files.index].fillna("").map(state.names.label)
-    return panel(
-        list(pictures.values()),
-        list(pictures),
-        (files["id"] + ", " + labels if side == SIDE else labels).to_list(),
-        side,
-    )
+    captions = files["id"] + ", " + labels if side == SIDE else labels
+    return panel(list(pictures.values()), list(pictures), captions.to_list(), side)
 
 
 def top_class(state: Snapshot, model: Model, row: int) -> str:

@@ -70,8 +70,7 @@ def show(
         with st.container(), explained_errors():  # under the fields, and above the result that stays
             draft.options = checked(kind.options, given, "Not started").model_dump(mode="json", exclude_none=True)
             put_analysis(state.study, draft)
-            session.compute(state.study)
-            st.rerun()
+            session.compute_and_redraw(state.study)
     if saved:
         with row:
             job.buttons(saved, key)

@@ -25,7 +25,7 @@ from featureuse.study.dataset import Dataset
 from featureuse.study.models import as_safetensors
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
-from featureuse_ui.widgets import chart, download, explained_errors, gallery, plain, warning
+from featureuse_ui.widgets import chart, download, explained_errors, gallery, places, plain, save_button, warning
 
 
 def result(state: Snapshot, found: Result[Any], key: str) -> bool:
@@ -77,13 +77,8 @@ def _chart(dataset: Dataset, block: Chart, key: str) -> None:
 
 
 def _pictures(block: Pictures) -> None:
-    for start in range(0, len(block.images), block.across):
-        for column, image, caption in zip(
-            st.columns(block.across), block.images[start:], block.captions[start:], strict=False
-        ):
-            column.image(
-                jpeg(image), caption=plain(caption) or None, width="stretch", alt=caption or "A result of the analysis"
-            )
+    for image, caption, column in zip(block.images, block.captions, places(block.across), strict=False):
+        column.image(jpeg(image), plain(caption) or None, "stretch", alt=caption or "A result of the analysis")
 
 
 def _offer(state: Snapshot, offer: Offer, key: str) -> None:
@@ -92,17 +87,13 @@ def _offer(state: Snapshot, offer: Offer, key: str) -> None:
         case Path() as path:
             if not path.resolve().is_relative_to(study.folder) or not path.is_dir():
                 raise InputError("Those files are no longer in the study. Run this again.")
-            content, name = partial(_zipped, path), f"{path.name}.zip"
-            st.download_button(
-                plain(offer.label), content, name, on_click="ignore", icon=":material/download:", key=key
-            )
+            save_button(plain(offer.label), partial(_zipped, path), f"{path.name}.zip", key=key)
         case Feature() as feature:
             _feature(state, feature, offer, key)
         case pd.DataFrame() as groups:
             if st.button(plain(offer.label), key=key, icon=":material/link:", type="primary"):
                 set_groups(study, groups)
-                session.compute(study)
-                st.rerun()
+                session.compute_and_redraw(study)
         case ProposedModel() as proposed:
             _model(state, proposed, offer, key)
 
@@ -115,8 +106,7 @@ def _feature(state: Snapshot, proposed: Feature, offer: Offer, key: str) -> None
         if st.button(plain(offer.label), key=key, icon=":material/checklist:", type="primary"):
             name = name.replace(":", " ").strip() or proposed.name
             add_found_feature(state.study, proposed.model_copy(update={"name": name}))
-            session.compute(state.study)
-            st.rerun()
+            session.compute_and_redraw(state.study)
         return
     st.markdown(f":material/check: In the study as **{plain(added.name)}**.", width="content")
     if st.button("Next: see what it costs", key=f"{key} results", type="primary"):
@@ -133,8 +123,7 @@ def _model(state: Snapshot, proposed: ProposedModel, offer: Offer, key: str) -> 
             plain(offer.label), key=key, icon=":material/add:", type="primary" if offer.primary else "secondary"
         ):
             add_proposed(state.study, proposed)
-            session.compute(state.study)
-            st.rerun()
+            session.compute_and_redraw(state.study)
         return
     scores, change = state.scores, ""
     if added.name in scores and added.derived_from in scores:
@@ -148,13 +137,8 @@ def _model(state: Snapshot, proposed: ProposedModel, offer: Offer, key: str) -> 
 def weights_button(study: StudyFolder, model: Model, key: str) -> None:
     """Of a model that was trained here."""
     if model.trained_on.also and "layers" in model.abilities:
-        content, name = (
-            partial(as_safetensors, study, model),
-            f"{library.file_stem(model.name)}.safetensors",
-        )
-        st.download_button(
-            "Download its weights", content, name, on_click="ignore", icon=":material/download:", key=key
-        )
+        name = f"{library.file_stem(model.name)}.safetensors"
+        save_button("Download its weights", partial(as_safetensors, study, model), name, key=key)
         with st.popover("How to load them", type="tertiary", key=f"{key} lines"):
             assert model.network
             st.code(loading_lines(model.network, model.classes, name), "python")

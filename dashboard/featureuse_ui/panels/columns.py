@@ -67,13 +67,7 @@ def _form(dataset: Dataset, values: pd.Series, saved: ColumnEdit) -> None:
     numeric = infer_kind(plain_values) != "category"
     left, right = st.columns(2)
     with left:
-        kind = choose(
-            "Kind",
-            [None, *KINDS],
-            saved.kind,
-            format_func=lambda one: KINDS.get(one, one or "As its values suggest"),
-            key=f"{key} kind",
-        )
+        kind = choose("Kind", {None: "As its values suggest", **KINDS}, saved.kind, key=f"{key} kind")
     bins, order = "", []
     with right:
         if numeric:

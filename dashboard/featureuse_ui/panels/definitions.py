@@ -49,13 +49,7 @@ OBJECT_MEASURES = {
 
 
 def _pick(label: str, choices: Mapping[str, str], current: str | None, key: str) -> str:
-    return choose(
-        label,
-        list(choices),
-        current if current in choices else next(iter(choices)),
-        format_func=choices.get,
-        **kept(key),
-    )
+    return choose(label, choices, current if current in choices else next(iter(choices)), **kept(key))
 
 
 def _sample_image(state: Snapshot, key: str) -> Pixels:

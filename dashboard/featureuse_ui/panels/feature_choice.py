@@ -19,17 +19,11 @@ from featureuse.study.features import kind_of
 from featureuse.study.questions import about_images
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui.panels import questions
+from featureuse_ui.panels.columns import KINDS
 from featureuse_ui.picker import path_field
 from featureuse_ui.widgets import choose, plain
 
 ROLES = {"neutral": "No view on it", "wanted": "Should be used", "unwanted": "Should not be used", "control": "Control"}
-KINDS = {
-    "numeric": "A number",
-    "ordinal": "Ordered levels",
-    "category": "Categories",
-    "angle": "An angle, 0 to 360°",
-    "angle:180": "A direction, 0 to 180°",
-}
 MOST_TICK_BOXES = 24
 FOLDERS = {
     "patch_area": ("Folder of patch masks (optional)", "White patch on black, named like the image."),
@@ -157,19 +151,12 @@ def _role_and_kind(state: Snapshot, feature: Feature) -> None:
     name.markdown(plain(state.names.feature(feature.name) + ("" if feature.role else " *")))
     kind = kind_of(state.dataset, feature) or infer_kind(state.table[feature.name])
     with role_column:
-        role = choose(
-            f"Role of {plain(feature.name)}",
-            list(ROLES),
-            feature.proposed_role,
-            format_func=ROLES.get,
-            label_visibility="collapsed",
-        )
+        role = choose(f"Role of {plain(feature.name)}", ROLES, feature.proposed_role, label_visibility="collapsed")
     with kind_column:
         new_kind = choose(
             f"Kind of {plain(feature.name)}",
-            list(KINDS),
+            KINDS,
             kind,
-            format_func=lambda one: KINDS.get(one, one),
             label_visibility="collapsed",
             disabled=feature.scorer not in (None, "formula"),
         )

@@ -5,8 +5,7 @@ from typing import Any
 import streamlit as st
 
 from featureuse.answer.cell import Cell
-from featureuse.data.cells import as_text
-from featureuse.data.proposals import is_discrete
+from featureuse.data.proposals import split_columns
 from featureuse.runner.records import records
 from featureuse.storage.settings import Model
 from featureuse.study.snapshot import Snapshot
@@ -21,7 +20,6 @@ METHODS = {
 }
 PARTS = {"head": "The last layer (quick)", "network": "The whole network (slow)"}
 PENALTIES = {"hsic": "Conditional HSIC", "cmi": "Conditional mutual information", "mpcc": "Maximum partial correlation"}
-MOST_SPLIT_VALUES = 30
 
 
 def show(cell: Cell) -> None:
@@ -65,35 +63,28 @@ def baseline(state: Snapshot) -> None:
 def _retrain(
     state: Snapshot, kind: str, model: Model | None, fixed: dict[str, Any], button: str, more: list[str]
 ) -> None:
-    frame, choices = state.dataset.frame, {"part": PARTS, "penalty": PENALTIES}
-    asked, column = ["part", "validation_share", "test_share"], None
+    splits, column = split_columns(state.dataset.frame), None
     if model is None or "layers" in model.abilities:
-        splits = [
-            name
-            for name in frame
-            if name not in state.settings.data.label
-            and is_discrete(frame[name])
-            and 1 < frame[name].nunique() <= MOST_SPLIT_VALUES
-        ]
-        saved = [one.analysis.options.get("column") for one in records(state, kind) if one.model == model]
+        ways = {
+            name: f"By {name}" for name in splits if name not in state.settings.data.label and len(splits[name]) > 1
+        }
+        saved = (record.analysis.options.get("column") for record in records(state, kind) if record.model == model)
         column = choose(
-            "Split the rows",
-            [None, *splits],
-            next(iter(saved), None),
-            format_func=lambda one: f"By {one}" if one else "At random",
-            key=f"{kind} split",
-            width=260,
+            "Split the rows", {None: "At random", **ways}, next(saved, None), key=f"{kind} split", width=260
         )
-    if column:
-        asked = ["part", "training", "validation", "test"]
-        choices |= {part: {one: one for one in sorted(as_text(frame[column]).dropna().unique())} for part in asked[1:]}
+    asked = ["training", "validation", "test"] if column else []
+    advanced = [
+        *(["part"] if more else []),
+        *([] if column else ["validation_share", "test_share"]),
+        *more,
+        "epochs",
+        "rate",
+    ]
+    choices: analysis.Choices = {
+        "part": PARTS,
+        "penalty": PENALTIES,
+        **dict.fromkeys(asked, splits.get(str(column), [])),
+    }
     analysis.show(
-        state,
-        kind,
-        model,
-        fixed | {"column": column},
-        button,
-        asked=asked[1:] if column else [],
-        advanced=[*(["part"] if more else []), *([] if column else asked[1:]), *more, "epochs", "rate"],
-        choices=choices,
+        state, kind, model, fixed | {"column": column}, button, asked=asked, advanced=advanced, choices=choices
     )

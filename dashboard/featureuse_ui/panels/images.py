@@ -42,14 +42,9 @@ def reading(dataset: Dataset) -> None:
     left, right = st.columns(2)
     if not asked:
         current = dataset.modality.name if dataset.modality else None
+        titles = {name: modality.title for name, modality in MODALITIES.items()}
         with left:
-            chosen = choose(
-                "Kind of images",
-                list(MODALITIES),
-                current,
-                format_func=lambda name: MODALITIES[name].title,
-                help="It decides the words that are used, and which features are offered.",
-            )
+            chosen = choose("Kind of images", titles, current, help="It decides the words, and the features offered.")
         if chosen != current:
             session.configure(dataset.study, modality=chosen)
     if dataset.image_files is not None and (notes := about_range(dataset.image_files)):

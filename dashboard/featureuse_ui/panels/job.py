@@ -85,8 +85,7 @@ def buttons(record: Record, key: str) -> None:
         st.button("Cancel", key=f"{key} cancel", type="tertiary", on_click=record.hold, args=[CANCELLED])
     elif state != "Finished" and st.button("Retry" if record.failure else "Compute it", key=f"{key} retry"):
         Job(study.folder).release(record.name)
-        session.compute(study)
-        st.rerun()
+        session.compute_and_redraw(study)
     if st.button(
         "Discard", key=f"{key} discard", type="tertiary", icon=":material/close:", help="Undo brings it back."
     ):

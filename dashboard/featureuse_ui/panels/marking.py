@@ -18,7 +18,7 @@ from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import job
 from featureuse_ui.pointer import scroll_here
-from featureuse_ui.widgets import plain, warning
+from featureuse_ui.widgets import places, plain, warning
 
 PAGE, ACROSS = 12, 4
 MARKS = {"Yes": True, "No": False}
@@ -35,25 +35,24 @@ def _gallery(
     save: Callable[[str, str | None], None],
 ) -> None:
     files = dataset.files
-    for start in range(0, len(rows), ACROSS):
-        for column, row in zip(st.columns(ACROSS), rows[start:], strict=False):
-            name = files["id"][row]
-            try:
-                column.image(thumbnail(files["image"][row], 400), width="stretch", alt="An image to judge")
-            except Unreadable as problem:
-                column.caption(plain(problem))
-                continue
-            own = f"{key} {name}"
-            column.pills(
-                "Your answer",
-                answers,
-                default=given.get(name) if given.get(name) in answers else None,
-                format_func=plain,
-                key=own,
-                label_visibility="collapsed",
-                wrap=True,
-                on_change=lambda name=name, own=own: save(name, st.session_state[own]),
-            )
+    for row, column in zip(rows, places(ACROSS), strict=False):
+        name = files["id"][row]
+        try:
+            column.image(thumbnail(files["image"][row], 400), width="stretch", alt="An image to judge")
+        except Unreadable as problem:
+            column.caption(plain(problem))
+            continue
+        image_key = f"{key} {name}"
+        column.pills(
+            "Your answer",
+            answers,
+            default=given.get(name) if given.get(name) in answers else None,
+            format_func=plain,
+            key=image_key,
+            label_visibility="collapsed",
+            wrap=True,
+            on_change=lambda name=name, image_key=image_key: save(name, st.session_state[image_key]),
+        )
 
 
 def examples(state: Snapshot, feature: Feature) -> None:
@@ -77,8 +76,7 @@ def examples(state: Snapshot, feature: Feature) -> None:
         elif job.active(state.study):
             st.info("The images are being described. You can mark some meanwhile.")
         elif st.button("Describe the images", help="The first time, this downloads a pretrained network of 47 MB."):
-            session.compute(state.study)
-            st.rerun()
+            session.compute_and_redraw(state.study)
     ids, order = state.dataset.joined.ids, browsing_order(state)
     seen: list[int] = st.session_state.setdefault(f"{key} seen", [])
     fresh = ids[order][~ids[order].isin(given)].index.difference(seen, sort=False)

@@ -17,7 +17,7 @@ from featureuse.study.previews import Preview, browsing_order, previews, spread_
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import job
-from featureuse_ui.widgets import chart, choose, download, plain
+from featureuse_ui.widgets import chart, choose, download, places, plain
 
 SHOWN = 6
 
@@ -47,8 +47,7 @@ def show(state: Snapshot) -> None:
         if has_images:
             sample_preview(state, feature, "measured")
         if state.rows.any() and not job.active(state.study) and st.button("Measure all images"):
-            session.compute(state.study)
-            st.rerun()
+            session.compute_and_redraw(state.study)
         return
     column = read_column(part.values[name].where(state.rows), kind_of(state.dataset, feature))
     _distribution(state.dataset, column, state.names.feature(feature.name))
@@ -107,8 +106,7 @@ def formula_preview(state: Snapshot, feature: Feature) -> None:
 
 
 def overlays(shown: Sequence[Preview], captions: Sequence[str]) -> None:
-    for start in range(0, len(shown), SHOWN):
-        for column, preview, caption in zip(st.columns(SHOWN), shown[start:], captions[start:], strict=False):
-            if preview.picture is not None:
-                column.image(preview.picture, width="stretch", alt=preview.id)
-            column.caption(f"**{plain(caption)}**  \n" * bool(caption) + plain(preview.id))
+    for preview, caption, column in zip(shown, captions, places(SHOWN), strict=False):
+        if preview.picture is not None:
+            column.image(preview.picture, width="stretch", alt=preview.id)
+        column.caption(f"**{plain(caption)}**  \n{plain(preview.id)}" if caption else plain(preview.id))

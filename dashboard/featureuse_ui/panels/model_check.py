@@ -35,8 +35,7 @@ def show(state: Snapshot, model: Model) -> None:
         st.markdown(plain(found.finding))
         if found.better and st.button("Use these settings", type="primary", key=f"{key} adopt"):
             preprocessing_search.adopt(state.study, model, found.better)
-            session.compute(state.study)
-            st.rerun()
+            session.compute_and_redraw(state.study)
         show_table(found.tried, f"settings-{model.name}", found.tried.round(4))
 
 

@@ -62,8 +62,7 @@ def _summary(state: Snapshot, model: Model) -> None:
         if may_run:
             error(computed)
             if model.network and not job.active(state.study) and st.button("Try again", key=f"retry {model.name}"):
-                session.compute(state.study)
-                st.rerun()
+                session.compute_and_redraw(state.study)
         return
     st.caption(plain(f"{_about(model)} {training_note(state.dataset, state.settings, state.groups, model)}"))
     if model.network:
@@ -72,8 +71,7 @@ def _summary(state: Snapshot, model: Model) -> None:
         if job.active(state.study):
             st.info("Its accuracy will show here once it has run. You can go on meanwhile.")
         elif may_run and st.button(f"Run it on {computed.pending.sum():,} images", key=f"run {model.name}"):
-            session.compute(state.study)
-            st.rerun()
+            session.compute_and_redraw(state.study)
         return
     blocks.weights_button(state.study, model, f"weights {model.name}")
     for note in computed.notes:

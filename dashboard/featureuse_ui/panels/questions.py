@@ -17,7 +17,7 @@ def labels(dataset: Dataset) -> None:
             question, _, answers = LABEL_QUESTIONS[key]
             titles = {value: title for title, value in answers.items()}
             with column:
-                chosen = choose(question, list(titles), saved, format_func=titles.get)
+                chosen = choose(question, titles, saved)
             if chosen != saved:
                 session.configure(dataset.study, compute=False, **{key: chosen})
 

@@ -149,12 +149,10 @@ def _advanced(results: Results, ready: bool) -> None:
     )
     left, middle, right = st.columns(3)
     with left:
-        rule = choose("Verdict from", list(RULES), audit.rule, format_func=RULES.get)
+        rule = choose("Verdict from", RULES, audit.rule)
     alpha = middle.number_input("Error rate", 1e-9, 0.999, audit.alpha, 0.005, format="%g")
     with right:
-        correction = choose(
-            "Correction for the matrix", list(CORRECTIONS), audit.correction, format_func=CORRECTIONS.get
-        )
+        correction = choose("Correction for the matrix", CORRECTIONS, audit.correction)
     help = "A feature is below tolerance where its strength is shown to stay under this."
     if (
         tolerance := left.number_input("Tolerance", 1e-3, 0.999, audit.tolerance, 0.05, format="%g", help=help)

@@ -171,12 +171,12 @@ def _images(cell: Cell) -> None:
     label = choose(
         "Images of", labels, None, format_func=lambda name: state.names.label(name or "All labels"), width=320
     )
-    settings = saliency.controls(state.dataset, [cell.model], "cell", first=False)
+    style = saliency.controls(state.dataset, [cell.model], "cell", first=False)
     for heading, rows in cell.ends(IMAGES_AN_END, label).items():
         st.markdown(f"**{plain(heading)}**")
         _gallery(cell, rows)
-        saliency.rows_of_maps(state, cell.model, cell.target, rows.tolist(), *settings)
-        saliency.panel_downloads(state, [cell.model], cell.target, rows.tolist(), *settings, heading)
+        saliency.rows_of_maps(state, cell.model, cell.target, rows.tolist(), style)
+        saliency.panel_downloads(state, [cell.model], cell.target, rows.tolist(), style, heading)
 
 
 def _gallery(cell: Cell, rows: np.ndarray) -> None:

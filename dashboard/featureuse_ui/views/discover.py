@@ -59,12 +59,12 @@ def _saliency(state: Snapshot, model: Model, target: str) -> None:
     if not rows:
         st.info("No image has such an id. Separate several with commas.")
     models = [model, *map(state.settings.model, beside)]
-    settings = saliency.controls(state.dataset, models, "discover")
+    style = saliency.controls(state.dataset, models, "discover")
     saliency.originals(state.dataset, rows)
     for one in models:
         st.markdown(f"**{plain(one.name)}.** {plain(_uses(state, one, target))}")
-        saliency.rows_of_maps(state, one, target, rows, *settings)
-    saliency.panel_downloads(state, models, target, rows, *settings, "discover")
+        saliency.rows_of_maps(state, one, target, rows, style)
+    saliency.panel_downloads(state, models, target, rows, style, "discover")
     with st.expander("Can these maps be believed?", key="saliency check"):
         choices = {"methods": saliency.methods_of([model])}
         analysis.show(

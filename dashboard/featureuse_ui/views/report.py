@@ -1,5 +1,7 @@
 """The report and the tables, to hand over."""
 
+from functools import partial
+
 import streamlit as st
 
 from featureuse._base.errors import InputError
@@ -7,7 +9,7 @@ from featureuse.report.content import finished
 from featureuse.report.files import report_bytes, tables_archive
 from featureuse.runner.records import records
 from featureuse_ui import session
-from featureuse_ui.widgets import plain
+from featureuse_ui.widgets import plain, save_button
 
 
 def show() -> None:
@@ -34,20 +36,8 @@ def show() -> None:
         "Include images of the samples", help="They may be confidential."
     )
     with st.container(horizontal=True):
-        st.download_button(
-            "Download the report",
-            lambda: report_bytes(state, images),
-            "report.html",
-            "text/html",
-            on_click="ignore",
-            type="primary",
-            icon=":material/description:",
+        save_button(
+            "Download the report", partial(report_bytes, state, images), "report.html", mime="text/html", type="primary"
         )
-        st.download_button(
-            "Download every table",
-            lambda: tables_archive(state),
-            "tables.zip",
-            on_click="ignore",
-            icon=":material/download:",
-        )
+        save_button("Download every table", partial(tables_archive, state), "tables.zip")
     st.caption("The tables include a row for each sample, with its id.")

@@ -47,8 +47,7 @@ def _ready(results: Results) -> bool:
         if job.active(state.study):
             st.info("The results will appear here. You can leave this page or close the tab meanwhile.")
         elif st.button("Run the tests", type="primary", icon=":material/play_arrow:"):
-            session.compute(state.study)
-            st.rerun()
+            session.compute_and_redraw(state.study)
     return not state.pending and "verdicts" not in results.missing
 
 

@@ -81,12 +81,12 @@ def _maps(cell: Cell, chosen: list[str]) -> None:
         return
     heading, rows = ends.popitem()
     models = [model for model in map(state.settings.model, chosen) if cell.target in model.classes]
-    settings = saliency.controls(state.dataset, models, "side by side")
+    style = saliency.controls(state.dataset, models, "side by side")
     st.markdown(f"**{plain(heading)}**")
     saliency.originals(state.dataset, rows.tolist())
     for model in models:
-        saliency.rows_of_maps(state, model, cell.target, rows.tolist(), *settings)
-    saliency.panel_downloads(state, models, cell.target, rows.tolist(), *settings, "side by side")
+        saliency.rows_of_maps(state, model, cell.target, rows.tolist(), style)
+    saliency.panel_downloads(state, models, cell.target, rows.tolist(), style, "side by side")
 
 
 def _resemblance(cell: Cell, chosen: list[str]) -> None:

@@ -5,8 +5,7 @@ from typing import Any, NoReturn
 import streamlit as st
 
 from featureuse._base.errors import InputError
-from featureuse.data.cells import as_text
-from featureuse.data.proposals import is_discrete, labels_meant
+from featureuse.data.proposals import labels_meant, split_columns
 from featureuse.storage.settings import Model, Training
 from featureuse.study.changes.models import add_model, change_model
 from featureuse.study.dataset import Dataset
@@ -15,7 +14,6 @@ from featureuse_ui.widgets import choose, choose_many, kept, plain
 
 TRAINING = {"none": "None of these rows", "column": "The rows that a column marks", "unknown": "I don't know"}
 AGGREGATES = {"mean": "Their mean", "max": "Their maximum"}
-MOST_SPLIT_VALUES = 30
 MOST_NAMED_SCORES = 12
 
 
@@ -84,16 +82,8 @@ def _training(dataset: Dataset, key: str, own: Training | None, previous: Traini
     )
     if rows != "column":
         return Training.model_validate({"rows": rows}) if rows else None
-    frame = dataset.frame
-    values = {
-        name: sorted(as_text(frame[name]).dropna().unique())
-        for name in frame
-        if is_discrete(frame[name]) and frame[name].nunique() <= MOST_SPLIT_VALUES
-    }
-    trains = {
-        name: [value for value in own_values if value.casefold().startswith("train")]
-        for name, own_values in values.items()
-    }
+    values = split_columns(dataset.frame)
+    trains = {name: [value for value in values[name] if value.casefold().startswith("train")] for name in values}
     like = next((one for one in (own, previous) if one and one.column in values), None)
     left, right = st.columns(2)
     with left:

@@ -13,13 +13,7 @@ def show(dataset: Dataset, key: str, model: Model | None, others: list[Model]) -
     own = model.ensemble if model else None
     known = {one.name: one for one in others if not one.ensemble}
     members = choose_many("Members", list(known), own.members if own else list(known), **kept(f"{key} members"))
-    aggregate = choose(
-        "Combine their scores by",
-        list(AGGREGATES),
-        own.aggregate if own else "mean",
-        format_func=AGGREGATES.get,
-        **kept(f"{key} how"),
-    )
+    aggregate = choose("Combine their scores by", AGGREGATES, own.aggregate if own else "mean", **kept(f"{key} how"))
     ensemble = ensemble_of(dataset.study.settings(), members, aggregate)
     st.caption("A row that any member was trained on is left out.")
     if fields := last_questions(dataset, key, "ensemble", ensemble.classes, model, None, trained=False):

@@ -180,11 +180,7 @@ def _settings(key: str, start: NetworkSpec, size: str) -> dict[str, Any]:
     recipe = start.preprocessing
     with st.expander("Normalisation, outputs and augmentation"):
         pixel_format = choose(
-            "Pixels that the model takes",
-            list(PIXEL_FORMATS),
-            recipe.pixel_format,
-            format_func=PIXEL_FORMATS.get,
-            **kept(f"{key} pixels"),
+            "Pixels that the model takes", PIXEL_FORMATS, recipe.pixel_format, **kept(f"{key} pixels")
         )
         recipe = recipe.changed(None, None, None, None, pixel_format)
         first, second, third = st.columns(3)
@@ -202,9 +198,7 @@ def _settings(key: str, start: NetworkSpec, size: str) -> dict[str, Any]:
         crop = third.text_input("Centre crop", _size(recipe.crop), **kept(f"{key} crop"), placeholder="None")
         first, second, third = st.columns(3)
         with first:
-            activation = choose(
-                "Outputs", list(ACTIVATIONS), start.activation, format_func=ACTIVATIONS.get, **kept(f"{key} activation")
-            )
+            activation = choose("Outputs", ACTIVATIONS, start.activation, **kept(f"{key} activation"))
         copies = second.number_input(
             "Copies of each image",
             1,
@@ -215,12 +209,7 @@ def _settings(key: str, start: NetworkSpec, size: str) -> dict[str, Any]:
         )
         with third:
             aggregate = choose(
-                "Combine the copies by",
-                list(AGGREGATES),
-                start.aggregate,
-                format_func=AGGREGATES.get,
-                **kept(f"{key} how"),
-                disabled=copies == 1,
+                "Combine the copies by", AGGREGATES, start.aggregate, **kept(f"{key} how"), disabled=copies == 1
             )
         reduced = st.checkbox(
             "Reduced precision (bfloat16)",
