@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import singledispatch
 from pathlib import Path
@@ -119,7 +119,7 @@ class Result(Part, Generic[Chosen]):
 
 
 @singledispatch
-def draw(result: Result[Any], names: Names) -> list[Block]:
+def draw(result: Result[Any], names: Names) -> Iterator[Block]:
     """Each kind of result registers its own drawing, in the file that defines it."""
     raise NotImplementedError(type(result).__name__)
 

@@ -8,7 +8,7 @@ import pandas as pd
 from featureuse.answer import wording
 from featureuse.answer.summary import Concern, Summary, summaries
 from featureuse.answer.wording import NextStep
-from featureuse.features.wording import wording_of
+from featureuse.features.wording import column_title
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Chart, Grid
 from featureuse.figures.drivers import driver_bars
@@ -46,8 +46,7 @@ def model_answer(summary: Summary) -> ModelAnswer:
     reliance, untested = wording.reliance(drivers.table, summary.verdicts, summary.score, names), None
     if len(drivers.unticked):
         untested, share = drivers.unticked.iloc[0][["column", "share"]]
-        title = wording_of(untested, None, state.settings.data.columns, names.nouns).title
-        reliance += f" {wording.untested(untested, title, share)}"
+        reliance += f" {wording.untested(untested, column_title(untested, state.settings.data.columns), share)}"
     harm = f"{wording.operating_point(summary)} {wording.gate_verdict(concerns, state.settings.audit.tolerance)}"
     paragraphs = [("What does it rely on?", reliance), (f"Does it hurt {names.nouns.harmed}?", harm)]
     if summary.model.conclusion:
@@ -88,16 +87,13 @@ def as_blocks(results: Results) -> Iterator[Block]:
             yield blocks.note(answer.decision_note)
         if summary.drivers.table["driver"].any():
             yield answer.drivers
-        if rows := [
-            (
-                line.title,
-                f"{line.outcome}. {line.link}".strip(),
-                line.cost,
-                line.settling or (line.step.advice if line.step else ""),
-            )
-            for line in answer.concerns
-        ]:
+        if answer.concerns:
             headings = ["Should not be used", "Gate", f"Cost to {summary.names.nouns.harmed}", "Next step"]
-            yield Grid("concerns", pd.DataFrame(rows, columns=headings), of_sentences=True)
+            yield Grid("concerns", pd.DataFrame(map(_row, answer.concerns), columns=headings), of_sentences=True)
         if answer.role_note:
             yield blocks.note(answer.role_note)
+
+
+def _row(line: ConcernLine) -> tuple[str, ...]:
+    advice = line.step.advice if line.step else ""
+    return line.title, f"{line.outcome}. {line.link}".strip(), line.cost, line.settling or advice

@@ -96,14 +96,9 @@ class AuditResult:
             'below tolerance'
         """
         if features is None and self._results:
-            known = [
-                feature
-                for feature in self._results.state.settings.features
-                if feature.name in self._answer.question.features
-            ]
-            features = [feature.name for feature in known if feature.role == "unwanted"] or [
-                feature.name for feature in known if feature.proposed_role == "unwanted"
-            ]
+            known = list(map(self._results.state.settings.feature, self._answer.question.features))
+            confirmed = [feature.name for feature in known if feature.role == "unwanted"]
+            features = confirmed or [feature.name for feature in known if feature.proposed_role == "unwanted"]
         cells = self._rows("feature", features)
         cells = cells.join(gate.judge(self._answer, cells, tolerance))
         return GateResult(gate.overall(cells["gate"]), cells)

@@ -184,30 +184,11 @@ class Study:
             renamed = model.model.model_copy(update={"name": name or model.model.name})
             return add_proposed(self._folder, model.model_copy(update={"model": renamed})).name
         name = name or (name_of(str(model)) if isinstance(model, str | PathLike) else "model")
-        request = ModelRequest(
-            classes or (),
-            arch,
-            size,
-            crop,
-            mean,
-            std,
-            pixel_format,
-            ema,
-            activation,
-            trust,
-            copies,
-            aggregate,
-            precision,
-        )
-        fields = {
-            "name": name,
-            "trained_on": sources.training(trained_on),
-            "tested": tested,
-            "tags": tags or {},
-            "conclusion": conclusion,
-        }
+        reading = arch, size, crop, mean, std, pixel_format, ema, activation
+        request = ModelRequest(classes or (), *reading, trust, copies, aggregate, precision)
+        fields = {"name": name, "trained_on": sources.training(trained_on), "stands_for": stands_for or {}}
         fields |= sources.model_source(self._state.dataset, model, name, request, columns, id)
-        add_model(self._folder, fields | {"stands_for": stands_for or {}}, name)
+        add_model(self._folder, fields | {"tested": tested, "tags": tags or {}, "conclusion": conclusion}, name)
         return name
 
     def add_feature(
@@ -297,11 +278,7 @@ class Study:
         Example:
             >>> new.configure(filters=["age=30.."], tolerance=0.2)
         """
-        configure(
-            self._folder,
-            **sources.stored_options(self._folder, settings, ("images", "masks"))
-            | {name: None for name, value in settings.items() if value is None},
-        )
+        configure(self._folder, **settings | sources.stored_options(self._folder, settings, ("images", "masks")))
 
     def run(self, *, device: str = "auto", scheduler: str | None = None, n_jobs: int | None = None) -> None:
         """Compute all that the study lacks: scores, features, verdicts and analyses. Nothing is computed twice.

@@ -1,5 +1,6 @@
 """What the experiments return, and how it is drawn. In each result, `published` sets ours beside the dissertation's."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
@@ -67,18 +68,16 @@ class Penalties(Result[Any]):
     procedure: str
 
 
-def _verdicts(table: pd.DataFrame) -> list[Block]:
+def _verdicts(table: pd.DataFrame) -> Iterator[Block]:
     tested = table[table["Our verdict"] != NOT_TESTABLE]
     agreeing = ((tested["Our verdict"] == USED) == tested["Published"].str.startswith(USED)).sum()
     untested = f", and {len(table) - len(tested)} more cannot be tested" if len(tested) < len(table) else ""
-    return [
-        blocks.finding(
-            f"{agreeing} of {len(tested)} verdicts agree with the published ones{untested}. Given the label, "
-            f"{(table['Our verdict'] == USED).sum()} cells are used; a plain test, which ignores it, flags "
-            f"{(table['Plain test'] == USED).sum()}."
-        ),
-        Grid("published", table),
-    ]
+    yield blocks.finding(
+        f"{agreeing} of {len(tested)} verdicts agree with the published ones{untested}. Given the label, "
+        f"{(table['Our verdict'] == USED).sum()} cells are used; a plain test, which ignores it, flags "
+        f"{(table['Plain test'] == USED).sum()}."
+    )
+    yield Grid("published", table)
 
 
 def _credit(result: OnDigits) -> list[Block]:
@@ -86,101 +85,85 @@ def _credit(result: OnDigits) -> list[Block]:
 
 
 @draw.register
-def _tables(result: TableReplication, names: Names) -> list[Block]:
+def _tables(result: TableReplication, names: Names) -> Iterator[Block]:
     first, second, label = result.data.columns
-    return [
-        *_verdicts(result.published),
-        blocks.chart("The data", charts.curves(result.data, first, second, label, joined=False)),
-    ]
+    yield from _verdicts(result.published)
+    yield blocks.chart("The data", charts.curves(result.data, first, second, label, joined=False))
 
 
 @draw.register
-def _patterns(result: Patterns, names: Names) -> list[Block]:
+def _patterns(result: Patterns, names: Names) -> Iterator[Block]:
     seeds = result.each_seed
-    return [
-        blocks.finding(
-            f"From a random start, {seeds['As published'].sum()} of {len(seeds)} networks give the published verdicts: "
-            "the horizontal stripe is used, and no other pattern. The task has other solutions, and a filter that "
-            "is near that stripe can make a second pattern used as well."
-        ),
-        Grid("each-seed", seeds),
-        blocks.pictures(result.examples, ["A cross", "A square"], private=False),
-        blocks.pictures(result.filters, [f"The filter of seed {seed}" for seed in seeds["Seed"]], 8, private=False),
-        blocks.heading("The seed whose filter is nearest to the published one"),
-        *_verdicts(result.published),
-    ]
+    yield blocks.finding(
+        f"From a random start, {seeds['As published'].sum()} of {len(seeds)} networks give the published verdicts: "
+        "the horizontal stripe is used, and no other pattern. The task has other solutions, and a filter that "
+        "is near that stripe can make a second pattern used as well."
+    )
+    yield Grid("each-seed", seeds)
+    yield blocks.pictures(result.examples, ["A cross", "A square"], private=False)
+    yield blocks.pictures(result.filters, [f"The filter of seed {seed}" for seed in seeds["Seed"]], 8, private=False)
+    yield blocks.heading("The seed whose filter is nearest to the published one")
+    yield from _verdicts(result.published)
 
 
 @draw.register
-def _estimators(result: Estimators, names: Names) -> list[Block]:
-    return [
-        *_verdicts(result.published),
-        blocks.note(
-            "A linear estimate scatters more where the image does. Our test sees that change in spread; the "
-            "published FCIT sees only changes in the mean."
-        ),
-        Grid("errors", result.errors),
-        blocks.heading("No saliency map shows whether the mean or the spread is used"),
-        *(
-            blocks.pictures(maps.values(), [f"{estimator}: {method}" for method in maps], private=False)
-            for estimator, maps in result.maps.items()
-        ),
-        blocks.note(
-            "The oracle never looks at the image, so it has no map. Its score is the label, and cannot be tested."
-        ),
-    ]
+def _estimators(result: Estimators, names: Names) -> Iterator[Block]:
+    yield from _verdicts(result.published)
+    yield blocks.note(
+        "A linear estimate scatters more where the image does. Our test sees that change in spread; the "
+        "published FCIT sees only changes in the mean."
+    )
+    yield Grid("errors", result.errors)
+    yield blocks.heading("No saliency map shows whether the mean or the spread is used")
+    for estimator, maps in result.maps.items():
+        yield blocks.pictures(maps.values(), [f"{estimator}: {method}" for method in maps], private=False)
+    yield blocks.note(
+        "The oracle never looks at the image, so it has no map. Its score is the label, and cannot be tested."
+    )
 
 
 @draw.register
-def _regularisation(result: Regularisation, names: Names) -> list[Block]:
-    shown = [
-        *resemblance_findings(result.resemblance, "L2 weight"),
-        resemblance_chart(result.resemblance, "L2 weight"),
-        Grid("published", result.published),
-        blocks.note(result.procedure),
-        *_credit(result),
-    ]
+def _regularisation(result: Regularisation, names: Names) -> Iterator[Block]:
+    yield from resemblance_findings(result.resemblance, "L2 weight")
+    yield resemblance_chart(result.resemblance, "L2 weight")
+    yield Grid("published", result.published)
+    yield blocks.note(result.procedure)
+    yield from _credit(result)
     for decay, run in result.last_runs.items():
-        shown += [blocks.heading(f"With an L2 weight of {decay:g}"), *run_details(run, names, private=False)]
-    return shown
+        yield blocks.heading(f"With an L2 weight of {decay:g}")
+        yield from run_details(run, names, private=False)
 
 
 @draw.register
-def _invariance(result: Invariance, names: Names) -> list[Block]:
-    return [
-        *tau0_blocks(result.estimate, names, private=False),
-        Grid("published", result.published),
-        blocks.heading("The same digits in three forms, each with a network of its own"),
-        *(
-            blocks.chart(f"DeepFool's success against {axis}", charts.curves(result.success, axis, "Fooled", "Data"))
-            for axis in ("ε", "η")
-        ),
-        Grid("forms", result.forms),
-        *_credit(result),
-    ]
+def _invariance(result: Invariance, names: Names) -> Iterator[Block]:
+    yield from tau0_blocks(result.estimate, names, private=False)
+    yield Grid("published", result.published)
+    yield blocks.heading("The same digits in three forms, each with a network of its own")
+    for axis in ("ε", "η"):
+        yield blocks.chart(f"DeepFool's success against {axis}", charts.curves(result.success, axis, "Fooled", "Data"))
+    yield Grid("forms", result.forms)
+    yield from _credit(result)
 
 
 @draw.register
-def _multimodality(result: Multimodality, names: Names) -> list[Block]:
+def _multimodality(result: Multimodality, names: Names) -> Iterator[Block]:
     runs = result.resemblance
     by_modality, by_ceiling = (runs["ℜ"].corr(other) ** 2 for other in (1 / runs["Modality"], runs["Ceiling"]))
     means = runs.groupby("Modality", as_index=False)[["F_O accuracy", "F_A accuracy"]].mean()
     accuracies = means.melt("Modality", var_name="Model", value_name="Accuracy")
-    return [
-        blocks.finding(
-            f"1 / modality explains {by_modality:.0%} of ℜ's variation (published: 97%), and the ceiling alone "
-            f"{by_ceiling:.0%}. At modality 5, F_A's accuracy is {means['F_A accuracy'].iloc[-1]:.2f} (published: "
-            f"0.6); at 1 it is {means['F_A accuracy'].iloc[0]:.2f}."
-        ),
-        resemblance_chart(runs, "Modality"),
-        blocks.chart("Accuracy on clean digits", charts.curves(accuracies, "Modality", "Accuracy", "Model")),
-        blocks.note(result.procedure),
-        *_credit(result),
-    ]
+    yield blocks.finding(
+        f"1 / modality explains {by_modality:.0%} of ℜ's variation (published: 97%), and the ceiling alone "
+        f"{by_ceiling:.0%}. At modality 5, F_A's accuracy is {means['F_A accuracy'].iloc[-1]:.2f} (published: "
+        f"0.6); at 1 it is {means['F_A accuracy'].iloc[0]:.2f}."
+    )
+    yield resemblance_chart(runs, "Modality")
+    yield blocks.chart("Accuracy on clean digits", charts.curves(accuracies, "Modality", "Accuracy", "Model"))
+    yield blocks.note(result.procedure)
+    yield from _credit(result)
 
 
 @draw.register
-def _penalties(result: Penalties, names: Names) -> list[Block]:
+def _penalties(result: Penalties, names: Names) -> Iterator[Block]:
     table = result.nearly_tied.set_index("Method")
     baseline, conditional, tuned = (
         table.loc[name] for name in ("Baseline", "Conditional HSIC", "Unconditional HSIC, tuned")
@@ -188,17 +171,15 @@ def _penalties(result: Penalties, names: Names) -> list[Block]:
     runs = result.each_run[result.each_run["Variant"] == "95%"]
     means = runs.groupby(["Setup", "Method"], as_index=False, sort=False)["Accuracy"].mean()
     figure = charts.bars(means, "Method", "Accuracy", "Setup", levels={"Ceiling": 0.9})
-    return [
-        blocks.finding(
-            "With the colour right 95% of the time and the shape 90%, accuracy on unbiased data goes from "
-            f"{baseline['Accuracy I']:.2f} to {conditional['Accuracy I']:.2f} with conditional HSIC. The ceiling is "
-            f"0.90. An unconditional penalty, tuned and started late, reaches {tuned['Accuracy I']:.2f}. It leaves a "
-            f"correlation with the colour of {tuned['Correlation I']:.2f}, against {conditional['Correlation I']:.2f}."
-        ),
-        blocks.pictures(result.examples, private=False),
-        blocks.chart("The 95% variant", figure.update_layout(height=440)),
-        Grid("nearly-tied", result.nearly_tied),
-        blocks.heading("Fully tied, as published"),
-        Grid("published", result.published),
-        blocks.note(result.procedure),
-    ]
+    yield blocks.finding(
+        "With the colour right 95% of the time and the shape 90%, accuracy on unbiased data goes from "
+        f"{baseline['Accuracy I']:.2f} to {conditional['Accuracy I']:.2f} with conditional HSIC. The ceiling is "
+        f"0.90. An unconditional penalty, tuned and started late, reaches {tuned['Accuracy I']:.2f}. It leaves a "
+        f"correlation with the colour of {tuned['Correlation I']:.2f}, against {conditional['Correlation I']:.2f}."
+    )
+    yield blocks.pictures(result.examples, private=False)
+    yield blocks.chart("The 95% variant", figure.update_layout(height=440))
+    yield Grid("nearly-tied", result.nearly_tied)
+    yield blocks.heading("Fully tied, as published")
+    yield Grid("published", result.published)
+    yield blocks.note(result.procedure)

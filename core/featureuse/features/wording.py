@@ -25,3 +25,7 @@ def wording_of(name: str, scorer: str | None, edits: Mapping[str, ColumnEdit], n
     if alike := SCORERS.get(known.scorer or ""):
         return Wording(title, alike.ends, family=alike.topic)
     return Wording(title, of_patient=known.of_patient)
+
+
+def column_title(name: str, edits: Mapping[str, ColumnEdit]) -> str:
+    return wording_of(name, None, edits, Nouns()).title

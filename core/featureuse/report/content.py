@@ -1,10 +1,10 @@
 """What a report says, as sections of blocks."""
 
 import platform
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date
 from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,6 @@ from featureuse.answer.assembly import as_blocks
 from featureuse.answer.cell import Cell
 from featureuse.answer.summary import Summary, summaries
 from featureuse.data.images import Unreadable
-from featureuse.data.layouts import LAYOUTS
 from featureuse.data.names import uncapitalised
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Chart, Grid
@@ -27,7 +26,7 @@ from featureuse.independence.methods import TESTS
 from featureuse.models.performance import performance_table
 from featureuse.runner.records import at_once, records
 from featureuse.study import saliency
-from featureuse.study.columns import located
+from featureuse.study.dataset import files_behind
 from featureuse.study.results import Results, results_of
 from featureuse.study.snapshot import Snapshot
 from featureuse.usage import gate, harm, random_check
@@ -68,7 +67,7 @@ def sections(state: Snapshot, images: bool) -> Sections:
     if results:
         found = {
             "The answer": [*_warnings(results), *as_blocks(results), blocks.note(findings.circumstances(results))],
-            "Verdicts": _matrix(results),
+            "Verdicts": list(_matrix(results)),
             "The main concerns in detail": [
                 block
                 for summary in summaries(results)
@@ -102,83 +101,70 @@ def _warnings(results: Results) -> list[Block]:
     return [*map(blocks.warning, [*results.warnings, *errors])]
 
 
-def _matrix(results: Results) -> list[Block]:
+def _matrix(results: Results) -> Iterator[Block]:
     verdicts, names = results.audit.verdicts, results.audit.names
     scores = results.main_scores(MOST_SCORES)
     drawn_cells = results.with_drivers(verdicts[verdicts["prediction"].isin(scores)])
     votes = findings.votes(results.audit) if results.rules.rule == "majority" else None
-    shown: list[Block] = [blocks.finding(findings.tally(verdicts))]
+    yield blocks.finding(findings.tally(verdicts))
     if len(scores) < len(results.question.predictions):
-        shown.append(blocks.note(f"These are the {len(scores)} scores with the strongest links. The tables have all."))
-    shown += [
-        Chart("Matrix", matrix(part, names, votes=votes, width=WIDTH)) for part in pages(drawn_cells, names, WIDTH)
-    ]
-    shown.append(blocks.note(findings.about_votes(results.rules) if votes else LEGEND))
+        yield blocks.note(f"These are the {len(scores)} scores with the strongest links. The tables have all.")
+    for part in pages(drawn_cells, names, WIDTH):
+        yield Chart("Matrix", matrix(part, names, votes=votes, width=WIDTH))
+    yield blocks.note(findings.about_votes(results.rules) if votes else LEGEND)
     for name, title in findings.BESIDE.items():
         if (table := results.table(name)) is not None:
             aligned = drawn_cells[["prediction", "feature"]].merge(table)
-            shown += [
-                blocks.heading(title),
-                *(Chart(title, matrix(part, names, width=WIDTH)) for part in pages(aligned, names, WIDTH)),
-            ]
+            yield blocks.heading(title)
+            for part in pages(aligned, names, WIDTH):
+                yield Chart(title, matrix(part, names, width=WIDTH))
     if (check := results.table("random-check")) is not None:
-        shown.append(blocks.finding(random_check.summary(check, results.rules.alpha)))
-    return shown
+        yield blocks.finding(random_check.summary(check, results.rules.alpha))
 
 
-def _cell(cell: Cell, summary: Summary, images: bool) -> list[Block]:
+def _cell(cell: Cell, summary: Summary, images: bool) -> Iterator[Block]:
     results, names = cell.results, summary.names
     title = f"{names.score(cell.prediction)}, and {names.within(cell.feature)}"
-    shown: list[Block] = [
-        blocks.heading(title),
-        blocks.finding(f"{cell.verdict['finding']} {cell.as_driver}"),
-        blocks.note(f"{cell.gate_note} From {cell.verdict['n']:,} {names.samples}. {cell.verdict['note']}"),
-        Chart(title, score_against_feature(results.audit, *cell.key)),
-    ]
+    yield blocks.heading(title)
+    yield blocks.finding(f"{cell.verdict['finding']} {cell.as_driver}")
+    yield blocks.note(f"{cell.gate_note} From {cell.verdict['n']:,} {names.samples}. {cell.verdict['note']}")
+    yield Chart(title, score_against_feature(results.audit, *cell.key))
     if summary.decided:
         impact = harm.impact(results.question, summary.decided.point, cell.feature, names)[0]
-        shown.append(
-            blocks.finding(f"{wording.operating_point(summary)} {wording.cost(summary, cell.feature, whole=True)}")
-        )
-        shown.append(Grid("impact", impact_in_words(impact, cell.title)))
+        yield blocks.finding(f"{wording.operating_point(summary)} {wording.cost(summary, cell.feature, whole=True)}")
+        yield Grid("impact", impact_in_words(impact, cell.title))
     if images and len(cell.samples):
         rows, state = np.concatenate(list(cell.ends(IMAGES // 2).values())), results.state
         with suppress(Unreadable):
             figure = saliency.saliency_panel(
                 state, [cell.model], cell.target, rows.tolist(), saliency.MapStyle(), PICTURE
             )
-            shown += [
-                Chart(f"Images for {title}", figure, private=True),
-                blocks.note("From left to right: " + ", then ".join(map(uncapitalised, cell.ends(1))) + "."),
-            ]
-    return shown
+            yield Chart(f"Images for {title}", figure, private=True)
+            yield blocks.note("From left to right: " + ", then ".join(map(uncapitalised, cell.ends(1))) + ".")
 
 
-def _models(results: Results) -> list[Block]:
+def _models(results: Results) -> Iterator[Block]:
     """On the rows that were tested."""
     state = results.state
     table = performance_table(results.performance)
-    shown: list[Block] = [
-        blocks.note(f"{name}: {reason}") for name, reason in state.performance.items() if isinstance(reason, str)
-    ]
+    for name, reason in state.performance.items():
+        if isinstance(reason, str):
+            yield blocks.note(f"{name}: {reason}")
     for model in (model for model in state.settings.models if model.network and model.network.assumed):
         assert model.network
-        shown.append(blocks.note(f"Assumed of '{model.name}': {' '.join(model.network.assumptions)}"))
+        yield blocks.note(f"Assumed of '{model.name}': {' '.join(model.network.assumptions)}")
     if "Accuracy" in table:
         overall = table.dropna(subset="Accuracy").groupby("Model", sort=False, as_index=False)
-        shown.append(
-            Grid(
-                "models",
-                overall[["Samples", "Accuracy", "Balanced accuracy", "AUC"]].mean().rename(columns={"AUC": "Mean AUC"}),
-            )
+        yield Grid(
+            "models",
+            overall[["Samples", "Accuracy", "Balanced accuracy", "AUC"]].mean().rename(columns={"AUC": "Mean AUC"}),
         )
     if len(table):
         # The report states rates only at the user's decision.
         left_out = ["Accuracy", "Balanced accuracy", "Samples", "Sensitivity", "Specificity", "Threshold"]
         each = table.drop(columns=left_out, errors="ignore").dropna(axis=1, how="all")
         each = each.groupby("Model", sort=False).head(MOST_SCORES)
-        shown.append(Grid("scores", each.assign(Score=each["Score"].map(state.names.label))))
-    return shown
+        yield Grid("scores", each.assign(Score=each["Score"].map(state.names.label)))
 
 
 def _methods(results: Results) -> str:
@@ -207,17 +193,9 @@ def _methods(results: Results) -> str:
 
 
 def _provenance(state: Snapshot, results: Results | None) -> list[Block]:
-    study, settings, files = state.study, state.settings, list[Path]()
-    for table in [
-        *settings.data.tables,
-        *(model.scores.table for model in settings.models if model.scores and model.scores.table),
-    ]:
-        files += (
-            LAYOUTS.pick(table.layout).reader.sources(study.path(table.path))
-            if table.layout
-            else [study.path(table.path)]
-        )
-    files += [file for model in settings.models if model.network for file in located(study, model.network).contents()]
+    study, settings = state.study, state.settings
+    files = [file for table in settings.tables for file in files_behind(study, table)]
+    files += [file for network in settings.networks for file in network.with_paths(study.path).contents()]
     hashes = {study.stored(file): file_hash(file) for file in files if file.is_file()}
     libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "pandas", "torch", "timm"))
     result: list[Block] = [

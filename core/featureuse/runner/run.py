@@ -48,7 +48,7 @@ def run(study: StudyFolder, progress: Progress, machine: Machine = HERE, *, retr
 
 def _still_has(study: StudyFolder, earlier: Settings) -> Callable[[], bool]:
     def computed(settings: Settings) -> set[str]:
-        networks = {model.network.model_dump_json() for model in settings.models if model.network}
+        networks = {network.model_dump_json() for network in settings.networks}
         return networks | {feature.model_dump_json(include={"scorer", "options"}) for feature in settings.features}
 
     return lambda: computed(earlier) <= computed(study.settings())

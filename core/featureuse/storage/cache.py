@@ -92,13 +92,9 @@ def _read(folder: Path) -> pd.DataFrame:
     new = []
     for part in sorted(present - known):
         with suppress(OSError, ValueError):
-            part_rows = read_part(part).set_index("key")
+            read = read_part(part).set_index("key")
             # That release also kept an outage of the image folder as a fact about the images.
-            new.append(
-                part_rows[~part_rows["problem"].astype("str").str.contains("No such file")]
-                if "problem" in part_rows
-                else part_rows
-            )
+            new.append(read[~read["problem"].astype("str").str.contains("No such file")] if "problem" in read else read)
     if new:
         rows = pd.concat([rows, *new] if len(rows) else new).infer_objects()
         rows = rows[~rows.index.duplicated()]

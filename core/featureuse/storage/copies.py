@@ -74,9 +74,9 @@ def pack(study: StudyFolder, archive: Path, *, images: bool, report: bytes | Non
         for place, path in files.values()
         for file in (path.rglob("*") if path.is_dir() else [path])
     }
-    for model in (model.network for model in settings.models if model.network):
-        place, path = files[model.weights]
-        beside = [file for file in model.with_paths(study.path).contents() if file.parent == path.parent]
+    for network in settings.networks:
+        place, path = files[network.weights]
+        beside = [file for file in network.with_paths(study.path).contents() if file.parent == path.parent]
         packed |= {place.parent / file.name: file for file in beside if file not in packed.values()}
     for part in OWN_FOLDERS:
         packed |= {file.relative_to(study.folder): file for file in (study.folder / part).rglob("*")}

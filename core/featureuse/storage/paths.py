@@ -15,7 +15,7 @@ def with_paths(settings: Settings, convert: Callable[[str], str]) -> Settings:
     new = settings.model_copy(deep=True)
     data = new.data
     data.images, data.masks = (folder and convert(folder) for folder in (data.images, data.masks))
-    for table in [*data.tables, *(model.scores.table for model in new.models if model.scores and model.scores.table)]:
+    for table in new.tables:
         table.path = convert(table.path)
     for model in new.models:
         model.network = model.network and model.network.with_paths(convert)

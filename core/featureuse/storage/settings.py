@@ -248,6 +248,20 @@ class Settings(Section):
                 raise ValueError(f"two {what} have the same name")
         return self
 
+    @property
+    def networks(self) -> list[NetworkFile]:
+        return [model.network for model in self.models if model.network]
+
+    @property
+    def tables(self) -> list[TableFile]:
+        """Those of the data, and the models' own."""
+        return [*self.data.tables, *filter(None, (model.scores.table for model in self.models if model.scores))]
+
+    @property
+    def score_sources(self) -> list[str]:
+        """The columns that closed models' scores are read from."""
+        return [name for model in self.models if model.scores for name in model.scores.columns.values()]
+
     def model(self, name: str) -> Model:
         return _named("model", name, {model.name: model for model in self.models})
 

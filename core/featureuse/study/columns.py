@@ -74,14 +74,10 @@ def cached(store: Store, keys: pd.Series, wanted: Bools) -> tuple[pd.DataFrame, 
     return rows, problems[problems != ""], pending
 
 
-def located(study: StudyFolder, network: NetworkFile) -> NetworkFile:
-    """With paths that work from anywhere."""
-    return network.with_paths(study.path)
-
-
 def model_files(study: StudyFolder, network: NetworkFile) -> pd.DataFrame:
     return pd.DataFrame(
-        [(str(path), hashes.stamp(path)) for path in located(study, network).contents()], columns=["path", "stamp"]
+        [(str(path), hashes.stamp(path)) for path in network.with_paths(study.path).contents()],
+        columns=["path", "stamp"],
     )
 
 

@@ -31,10 +31,14 @@ def table_of(study: StudyFolder, file: TableFile) -> Table:
     return _table(study.path(file.path), file.header, file.layout, _stamp(study, file))
 
 
-def _stamp(study: StudyFolder, file: TableFile) -> str:
+def files_behind(study: StudyFolder, file: TableFile) -> list[Path]:
     path = study.path(file.path)
+    return LAYOUTS.pick(file.layout).reader.sources(path) if file.layout else [path]
+
+
+def _stamp(study: StudyFolder, file: TableFile) -> str:
     with suppress(InputError):  # reading the table says what is wrong
-        return "".join(map(stamp, LAYOUTS.pick(file.layout).reader.sources(path) if file.layout else [path]))
+        return "".join(map(stamp, files_behind(study, file)))
     return ""
 
 

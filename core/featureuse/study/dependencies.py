@@ -61,11 +61,8 @@ def of_removing_table(dataset: Dataset, settings: Settings, path: str) -> str:
         before, after = dataset.joined, load_dataset(dataset.study, rest).joined
     except InputError:
         return "What rests on its columns is kept, and will wait for them."
-    return _waiting(
-        resting_on(
-            settings, names_in(dataset, settings), {*before.frame, *before.aliases} - {*after.frame, *after.aliases}
-        )
-    )
+    lost = {*before.frame, *before.aliases} - {*after.frame, *after.aliases}
+    return _waiting(resting_on(settings, names_in(dataset, settings), lost))
 
 
 def of_removing_feature(settings: Settings, names: Names, name: str) -> str:

@@ -10,7 +10,7 @@ from featureuse.models.formats import code_files
 from featureuse.models.spec import class_names
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Model
-from featureuse.study.columns import located, model_files
+from featureuse.study.columns import model_files
 
 if TYPE_CHECKING:
     from featureuse.models.network import Network
@@ -24,7 +24,7 @@ def load_network(study: StudyFolder, model: Model) -> "Network":
 
     if model.network is None:
         raise InputError(f"'{model.name}' is only scores here. This needs the model's own file.")
-    file = located(study, model.network)
+    file = model.network.with_paths(study.path)
     network = load(file)
     class_names(model.classes, network.outputs)
     if file.retrained:
@@ -62,6 +62,6 @@ def _loaded(study: StudyFolder, model: str, stamps: tuple[str, ...]) -> "Network
 
 
 def trust_all(study: StudyFolder) -> None:
-    for network in (model.network for model in study.settings().models if model.network):
+    for network in study.settings().networks:
         for file in code_files(network):
             trust.grant(study.path(file))

@@ -92,16 +92,10 @@ def _about_codes(dataset: Dataset, settings: Settings, names: Names) -> list[Ope
         if name in dataset.frame and name not in dataset.kinds and may_be_codes(dataset.frame[name]):
             edit = settings.data.columns.get(name, ColumnEdit())
             kinds = {"Codes, as for sites": "category", "Quantities": "numeric"}
-            found.append(
-                OpenQuestion(
-                    f"Are the whole numbers in “{names.feature(name)}” codes or quantities? Until you say, both "
-                    "readings are tested.",
-                    {
-                        answer: partial(edit_column, dataset.study, name, edit.model_copy(update={"kind": kind}))
-                        for answer, kind in kinds.items()
-                    },
-                )
-            )
+            change = partial(edit_column, dataset.study, name)
+            answers = {text: partial(change, edit.model_copy(update={"kind": kind})) for text, kind in kinds.items()}
+            question = f"Are the whole numbers in “{names.feature(name)}” codes or quantities?"
+            found.append(OpenQuestion(f"{question} Until you say, both readings are tested.", dict(answers)))
     return found
 
 

@@ -309,9 +309,12 @@ class Results:
     def not_features(self) -> list[str]:
         """Columns that are never proposed as a feature: scores, and what names a row or its image."""
         settings = self.state.settings
-        sources = [name for model in settings.models if model.scores for name in model.scores.columns.values()]
         scores = [column for model in settings.models for column in model.columns]
-        return [*sources, *scores, *filter(None, [settings.data.tables[0].id, settings.data.image_column])]
+        return [
+            *settings.score_sources,
+            *scores,
+            *filter(None, [settings.data.tables[0].id, settings.data.image_column]),
+        ]
 
     def drivers(self, predictions: tuple[str, ...] | None = None) -> Drivers:
         """Of these scores, or of all."""

@@ -99,12 +99,8 @@ def saliency_map(state: Snapshot, model: Model, target: str, row: int, method: s
     weights, image = network_key(state.study, model, 0), state.hashed["image"][row]
     if weights is None or not isinstance(image, str):
         raise InputError(f"'{model.name}' has not run on this image yet. Run the tests first.")
-    file = (
-        state.study.folder
-        / "cache"
-        / "saliency"
-        / f"{value_hash(weights, image, ~index if absent else index, method, SALIENCY[method].version)}.npz"
-    )
+    key = value_hash(weights, image, ~index if absent else index, method, SALIENCY[method].version)
+    file = state.study.folder / "cache" / "saliency" / f"{key}.npz"
     with suppress(OSError, ValueError, KeyError, EOFError), np.load(file) as kept:
         return kept["heat"], float(kept["output"])
 

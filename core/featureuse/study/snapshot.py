@@ -201,13 +201,8 @@ def _working(parts: dict[str, Computed | InputError]) -> dict[str, Computed]:
 def snapshot(study: StudyFolder) -> Snapshot:
     """The same object as before while no setting, file or cached value has changed."""
     settings = study.settings()
-    files = [
-        str(file)
-        for model in settings.models
-        if model.network
-        for file in columns.located(study, model.network).contents()
-    ]
-    files += [model.scores.table.path for model in settings.models if model.scores and model.scores.table]
+    files = [str(file) for network in settings.networks for file in network.with_paths(study.path).contents()]
+    files += [table.path for table in settings.tables[len(settings.data.tables) :]]  # the dataset watches the others
     files += [
         str(feature.options[key]) for feature in settings.features for key in PATH_OPTIONS if key in feature.options
     ]

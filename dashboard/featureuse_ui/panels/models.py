@@ -14,7 +14,7 @@ from featureuse.models.performance import Performance, ScoreByScore
 from featureuse.storage.settings import Model
 from featureuse.study import dependencies
 from featureuse.study.changes.models import put_model, remove_model
-from featureuse.study.columns import Computed, located
+from featureuse.study.columns import Computed
 from featureuse.study.dataset import Dataset
 from featureuse.study.snapshot import Snapshot
 from featureuse.study.training_rows import held_out, training_note
@@ -57,7 +57,7 @@ def _summary(state: Snapshot, model: Model) -> None:
     may_run = True
     if model.network:
         with suppress(InputError):  # a missing file is the model's error too
-            may_run = trusted(located(state.study, model.network), f"model {model.name}")
+            may_run = trusted(model.network.with_paths(state.study.path), f"model {model.name}")
     if isinstance(computed, InputError):
         if may_run:
             error(computed)

@@ -1,6 +1,7 @@
 """Adversarial examples for a study's model."""
 
 import shutil
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -146,7 +147,7 @@ def _transfer(task: Task, before: "Tensor", after: "Tensor", truth: pd.Series, c
 
 
 @draw.register
-def _blocks(result: AttackResult, names: Names) -> list[Block]:
+def _blocks(result: AttackResult, names: Names) -> Iterator[Block]:
     each, options = result.each_image, result.options
     fooled = each[each["success"]]
     towards = f" to “{names.label(options.towards)}”" if options.towards else ""
@@ -160,13 +161,11 @@ def _blocks(result: AttackResult, names: Names) -> list[Block]:
             "the "
             f"whole change has a median length of {_levels(fooled['length'].median())}."
         )
-    shown: list[Block] = [
-        blocks.finding(text),
-        blocks.note(
-            f"Of the PNGs to download, {each['success_as_png'].sum():,} fool it: a change that rounding to 8 bits "
-            "would undo is lengthened there. exact.npy holds them as they were measured."
-        ),
-    ]
+    yield blocks.finding(text)
+    yield blocks.note(
+        f"Of the PNGs to download, {each['success_as_png'].sum():,} fool it: a change that rounding to 8 bits "
+        "would undo is lengthened there. exact.npy holds them as they were measured."
+    )
     for example in result.examples:
         row = each.iloc[example.row]
         captions = [
@@ -176,10 +175,10 @@ def _blocks(result: AttackResult, names: Names) -> list[Block]:
             *(f"{method} for {names.label(target)}" for method, target, _ in example.heatmaps),
         ]
         images = [example.before, example.change, example.after, *(heatmap for *_, heatmap in example.heatmaps)]
-        shown.append(blocks.pictures(images, captions))
+        yield blocks.pictures(images, captions)
     if len(result.transfer):
-        shown.append(Grid("transfer", result.transfer))
-    return [*shown, Offer("Download the images", result.folder / IMAGES)]
+        yield Grid("transfer", result.transfer)
+    yield Offer("Download the images", result.folder / IMAGES)
 
 
 def _levels(size: float) -> str:

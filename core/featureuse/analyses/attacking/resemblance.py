@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
@@ -230,32 +231,28 @@ def run(task: Task, options: ResemblanceOptions) -> ResemblanceResult:
 
 
 @draw.register
-def _blocks(result: ResemblanceResult, names: Names) -> list[Block]:
+def _blocks(result: ResemblanceResult, names: Names) -> Iterator[Block]:
     axis = AXES[result.options.sweep]
-    return [
-        *resemblance_findings(result.resemblance, axis),
-        resemblance_chart(result.resemblance, axis),
-        *run_details(result.last_run, names),
-        blocks.note(
-            f"F_A is {result.learner}, on {result.training_images:,} images; on clean ones it reaches "
-            f"{result.clean_accuracy:.0%}. Targeted DeepFool with overshoot {result.options.overshoot:g}, unless that "
-            f"is varied. Tested on {result.test_images:,} images of other {names.nouns.subject}s. "
-            "The matrices and images are of the "
-            "last run."
-        ),
-    ]
+    yield from resemblance_findings(result.resemblance, axis)
+    yield resemblance_chart(result.resemblance, axis)
+    yield from run_details(result.last_run, names)
+    yield blocks.note(
+        f"F_A is {result.learner}, on {result.training_images:,} images; on clean ones it reaches "
+        f"{result.clean_accuracy:.0%}. Targeted DeepFool with overshoot {result.options.overshoot:g}, unless that "
+        f"is varied. Tested on {result.test_images:,} images of other {names.nouns.subject}s. "
+        "The matrices and images are of the "
+        "last run."
+    )
 
 
-def resemblance_findings(runs: pd.DataFrame, axis: str) -> list[Block]:
+def resemblance_findings(runs: pd.DataFrame, axis: str) -> Iterator[Block]:
     parts = [("", runs)] if axis == "Seed" else [(f"{axis} {value:.3g}: ", part) for value, part in runs.groupby(axis)]
-    return [
-        blocks.finding(
+    for where, part in parts:
+        yield blocks.finding(
             f"{where}ℜ is {part['ℜ'].mean():+.2f} (chance {part['Chance'].mean():+.2f}, ceiling "
             f"{part['Ceiling'].mean():.2f}), above 0 in {(part['ℜ'] > 0).sum()} of {len(part)} runs. Verdict on the "
             f"examples: {verdict_of(part)}."
         )
-        for where, part in parts
-    ]
 
 
 def resemblance_chart(runs: pd.DataFrame, axis: str) -> Chart:
@@ -270,15 +267,14 @@ def resemblance_chart(runs: pd.DataFrame, axis: str) -> Chart:
     return blocks.chart(f"ℜ against {axis.lower().replace('l2', 'the L2')}", figure)
 
 
-def run_details(run: RunDetails, names: Names, private: bool = True) -> list[Block]:
-    shown: list[Block] = [
-        blocks.pictures([image for _, image in side], [f"{word}: {names.label(name)}" for name, _ in side], 6, private)
-        for word, side in (("Clean", run.clean), ("Labelled", run.attacked))
-    ]
+def run_details(run: RunDetails, names: Names, private: bool = True) -> Iterator[Block]:
+    for word, side in (("Clean", run.clean), ("Labelled", run.attacked)):
+        yield blocks.pictures(
+            [image for _, image in side], [f"{word}: {names.label(name)}" for name, _ in side], 6, private
+        )
     classes = list(map(names.label, run.classes))[: len(run.original)]
     for title, matrix in (("F_O, the original", run.original), ("F_A, trained on the examples", run.adversarial)):
-        shown.append(blocks.chart(title, confusion(pd.DataFrame(matrix, classes, classes))))
-    return shown
+        yield blocks.chart(title, confusion(pd.DataFrame(matrix, classes, classes)))
 
 
 KIND = Kind(

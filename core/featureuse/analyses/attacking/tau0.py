@@ -1,5 +1,6 @@
 """τ⁰ of a study's model."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -82,19 +83,17 @@ def summarised(found: "TauZero", classifier: "Classifier", pair: "Tensor", names
 
 
 @draw.register
-def tau0_blocks(result: Tau0Result, names: Names, private: bool = True) -> list[Block]:
+def tau0_blocks(result: Tau0Result, names: Names, private: bool = True) -> Iterator[Block]:
     captions = [f"{share:.0%}: {names.label(decision)}" for share, decision, _ in result.strip]
-    return [
-        blocks.finding(
-            f"τ⁰ is {result.value:,.0f} ± {result.standard_error:,.0f} (standard error), for pixels from 0 to 255. On "
-            f"average the decision changes {result.mean_blend:.0%} of the way to the other image."
-        ),
-        blocks.pictures([blend for *_, blend in result.strip], captions, len(captions), private),
-        blocks.chart(
-            "The estimate as pairs are added, with its 95% interval",
-            charts.curves(result.tau0, "Pairs", "τ⁰", log_x=True),
-        ),
-    ]
+    yield blocks.finding(
+        f"τ⁰ is {result.value:,.0f} ± {result.standard_error:,.0f} (standard error), for pixels from 0 to 255. On "
+        f"average the decision changes {result.mean_blend:.0%} of the way to the other image."
+    )
+    yield blocks.pictures([blend for *_, blend in result.strip], captions, len(captions), private)
+    yield blocks.chart(
+        "The estimate as pairs are added, with its 95% interval",
+        charts.curves(result.tau0, "Pairs", "τ⁰", log_x=True),
+    )
 
 
 KIND = Kind(

@@ -1,5 +1,7 @@
 """How far models that share a tag use the same features."""
 
+from collections.abc import Iterator
+
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import Options
 from featureuse.analyses.result import Frame, Result, draw
@@ -23,15 +25,13 @@ def run(task: Task, _: Options) -> AgreementResult:
 
 
 @draw.register
-def _blocks(result: AgreementResult, names: Names) -> list[Block]:
+def _blocks(result: AgreementResult, names: Names) -> Iterator[Block]:
     if result.agreement.empty:
-        return []
-    return [
-        blocks.note(
-            "1 means that models with the same value of the tag use the same features, and 0 that they split evenly."
-        ),
-        Grid("agreement", result.agreement),
-    ]
+        return
+    yield blocks.note(
+        "1 means that models with the same value of the tag use the same features, and 0 that they split evenly."
+    )
+    yield Grid("agreement", result.agreement)
 
 
 KIND = Kind(

@@ -1,5 +1,6 @@
 """How many of a model's classes use each feature."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import pandas as pd
@@ -47,15 +48,13 @@ def _table(results: Results) -> pd.DataFrame:
 
 
 @draw.register
-def _blocks(result: ClassesResult, names: Names) -> list[Block]:
+def _blocks(result: ClassesResult, names: Names) -> Iterator[Block]:
     if (counts := result.classes_using).empty:
-        return []
+        return
     counts = counts.assign(classes=counts["used"].astype(str) + " of " + counts["tested"].astype(str))
     wide = counts.pivot_table("classes", "title", "model", aggfunc="first", sort=False)
-    return [
-        Grid("classes-using", wide.rename_axis(index="Feature", columns=None).reset_index()),
-        blocks.note("Probabilities share one total, so a feature that enters one class can move them all."),
-    ]
+    yield Grid("classes-using", wide.rename_axis(index="Feature", columns=None).reset_index())
+    yield blocks.note("Probabilities share one total, so a feature that enters one class can move them all.")
 
 
 KIND = Kind(

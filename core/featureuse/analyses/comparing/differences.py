@@ -1,5 +1,6 @@
 """Which of two models relies more on each feature."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import pandas as pd
@@ -49,10 +50,9 @@ def _table(results: Results, first: str, second: str) -> pd.DataFrame:
 
 
 @draw.register
-def _blocks(result: DifferencesResult, names: Names) -> list[Block]:
+def _blocks(result: DifferencesResult, names: Names) -> Iterator[Block]:
     table = result.differences.assign(Feature=result.differences["feature"].map(names.feature))
     first, second = (Score.of(column).model for column in (result.first, result.second))
-    shown: list[Block] = []
     for column, model, more, less in (
         (result.first, first, "first", "second"),
         (result.second, second, "second", "first"),
@@ -62,20 +62,15 @@ def _blocks(result: DifferencesResult, names: Names) -> list[Block]:
         if len(parts) > MOST_NAMED + 1:
             parts[MOST_NAMED:] = [f"{len(parts) - MOST_NAMED} more features"]
         if parts:
-            shown.append(blocks.finding(f"“{model}” relies more on {joined([*map(uncapitalised, parts)])}."))
-    if not shown:
-        shown.append(
-            blocks.finding(f"Neither '{first}' nor '{second}' clearly relies more on any feature that it uses.")
-        )
+            yield blocks.finding(f"“{model}” relies more on {joined([*map(uncapitalised, parts)])}.")
+    if not table["relies_more"].any():
+        yield blocks.finding(f"Neither '{first}' nor '{second}' clearly relies more on any feature that it uses.")
     largest = table.loc[table["difference"].abs().nlargest(MOST_DRAWN).index].sort_values("difference")
     figure = charts.intervals(largest, "Feature", "difference", f"← more in {first}      more in {second} →")
-    return [
-        *shown,
-        blocks.chart(f"Difference in strength, for {names.label(result.options.target)}", figure),
-        blocks.note(
-            "The largest differences, on the rows that both have. The 95% intervals hold for all features at once."
-        ),
-    ]
+    yield blocks.chart(f"Difference in strength, for {names.label(result.options.target)}", figure)
+    yield blocks.note(
+        "The largest differences, on the rows that both have. The 95% intervals hold for all features at once."
+    )
 
 
 KIND = Kind(

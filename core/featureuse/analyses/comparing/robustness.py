@@ -1,5 +1,7 @@
 """Every attack and every ℜ of a study, beside each other."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from pydantic import Field
@@ -57,31 +59,27 @@ def run(task: Task, options: RobustnessOptions) -> RobustnessResult:
 
 
 @draw.register
-def _blocks(result: RobustnessResult, names: Names) -> list[Block]:
-    shown: list[Block] = []
+def _blocks(result: RobustnessResult, names: Names) -> Iterator[Block]:
     if len(table := result.robustness):
         for axis, title in (("ε", "ε, the change's length in 1/255"), ("η", "η = ε / τ⁰")):
             if len(known := table.dropna(subset=axis)):
                 figure = charts.curves(known, axis, "Fooled", "Attack").update_traces(line_shape="hv")
-                shown.append(blocks.chart(f"Success against {title}", figure))
+                yield blocks.chart(f"Success against {title}", figure)
         note = "PGD and FGSM also run at a quarter and a half of their size. The shortest success counts."
         if table["η"].isna().any():
             note += " An attack shows against η once its model's τ⁰ is measured."
-        shown.append(blocks.note(note))
+        yield blocks.note(note)
     if len(runs := result.resemblance):
         points = runs.melt("Model", ["ℜ", "Chance", "Ceiling"], "line", "value").rename(columns={"value": "ℜ"})
         figure = charts.curves(
             points.replace({"line": {"ℜ": "Each run"}}), "Model", "ℜ", "line", joined=False, levels={"0": 0}
         )
         verdicts = "; ".join(f"{model}: {verdict_of(part)}" for model, part in runs.groupby("Model", sort=False))
-        shown += [
-            blocks.chart("ℜ of each model", figure),
-            blocks.finding(
-                "Above 0, the changes that fool a model look like the other class. Near chance or below it, the model "
-                f"is fooled by patterns that mean nothing. The examples are, for {verdicts}."
-            ),
-        ]
-    return shown
+        yield blocks.chart("ℜ of each model", figure)
+        yield blocks.finding(
+            "Above 0, the changes that fool a model look like the other class. Near chance or below it, the model "
+            f"is fooled by patterns that mean nothing. The examples are, for {verdicts}."
+        )
 
 
 KIND = Kind(

@@ -37,12 +37,8 @@ def scored(task: Task, models: list[Model], images: Iterable[Pixels]) -> list[pd
 
 def decisions(state: Snapshot, model: Model, scores: pd.DataFrame, target: str) -> pd.Series:
     """The class with the highest score or, where `target` is decided on its own, it or "not" it."""
-    known = scores[target].notna()
-    if (
-        len(model.classes) > 1
-        and set(model.classes) <= set(scores)
-        and not several_findings(model, state.dataset.labels)
-    ):
+    known, exclusive = scores[target].notna(), not several_findings(model, state.dataset.labels)
+    if exclusive and len(model.classes) > 1 and set(model.classes) <= set(scores):
         return scores[model.classes].fillna(-np.inf).idxmax(axis=1).where(known)
     positive = scores[target] >= _threshold(state, model, scores[target], target)
     return positive.map({True: target, False: f"not {target}"}).where(known)
@@ -50,15 +46,12 @@ def decisions(state: Snapshot, model: Model, scores: pd.DataFrame, target: str) 
 
 def _threshold(state: Snapshot, model: Model, scores: pd.Series, target: str) -> float:
     """The user's operating point. A finding's score may never reach one half, and then no edit would flip it."""
-    decision = state.settings.decision
+    decision, labels = state.settings.decision, state.dataset.labels
     if not decision or decision.classes != [target]:
-        decision = (
-            Decision(classes=[target], sensitivity=USUAL_SENSITIVITY)
-            if several_findings(model, state.dataset.labels)
-            else None
-        )
-    if decision and state.testable and target in decidable(model, state.dataset.labels):
-        return decided(model, decision, state.dataset.labels, results_of(state).question, state.names).point.threshold
+        usual = Decision(classes=[target], sensitivity=USUAL_SENSITIVITY)
+        decision = usual if several_findings(model, labels) else None
+    if decision and state.testable and target in decidable(model, labels):
+        return decided(model, decision, labels, results_of(state).question, state.names).point.threshold
     return propose_threshold(scores.to_numpy())
 
 

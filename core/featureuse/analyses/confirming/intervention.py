@@ -191,23 +191,22 @@ def _imported(task: Task, options: InterventionOptions, names: pd.Series) -> pd.
 
 
 @draw.register
-def _blocks(result: InterventionResult, names: Names) -> list[Block]:
+def _blocks(result: InterventionResult, names: Names) -> Iterator[Block]:
     examples = [
         blocks.pictures(side, [caption] * len(side))
         for side, caption in zip(zip(*result.examples, strict=True), ("Before", "After"), strict=True)
     ]
     if result.exported:
-        return [
-            blocks.finding(
-                f"{result.exported:,} images, the originals among them, are ready for '{result.model}' to score."
-            ),
-            blocks.note(
-                "Fill in the column “score” of manifest.csv, or make any table with the file names and the scores. "
-                "Then choose that table above."
-            ),
-            Offer("Download the images", result.folder / EXPORTED),
-            *examples,
-        ]
+        yield blocks.finding(
+            f"{result.exported:,} images, the originals among them, are ready for '{result.model}' to score."
+        )
+        yield blocks.note(
+            "Fill in the column “score” of manifest.csv, or make any table with the file names and the scores. "
+            "Then choose that table above."
+        )
+        yield Offer("Download the images", result.folder / EXPORTED)
+        yield from examples
+        return
     options, curve, edit = result.options, result.change_by_strength, EDITS.get(result.options.edit)
     labels = result.flips_by_label
     flipped, harmless = (
@@ -231,40 +230,32 @@ def _blocks(result: InterventionResult, names: Names) -> list[Block]:
     strongest = edited.loc[edited["strength"].abs().idxmax()]
     unit = edit.unit if isinstance(edit, Edit) and len(edited) > 1 else ""
     at = f"At the strongest ({unit}: {strongest['strength']:g}), its" if unit else "Its"
-    shown: list[Block] = [
-        blocks.finding(text),
-        blocks.finding(
-            f"The score for {uncapitalised(names.label(options.target))} moves by "
-            f"{edited['absolute_change'].mean():.2f} on average, up or down. {at} mean change is "
-            f"{strongest['change']:+.2f} (95% interval {strongest['low']:+.2f} to {strongest['high']:+.2f})."
-        ),
-        *examples,
-    ]
+    yield blocks.finding(text)
+    yield blocks.finding(
+        f"The score for {uncapitalised(names.label(options.target))} moves by "
+        f"{edited['absolute_change'].mean():.2f} on average, up or down. {at} mean change is "
+        f"{strongest['change']:+.2f} (95% interval {strongest['low']:+.2f} to {strongest['high']:+.2f})."
+    )
+    yield from examples
     if options.feature and result.feature_before is not None and result.feature_after is not None:
-        shown.append(
-            blocks.note(
-                f"Measured again, {names.within(options.feature)} went from {result.feature_before:.2g} to "
-                f"{result.feature_after:.2g}."
-            )
+        yield blocks.note(
+            f"Measured again, {names.within(options.feature)} went from {result.feature_before:.2g} to "
+            f"{result.feature_after:.2g}."
         )
     titles = {"flipped": edit_title(options.edit, names.nouns), "harmless": "A harmless edit"}
     shares = labels.rename(columns=titles).melt("label", list(titles.values()), "Edit", "Decisions that change")
     bars = charts.bars(shares.assign(Label=shares["label"].map(names.label)), "Label", "Decisions that change", "Edit")
-    shown.append(
-        blocks.chart("Decisions that change, by true label", bars.update_yaxes(range=[0, 1], tickformat=".0%"))
-    )
+    yield blocks.chart("Decisions that change, by true label", bars.update_yaxes(range=[0, 1], tickformat=".0%"))
     if len(result.flips):
         turns = result.flips.head(MOST_TURNS).map(lambda cell: names.label(cell) if isinstance(cell, str) else cell)
-        shown.append(
-            Grid("commonest-flips", turns.set_axis(["True label", "Called", "After the edit", "Times"], axis=1))
-        )
+        yield Grid("commonest-flips", turns.set_axis(["True label", "Called", "After the edit", "Times"], axis=1))
     if unit:
         named = curve.rename(columns={"strength": unit, "change": "Change in the score"})
         figure = charts.curves(named, unit, "Change in the score")
         if result.each_image["score"].dropna().between(0, 1).all():  # one scale for every model
             figure.update_yaxes(range=[-1, 1])
-        shown.append(blocks.chart("The change with the edit's strength", figure))
-    return [*shown, blocks.note("An edited image can be unlike any real one, and the model may react to that instead.")]
+        yield blocks.chart("The change with the edit's strength", figure)
+    yield blocks.note("An edited image can be unlike any real one, and the model may react to that instead.")
 
 
 KIND = Kind(

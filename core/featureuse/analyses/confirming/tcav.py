@@ -1,5 +1,7 @@
 """TCAV: whether a score rises along a feature's direction inside the network."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from pydantic import Field
@@ -100,7 +102,7 @@ def _concept(task: Task, options: TcavOptions) -> tuple[Bools, Bools, str]:
 
 
 @draw.register
-def _blocks(result: TcavResult, names: Names) -> list[Block]:
+def _blocks(result: TcavResult, names: Names) -> Iterator[Block]:
     concept = f"{names.feature(result.options.feature)} {result.condition}"
     runs = result.tcav.assign(Concept=result.tcav["Concept"].where(result.tcav["Concept"] == RANDOM, concept))
     outcome = blocks.finding(
@@ -108,16 +110,15 @@ def _blocks(result: TcavResult, names: Names) -> list[Block]:
         f"of that class's images, against {result.random_score:.0%} for random concepts. The two "
         f"{'differ' if result.differs else 'do not clearly differ'} (p = {result.p_value:.2g})."
     )
-    return [
-        *([outcome] if result.accuracy >= READABLE else []),
-        blocks.note(
-            f"At the layer {result.layer}. TCAV does not hold the label fixed, so it also responds to features that "
-            "merely go with the class."
-        ),
-        blocks.chart(
-            "Each run's score", charts.curves(runs, "Concept", "TCAV score", joined=False, levels={"No effect": 0.5})
-        ),
-    ]
+    if result.accuracy >= READABLE:
+        yield outcome
+    yield blocks.note(
+        f"At the layer {result.layer}. TCAV does not hold the label fixed, so it also responds to features that "
+        "merely go with the class."
+    )
+    yield blocks.chart(
+        "Each run's score", charts.curves(runs, "Concept", "TCAV score", joined=False, levels={"No effect": 0.5})
+    )
 
 
 KIND = Kind(

@@ -1,13 +1,14 @@
 """A class's evidence, split into concepts. Each can start a feature, or be removed from the model."""
 
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from featureuse._base.arrays import Floats
+from featureuse._base.arrays import Floats, Ints
 from featureuse._base.files import value_hash, write_bytes
 from featureuse.analyses.discovering.discovered import (
     AS_FEATURE,
@@ -107,62 +108,47 @@ def run(task: Task, options: DrsaOptions) -> DrsaResult:
             illustration(task, rows[best[:SHOWN]], heat[best[:SHOWN]][..., index]) for index, best in enumerate(ranked)
         ],
         features=features_by_example(task, f"{options.target} concept", rows, list(rows[ranked])),
-        models=[
-            _without(
-                task,
-                options,
-                layer,
-                torch.cat(list(bases[alike]), dim=1),
-                totals[:, alike].sum(axis=1),
-                alike + 1,
-                seen,
-            )
-            for alike in together
-        ],
+        models=[_without(task, options, layer, bases, totals, alike, seen) for alike in together],
         removed_together=[(alike + 1).tolist() for alike in together],
     )
 
 
 def _without(
-    task: Task, options: DrsaOptions, layer: str, block: "Tensor", totals: Floats, numbers: np.ndarray, seen: str
+    task: Task, options: DrsaOptions, layer: str, bases: "Tensor", totals: Floats, concepts: Ints, seen: str
 ) -> ProposedModel:
+    import torch
     from safetensors.torch import save
 
     from featureuse.explain.drsa import usual_relevance
 
-    content = save({"block": block.contiguous()})
+    content = save({"block": torch.cat(list(bases[concepts]), dim=1).contiguous()})
     write_bytes(task.state.study.path(file := f"files/concepts/{value_hash(content.hex())[:12]}.safetensors"), content)
     model = task.model.model_copy(deep=True)
     assert model.network
-    name = f"{model.name} without {options.target} concept {' and '.join(map(str, numbers))}"
+    name = f"{model.name} without {options.target} concept {' and '.join(map(str, concepts + 1))}"
     model.name, model.derived_from = name.replace(":", " "), model.name
     model.trained_on.also = seen
-    model.network.removed = Removal(
-        file=file, layer=layer, output=task.output(options.target), usual=usual_relevance(totals)
-    )
+    usual = usual_relevance(totals[:, concepts].sum(axis=1))
+    model.network.removed = Removal(file=file, layer=layer, output=task.output(options.target), usual=usual)
     return ProposedModel(model=model)
 
 
 @draw.register
-def _blocks(result: DrsaResult, names: Names) -> list[Block]:
-    shown: list[Block] = [
-        blocks.finding(
-            f"The evidence for “{names.label(result.options.target)}” in {len(result.concept_relevance):,} images, "
-            f"split at the layer {result.layer}. The concepts that differ most between images come first."
-        ),
-        blocks.note("Each row shows the images with most of a concept, and below them where it lies."),
-    ]
+def _blocks(result: DrsaResult, names: Names) -> Iterator[Block]:
+    yield blocks.finding(
+        f"The evidence for “{names.label(result.options.target)}” in {len(result.concept_relevance):,} images, "
+        f"split at the layer {result.layer}. The concepts that differ most between images come first."
+    )
+    yield blocks.note("Each row shows the images with most of a concept, and below them where it lies.")
     for index, numbers in enumerate(result.removed_together):
         removal = "Remove it from the model"
         if len(numbers) > 1:
             removal = f"Remove concepts {' and '.join(map(str, numbers))}, which show in the same images"
-        shown += [
-            blocks.heading(f"Concept {index + 1}: {result.shares[index]:.0%} of the evidence"),
-            *illustrated(result.illustrations[index], names),
-            Offer(AS_FEATURE, result.features[index], primary=True),
-            Offer(removal, result.models[index]),
-        ]
-    return [*shown, by_construction(result.model)]
+        yield blocks.heading(f"Concept {index + 1}: {result.shares[index]:.0%} of the evidence")
+        yield from illustrated(result.illustrations[index], names)
+        yield Offer(AS_FEATURE, result.features[index], primary=True)
+        yield Offer(removal, result.models[index])
+    yield by_construction(result.model)
 
 
 KIND = Kind(

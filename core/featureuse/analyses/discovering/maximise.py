@@ -1,5 +1,7 @@
 """Activation maximisation."""
 
+from collections.abc import Iterator
+
 from pydantic import Field
 
 from featureuse._base.errors import InputError
@@ -42,14 +44,12 @@ def run(task: Task, options: MaximiseOptions) -> MaximiseResult:
 
 
 @draw.register
-def _blocks(result: MaximiseResult, names: Names) -> list[Block]:
+def _blocks(result: MaximiseResult, names: Names) -> Iterator[Block]:
     driven = f"the raw output for “{names.label(result.options.target)}”"
     if result.layer:
         driven = f"channel {result.options.channel} of {result.layer}"
-    return [
-        blocks.finding(f"Starting from grey, this image raises {driven} from {result.start:.2f} to {result.end:.2f}."),
-        blocks.pictures([result.image], across=3, private=False),
-    ]
+    yield blocks.finding(f"Starting from grey, this image raises {driven} from {result.start:.2f} to {result.end:.2f}.")
+    yield blocks.pictures([result.image], across=3, private=False)
 
 
 KIND = Kind(

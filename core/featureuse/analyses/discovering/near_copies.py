@@ -1,5 +1,7 @@
 """Images that show the same thing twice, which makes them one group and may put a training image under test."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -63,9 +65,10 @@ def run(task: Task, _: Options) -> NearCopiesResult:
 
 
 @draw.register
-def _blocks(result: NearCopiesResult, names: Names) -> list[Block]:
+def _blocks(result: NearCopiesResult, names: Names) -> Iterator[Block]:
     if result.pairs.empty:
-        return [blocks.finding("No two images are near-copies.")]
+        yield blocks.finding("No two images are near-copies.")
+        return
     text = f"{counted(len(result.pairs), 'pair')} of images probably show the same thing."
     if result.has_groups:
         text += f" {result.pairs['same_group'].sum():,} of them share a {names.nouns.group} id already."
@@ -74,13 +77,13 @@ def _blocks(result: NearCopiesResult, names: Names) -> list[Block]:
         for name, count in result.trained_on_a_copy.items()
         if count
     ]
-    return [
-        *leaks,
-        blocks.finding(text),
-        *(gallery(side, names) for side in zip(*result.examples, strict=True)),
-        blocks.note("From the most alike to the least. Two views of one thing that differ much are not found."),
-        *([] if result.has_groups else [Offer(f"Treat each set as one {names.nouns.subject}", result.groups)]),
-    ]
+    yield from leaks
+    yield blocks.finding(text)
+    for side in zip(*result.examples, strict=True):
+        yield gallery(side, names)
+    yield blocks.note("From the most alike to the least. Two views of one thing that differ much are not found.")
+    if not result.has_groups:
+        yield Offer(f"Treat each set as one {names.nouns.subject}", result.groups)
 
 
 KIND = Kind(

@@ -1,5 +1,7 @@
 """The images that lie nearest to a given one in the model's feature space."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from pydantic import Field
@@ -45,14 +47,12 @@ def run(task: Task, options: NeighboursOptions) -> NeighboursResult:
 
 
 @draw.register
-def _blocks(result: NeighboursResult, names: Names) -> list[Block]:
+def _blocks(result: NeighboursResult, names: Names) -> Iterator[Block]:
     remarks = ["The one asked for", *(f"Similarity {value:.2f}" for value in result.neighbours["similarity"])]
-    return [
-        blocks.finding(
-            f"The images of other {names.nouns.subject}s that '{result.model}' finds most like {result.options.image}."
-        ),
-        gallery(result.images, names, remarks),
-    ]
+    yield blocks.finding(
+        f"The images of other {names.nouns.subject}s that '{result.model}' finds most like {result.options.image}."
+    )
+    yield gallery(result.images, names, remarks)
 
 
 KIND = Kind(

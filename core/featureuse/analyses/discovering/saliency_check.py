@@ -1,5 +1,7 @@
 """Whether saliency maps can be believed, and how much of them lies in a mask."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from pydantic import Field
@@ -88,7 +90,7 @@ def _shares(task: Task, mask_path: object, heat: Floats) -> dict[str, float]:
 
 
 @draw.register
-def _blocks(result: SaliencyCheckResult, names: Names) -> list[Block]:
+def _blocks(result: SaliencyCheckResult, names: Names) -> Iterator[Block]:
     findings = [
         blocks.finding(
             f"{row['Method']} puts {row[INSIDE]:.0%} of the evidence for “{names.label(result.options.target)}” inside "
@@ -98,7 +100,9 @@ def _blocks(result: SaliencyCheckResult, names: Names) -> list[Block]:
         if INSIDE in row
     ]
     notes = [blocks.note(f"{method}: {reason}") for method, reason in result.unfit.items()]
-    return [*findings, Grid("saliency-check", result.saliency_check), *notes]
+    yield from findings
+    yield Grid("saliency-check", result.saliency_check)
+    yield from notes
 
 
 KIND = Kind(

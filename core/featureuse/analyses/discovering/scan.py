@@ -1,5 +1,6 @@
 """Visual properties that a score follows, and that nobody has asked about. It needs only images and scores."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -20,7 +21,7 @@ from featureuse.data.names import Names, Wording, uncapitalised
 from featureuse.data.proposals import could_be_feature
 from featureuse.data.scores import Score
 from featureuse.explain import candidates
-from featureuse.features.wording import wording_of
+from featureuse.features.wording import column_title
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Offer
 from featureuse.independence.interactions import simple_functions
@@ -187,11 +188,7 @@ def _tested(task: Task, values: pd.DataFrame, scores: list[str]) -> pd.DataFrame
 
 def _goes_with(task: Task, values: pd.DataFrame) -> list[str]:
     state, data = task.state, task.state.settings.data
-    taken = {
-        *data.label,
-        data.group,
-        *(name for model in state.settings.models if model.scores for name in model.scores.columns.values()),
-    }
+    taken = {*data.label, data.group, *state.settings.score_sources}
     frame = state.dataset.frame
     others = [
         name for name in frame if name not in taken and could_be_feature(frame[name], state.dataset.labels.findings)
@@ -202,11 +199,7 @@ def _goes_with(task: Task, values: pd.DataFrame) -> list[str]:
     used = used[used["strength"] >= RELATED].sort_values("strength", ascending=False)
 
     def title(name: str) -> str:
-        return (
-            state.names.feature(name)
-            if name in state.feature_names
-            else wording_of(name, None, data.columns, state.names.nouns).title
-        )
+        return state.names.feature(name) if name in state.feature_names else column_title(name, data.columns)
 
     return [
         ", ".join(
@@ -236,39 +229,36 @@ def _costs(task: Task, values: pd.DataFrame) -> list[str]:
 
 
 @draw.register
-def _blocks(result: ScanResult, names: Names) -> list[Block]:
+def _blocks(result: ScanResult, names: Names) -> Iterator[Block]:
     how = blocks.note(
         f"They were looked for in {result.found_on:,} images and tested in {result.tested_on:,} of other "
         f"{names.nouns.subject}s. Each "
         "goes with the score among images of one label. Whether it moves the score shows only under Confirm."
     )
     if not result.cards:
-        return [blocks.finding(f"The scan found nothing new in the images that the scores of '{result.model}' follow.")]
+        yield blocks.finding(f"The scan found nothing new in the images that the scores of '{result.model}' follow.")
+        return
     artefacts = sum(card.artefact for card in result.cards)
-    shown: list[Block] = [
-        blocks.finding(
-            f"The scores of '{result.model}' follow {counted(len(result.cards), 'thing')} in the images. "
-            f"{counted(artefacts, 'looks', 'look') if artefacts else 'None looks'} like an artefact."
-        ),
-        how,
-    ]
+    yield blocks.finding(
+        f"The scores of '{result.model}' follow {counted(len(result.cards), 'thing')} in the images. "
+        f"{counted(artefacts, 'looks', 'look') if artefacts else 'None looks'} like an artefact."
+    )
+    yield how
     for number, (row, card) in enumerate(zip(result.candidates.to_dict("records"), result.cards, strict=True), 1):
-        shown += [
-            blocks.heading(f"Candidate {number}: {_kind(card)}"),
-            blocks.finding(_story(row, card, names) + _overlap(result, number)),
-            blocks.pictures(
-                [image.picture for image in card.with_it],
-                [f"With it: {names.label(image.label)}" for image in card.with_it],
-            ),
-            *([blocks.pictures(card.heatmaps, ["Where it lies"] * len(card.heatmaps))] if card.local else []),
-            blocks.pictures(
-                [image.picture for image in card.without],
-                [f"Without: {names.label(image.label)}" for image in card.without],
-            ),
-            blocks.note(_how_common(result, row, names)),
-            Offer("Test it as a feature", card.feature),
-        ]
-    return shown
+        yield blocks.heading(f"Candidate {number}: {_kind(card)}")
+        yield blocks.finding(_story(row, card, names) + _overlap(result, number))
+        yield blocks.pictures(
+            [image.picture for image in card.with_it],
+            [f"With it: {names.label(image.label)}" for image in card.with_it],
+        )
+        if card.local:
+            yield blocks.pictures(card.heatmaps, ["Where it lies"] * len(card.heatmaps))
+        yield blocks.pictures(
+            [image.picture for image in card.without],
+            [f"Without: {names.label(image.label)}" for image in card.without],
+        )
+        yield blocks.note(_how_common(result, row, names))
+        yield Offer("Test it as a feature", card.feature)
 
 
 def _kind(card: Card) -> str:

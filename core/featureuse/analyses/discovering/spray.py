@@ -1,5 +1,7 @@
 """Clusters of images whose heatmaps look alike. Each can start a feature."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 from pydantic import Field
@@ -87,27 +89,23 @@ def run(task: Task, options: SprayOptions) -> SprayResult:
 
 
 @draw.register
-def _blocks(result: SprayResult, names: Names) -> list[Block]:
+def _blocks(result: SprayResult, names: Names) -> Iterator[Block]:
     figure = charts.curves(result.clusters, "x", "y", "cluster", joined=False)
     left_out = f" {result.empty_maps:,} empty maps are left out." if result.empty_maps else ""
-    shown: list[Block] = [
-        blocks.finding(
-            f"The {SALIENCY[result.method].title} heatmaps of {len(result.clusters):,} images of "
-            f"“{names.label(result.options.target)}” fall into {len(result.sizes)} clusters.{left_out}"
-        ),
-        blocks.chart(
-            "Images with similar heatmaps lie close together",
-            figure.update_xaxes(visible=False).update_yaxes(visible=False),
-        ),
-        blocks.note(HEAT_LEGEND),
-    ]
+    yield blocks.finding(
+        f"The {SALIENCY[result.method].title} heatmaps of {len(result.clusters):,} images of "
+        f"“{names.label(result.options.target)}” fall into {len(result.sizes)} clusters.{left_out}"
+    )
+    yield blocks.chart(
+        "Images with similar heatmaps lie close together",
+        figure.update_xaxes(visible=False).update_yaxes(visible=False),
+    )
+    yield blocks.note(HEAT_LEGEND)
     for index, size in enumerate(result.sizes):
-        shown += [
-            blocks.heading(f"Cluster {index + 1}: {size:,} images"),
-            *illustrated(result.illustrations[index], names),
-            Offer(AS_FEATURE, result.features[index], primary=True),
-        ]
-    return [*shown, by_construction(result.model)]
+        yield blocks.heading(f"Cluster {index + 1}: {size:,} images")
+        yield from illustrated(result.illustrations[index], names)
+        yield Offer(AS_FEATURE, result.features[index], primary=True)
+    yield by_construction(result.model)
 
 
 KIND = Kind(

@@ -1,5 +1,7 @@
 """A first model for someone who has only data."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from pydantic import Field
 
@@ -67,12 +69,10 @@ def run(task: Task, options: BaselineOptions) -> BaselineResult:
 
 
 @draw.register
-def _blocks(result: BaselineResult, names: Names) -> list[Block]:
-    return [
-        blocks.finding(f"On the validation images, its balanced accuracy is {result.balanced_accuracy:.1%}."),
-        Offer("Add it to the study", result.models[0], primary=True),
-        *training_record(result),
-    ]
+def _blocks(result: BaselineResult, names: Names) -> Iterator[Block]:
+    yield blocks.finding(f"On the validation images, its balanced accuracy is {result.balanced_accuracy:.1%}.")
+    yield Offer("Add it to the study", result.models[0], primary=True)
+    yield from training_record(result)
 
 
 KIND = Kind(

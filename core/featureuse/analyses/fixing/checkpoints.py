@@ -1,6 +1,7 @@
 """Feature use in each checkpoint of one training run."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -84,7 +85,7 @@ def run(task: Task, options: CheckpointsOptions) -> CheckpointsResult:
 
 
 @draw.register
-def _blocks(result: CheckpointsResult, names: Names) -> list[Block]:
+def _blocks(result: CheckpointsResult, names: Names) -> Iterator[Block]:
     verdicts = result.verdicts_by_epoch
     verdicts = verdicts.assign(Feature=verdicts["feature"].map(names.feature), Strength=verdicts["strength"])
     first_use = verdicts[verdicts["verdict"] == USED].groupby("Feature", sort=False)["Epoch"].min()
@@ -99,12 +100,10 @@ def _blocks(result: CheckpointsResult, names: Names) -> list[Block]:
         ]
         trace.mode = "lines+markers"
     files = verdicts[["checkpoint", "Epoch"]].drop_duplicates().rename(columns={"checkpoint": "File"})
-    return [
-        blocks.finding(text),
-        blocks.chart("Each feature's strength", figure),
-        blocks.note("A filled marker is used, an open one is not. A file called “last” is put after the others."),
-        Grid("epochs", files),
-    ]
+    yield blocks.finding(text)
+    yield blocks.chart("Each feature's strength", figure)
+    yield blocks.note("A filled marker is used, an open one is not. A file called “last” is put after the others.")
+    yield Grid("epochs", files)
 
 
 KIND = Kind(

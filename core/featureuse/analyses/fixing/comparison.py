@@ -165,7 +165,7 @@ def outcome_of(reliance: pd.DataFrame, changed: pd.DataFrame, accuracy: pd.DataF
 
 
 @draw.register
-def _blocks(result: ComparisonResult, names: Names) -> list[Block]:
+def _blocks(result: ComparisonResult, names: Names) -> Iterator[Block]:
     feature, decisions = names.within(result.options.feature), result.decisions.set_index("id")
     before, after = result.accuracy.to_dict("records")
     sides = dict(list(result.reliance.groupby("Model")))
@@ -199,19 +199,17 @@ def _blocks(result: ComparisonResult, names: Names) -> list[Block]:
     verdicts = result.verdicts_before_and_after
     named = verdicts.assign(Feature=verdicts["feature"].map(names.feature), Strength=verdicts["strength"])
     title = f"Every feature, in the score for {uncapitalised(names.label(result.options.target))}"
-    shown: list[Block] = [
-        blocks.finding(" ".join(told)),
-        Grid("sensitivity-by-class", pd.DataFrame(rates)),
-        blocks.chart(title, charts.bars(named, "Feature", "Strength", "prediction")),
-    ]
+    yield blocks.finding(" ".join(told))
+    yield Grid("sensitivity-by-class", pd.DataFrame(rates))
+    yield blocks.chart(title, charts.bars(named, "Feature", "Strength", "prediction"))
     for word, images in (("right", result.newly_right), ("wrong", result.newly_wrong)):
         remarks = [
             f"Newly {word}: was {names.label(decisions['before'][image.id])}, now "
             f"{names.label(decisions['after'][image.id])}"
             for image in images
         ]
-        shown += [gallery(images, names, remarks)] if images else []
-    return shown
+        if images:
+            yield gallery(images, names, remarks)
 
 
 KIND = Kind(

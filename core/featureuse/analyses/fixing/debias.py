@@ -1,6 +1,7 @@
 """Reducing a model's reliance on a feature."""
 
 import time
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -145,30 +146,26 @@ def follow_up(study: StudyFolder, options: DebiasOptions, result: Result[Any]) -
 
 
 @draw.register
-def _blocks(result: DebiasResult, names: Names) -> list[Block]:
+def _blocks(result: DebiasResult, names: Names) -> Iterator[Block]:
     table = result.candidates
     original, best = table.iloc[0], table.set_index("Method").loc[result.methods[0]]
     figure = charts.curves(table, "Reliance", "Balanced accuracy", "Method", joined=False)
     several = len(result.methods) > 1
-    return [
-        blocks.finding(
-            f"On the validation images, “{best.name}” {'does best. It ' if several else ''}takes the reliance from "
-            f"{original['Reliance']:.2f} to {best['Reliance']:.2f}, and the worst group's accuracy from "
-            f"{percent(original['Worst group'])} to {percent(best['Worst group'])}. The test images played no part "
-            "in this."
-        ),
-        *([blocks.chart("Top left is best", figure.update_traces(marker_size=13))] if several else []),
-        Grid("candidates", table),
-        *(
-            Offer(f"Add “{name}”", model, name == best.name)
-            for name, model in zip(result.methods, result.models, strict=True)
-        ),
-        blocks.note(
-            "Reliance is the strongest link of any score to the feature. A group is one label at one level of the "
-            "feature."
-        ),
-        *training_record(result),
-    ]
+    yield blocks.finding(
+        f"On the validation images, “{best.name}” {'does best. It ' if several else ''}takes the reliance from "
+        f"{original['Reliance']:.2f} to {best['Reliance']:.2f}, and the worst group's accuracy from "
+        f"{percent(original['Worst group'])} to {percent(best['Worst group'])}. The test images played no part "
+        "in this."
+    )
+    if several:
+        yield blocks.chart("Top left is best", figure.update_traces(marker_size=13))
+    yield Grid("candidates", table)
+    for name, model in zip(result.methods, result.models, strict=True):
+        yield Offer(f"Add “{name}”", model, name == best.name)
+    yield blocks.note(
+        "Reliance is the strongest link of any score to the feature. A group is one label at one level of the feature."
+    )
+    yield from training_record(result)
 
 
 KIND = Kind(

@@ -1,5 +1,6 @@
 """What the analyses that train a network share: their options, their split of the rows, and their record."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -66,13 +67,11 @@ def split(task: Task, options: TrainingOptions, codes: Ints, unseen: Bools) -> I
     return splits.without_leaks(np.where((parts > splits.TRAINING) & ~unseen, -1, parts), groups)
 
 
-def training_record(result: TrainingResult[Any]) -> list[Block]:
+def training_record(result: TrainingResult[Any]) -> Iterator[Block]:
     counts = result.split["part"].value_counts()
-    return [
-        blocks.chart("Training curves", charts.curves(result.training_curves, "Epoch", "Loss", "Method")),
-        blocks.note(
-            f"It was trained on {counts['training']:,} images and validated on "
-            f"{counts['validation']:,}; {counts['test']:,} are kept for testing. No group is in two of these. "
-            f"{result.schedule}."
-        ),
-    ]
+    yield blocks.chart("Training curves", charts.curves(result.training_curves, "Epoch", "Loss", "Method"))
+    yield blocks.note(
+        f"It was trained on {counts['training']:,} images and validated on "
+        f"{counts['validation']:,}; {counts['test']:,} are kept for testing. No group is in two of these. "
+        f"{result.schedule}."
+    )

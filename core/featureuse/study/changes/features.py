@@ -89,13 +89,9 @@ def set_roles(study: StudyFolder, roles: Mapping[str, Role]) -> None:
 def remove_features(study: StudyFolder, names: Collection[str]) -> None:
     """What rests on them stays, and waits for them."""
     with study.editing() as settings:
-        gone = [feature for feature in settings.features if feature.name in names]
+        ticked = [feature for feature in settings.features if feature.name in names and feature.scorer not in DEFINABLE]
+        set_up = [feature for feature in ticked if feature.options or feature.role or feature.kind]
         settings.features = [feature for feature in settings.features if feature.name not in names]
-        set_up = [
-            feature
-            for feature in gone
-            if feature.scorer not in DEFINABLE and (feature.options or feature.role or feature.kind)
-        ]
         settings.unticked = [*(feature for feature in settings.unticked if feature.name not in names), *set_up]
 
 

@@ -11,7 +11,6 @@ from featureuse.models.formats import FORMATS
 from featureuse.models.spec import MOST_COPIES, WEIGHT_SUFFIXES, NetworkSpec
 from featureuse.storage.settings import Model
 from featureuse.study.changes.models import network_file
-from featureuse.study.columns import located
 from featureuse.study.dataset import Dataset
 from featureuse.study.model_proposals import (
     architecture_names,
@@ -46,7 +45,7 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
     study = dataset.study
     if not dataset.data.images:
         raise InputError("A model needs images to run on. Choose the image folder above.")
-    own = located(study, model.network) if model and model.network else None
+    own = model.network.with_paths(study.path) if model and model.network else None
     path = file_field(
         study,
         "Weights file, ONNX file, or a name on Hugging Face",
