@@ -33,7 +33,10 @@ def build(folder: Path, progress: Progress, seed: int = 0) -> StudyFolder:
     lessons = {name: Lessons(partial(_training_image, informative)) for name, informative in INFORMATIVE_LORES.items()}
     models = train_models(folder, CLASSES, lessons, progress, seed)
     data = settings.Data(
-        tables=[settings.TableFile(path="files/birds.csv", id="image_id")], label=["species"], images="files/images"
+        tables=[settings.TableFile(path="files/birds.csv", id="image_id")],
+        label=["species"],
+        images="files/images",
+        modality="other",
     )
     yellow = {
         "hue": [40, 70],
