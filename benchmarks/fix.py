@@ -22,7 +22,7 @@ import featureuse
 import patched
 from artefacts import planted
 from featureuse.data.images import read_mask
-from featureuse.explain.edits import transplant
+from featureuse.explain.edits import Donor, transplant
 from featureuse.models import devices
 from featureuse.models.network import as_batch
 from featureuse.models.weights import plain_state
@@ -78,7 +78,7 @@ def prepared(data: Path, case: str, folder: Path) -> tuple[pd.DataFrame, Path]:
         elif has:
             donor = name if name in donors else rng.choice(donors)
             mask = read_mask(next((source / "patch_masks").glob(f"{donor}*"))).astype(np.uint8)
-            image = transplant(image, np.asarray(Image.open(source / "images" / f"{donor}.jpg")), mask, None, None)
+            image = transplant(image, Donor(np.asarray(Image.open(source / "images" / f"{donor}.jpg")), mask, None))
         Image.fromarray(image).save(images / f"{name}.jpg", quality=95)
     return table.assign(patch_share=table["has"].astype(int), ink=table["has"].astype(int)), images
 

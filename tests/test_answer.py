@@ -58,7 +58,7 @@ def test_a_thin_level_is_named_and_sets_no_gap():
 
 def test_the_summary_gives_the_three_answers_at_the_saved_decision(skin, tmp_path):
     assert "its score for malignant follows mostly skin type" in skin.summary
-    assert "Skin type *: Beyond tolerance" in skin.summary and "where skin type is VI" in skin.summary
+    assert "Skin type *: Fails the gate" in skin.summary and "where skin type is VI" in skin.summary
     skin.configure(decision={"classes": ["mel"], "sensitivity": 0.8}, names={"mel": "Black cancer"})
     for text in (featureuse.Study(skin.path).summary, skin.report().read_text(encoding="utf-8")):
         assert "it finds 80% of black cancer cases" in text

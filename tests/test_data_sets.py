@@ -17,7 +17,6 @@ from featureuse.data.proposals import labels_meant
 from featureuse.runner.run import run
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Settings
-from featureuse.study import changes
 from featureuse.study.changes.configuring import configure
 from featureuse.study.changes.data import add_data, edit_column
 from featureuse.study.snapshot import snapshot
@@ -41,7 +40,7 @@ def fill(root, texts, images):
         Image.fromarray(pixels).save(root / name)
 
 
-def opened(root, add=changes.add_data_set):
+def opened(root, add=add_data):
     study = StudyFolder.create(root.parent / "study", Settings())
     add(study, root)
     return snapshot(study).dataset

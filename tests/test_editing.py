@@ -150,7 +150,7 @@ def test_what_loses_its_table_waits_for_it(small, tmp_path):
     small.add_feature("noise")
     small.configure(filters=["sex=male"])
     folder, before = StudyFolder(small.path), outcome(small)
-    said = dependencies.of_removing_table(snapshot(folder), "../tables/demo.csv")
+    said = dependencies.of_removing_table(snapshot(folder).dataset, folder.settings(), "../tables/demo.csv")
     assert all(part in said for part in ("“Age”", "“old”", "sex = male"))
     small.remove("../tables/demo.csv")
     assert "waiting" in snapshot(folder).errors["age"]

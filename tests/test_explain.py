@@ -15,7 +15,7 @@ from torch import nn
 from featureuse._base.errors import DoesNotFit
 from featureuse._base.progress import silent
 from featureuse.explain import checks, drsa, saliency, spray, synthesis
-from featureuse.explain.edits import EDITS
+from featureuse.explain.edits import EDITS, Edit
 from featureuse.explain.effects import mean_change
 from featureuse.explain.lrp import lrp
 from featureuse.explain.methods import SALIENCY, flaw
@@ -211,7 +211,7 @@ def sample_of(lesions, name="000"):
     return Sample(name, str(lesions / "images" / f"{name}.png"), str(lesions / "masks" / f"{name}_segmentation.png"))
 
 
-@pytest.mark.parametrize("name", [name for name in EDITS if name != "remove_patch"])
+@pytest.mark.parametrize("name", [name for name in EDITS if name != "remove_patch" and isinstance(EDITS[name], Edit)])
 def test_every_edit_changes_a_copy(name, lesions):
     sample = sample_of(lesions)
     before = sample.image.copy()

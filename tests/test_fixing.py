@@ -19,7 +19,9 @@ pytestmark = pytest.mark.filterwarnings("ignore::featureuse.AuditWarning")
 PATCH = {"target": "nevus", "feature": "patch_share"}
 
 
-@pytest.mark.parametrize("edit", [edit for edit in edits.EDITS.values() if edit.graded], ids=lambda edit: edit.name)
+@pytest.mark.parametrize(
+    "edit", [edit for edit in edits.EDITS.values() if getattr(edit, "graded", False)], ids=lambda edit: edit.name
+)
 def test_an_edit_moves_the_feature_that_it_is_offered_for(edit, lesions):
     sample = Sample("000", str(lesions / "images" / "000.png"), str(lesions / "masks" / "000_segmentation.png"))
     recipe = Recipe.checked(SCORERS[edit.moves[0]], {}, True)
@@ -31,7 +33,7 @@ def test_a_harmless_edit_has_the_same_size_and_none_of_the_patch():
     image = np.random.default_rng(0).integers(100, 150, (60, 80, 3), np.uint8)
     place = np.zeros((60, 80), np.uint8)
     place[:20, :20] = 1
-    pasted = edits.transplant(image, np.full_like(image, 255), place, None, None)
+    pasted = edits.transplant(image, edits.Donor(np.full_like(image, 255), place, None))
     control = edits.harmless(image, pasted)
     assert (pasted[:20, :20] == 255).all()
     assert ((control != image).any(axis=2) == place).all()

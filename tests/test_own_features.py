@@ -80,7 +80,7 @@ def values_of(study, scorer, **options):
 )
 def test_definitions_with_known_answers(flags, scorer, options, expected):
     assert values_of(flags, scorer, **options).to_list() == pytest.approx(expected, abs=1e-3, nan_ok=True)
-    first, second = previews(snapshot(flags).dataset, flags.settings().features[0], [0, 1])
+    first, second = previews(snapshot(flags).dataset, flags.settings().features[0], [0, 1], 0)
     assert first.measured.value == pytest.approx(expected[0], abs=1e-3)
     assert second.picture.shape == (200, 400, 3)
 

@@ -110,7 +110,7 @@ def test_header_fields_become_columns_and_names_stay_out(tmp_path):
         1,
         90,
     ]
-    assert (state_of(study).settings.data.group, state_of(study).modality) == ("patient_id", "radiograph")
+    assert (state_of(study).settings.data.group, state_of(study).dataset.modality.name) == ("patient_id", "radiograph")
     for file in (file for file in study.path.rglob("*") if file.is_file()):
         assert b"Roe^" not in file.read_bytes() and b"19570304" not in file.read_bytes()
 

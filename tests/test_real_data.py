@@ -81,7 +81,7 @@ def test_the_aucs_on_chest_radiographs_are_the_published_ones(real_data, tmp_pat
     assert found["AUC"].to_dict() == pytest.approx(published.to_dict(), abs=1e-6)
     assert found.loc["Effusion", "Positives"] == 2756
     state = snapshot(StudyFolder(study.path))
-    assert (state.modality, state.settings.data.group) == ("radiograph", "Patient ID")
+    assert (state.dataset.modality.name, state.settings.data.group) == ("radiograph", "Patient ID")
 
 
 def test_real_dicom_files(real_data):
