@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -13,7 +14,6 @@ import featureuse
 from featureuse import InputError
 from featureuse._base.progress import silent
 from featureuse.cli.main import main
-from featureuse.examples import EXAMPLES
 from featureuse.examples.lesion_images import invent, photograph
 from featureuse.study.compute import compute_columns
 from featureuse.study.folder import StudyFolder
@@ -31,10 +31,15 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(items):
-    """Whatever needs the example trains its networks, and is slow."""
     for item in items:
-        if "example" in item.fixturenames:
+        if "backbone" in item.fixturenames:  # it is downloaded first
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def libraries_exempt_from_collection():
+    """Streamlit collects garbage after every drawing of a page, and would walk through all of PyTorch each time."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -45,6 +50,18 @@ def seed(request):
 @pytest.fixture(autouse=True)
 def private_home(tmp_path, monkeypatch):
     monkeypatch.setenv("FEATUREUSE_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    """Only a power cut could show the difference."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
+@pytest.fixture
+def few_architectures(monkeypatch):
+    """Trying every common one on a file of weights takes seconds. The browser tests still do."""
+    monkeypatch.setattr("featureuse.models.architectures.COMMON", ("test_resnet", "resnet18", "efficientnet_b0"))
 
 
 @pytest.fixture
@@ -68,21 +85,57 @@ def cli(capsys):
 
 
 @pytest.fixture(scope="session")
-def example(tmp_path_factory, seed, worker_id):
-    """The lesion example, computed once for all test processes. Tests must not change it."""
+def shared_folder(tmp_path_factory, worker_id):
+    """Fills a folder once for all test processes. Tests must not change it."""
     base = tmp_path_factory.getbasetemp()
-    folder = (base if worker_id == "master" else base.parent) / "example"
-    with FileLock(folder.with_suffix(".lock")):
-        if not (folder / "results" / "verdicts.csv").exists():
-            built = featureuse.Study(EXAMPLES["lesions"].load()(folder, silent, seed).folder)
-            built.configure(seed=seed)
-            built.run()
-    return folder
+
+    def shared(name, fill):
+        folder = (base if worker_id == "master" else base.parent) / name
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.with_suffix(".filled").exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                fill(folder)
+                folder.with_suffix(".filled").touch()
+        return folder
+
+    return shared
+
+
+@pytest.fixture(scope="session")
+def computed_example(shared_folder, seed):
+    def fill(folder):
+        import constructed
+
+        built = featureuse.Study(constructed.build(folder).folder)
+        built.configure(seed=seed)
+        built.run()
+
+    return shared_folder("example", fill)
 
 
 @pytest.fixture
-def study(example, tmp_path):
+def example(computed_example, few_architectures):
+    """The folder of the study in `constructed.py`, computed. Tests must not change it."""
+    return computed_example
+
+
+@pytest.fixture(scope="session")
+def described_example(shared_folder, computed_example, backbone):
+    """With the pretrained network's description of every image in its cache."""
+
+    def fill(folder):
+        described = featureuse.Study(shutil.copytree(computed_example, folder))
+        described.analyse("scan", model="fair")
+        described.undo()
+
+    return shared_folder("described", fill)
+
+
+@pytest.fixture
+def study(example, tmp_path, request):
     """A copy of the example, free to change."""
+    if "backbone" in request.fixturenames:
+        example = request.getfixturevalue("described_example")
     study = StudyFolder.open(Path(shutil.copytree(example, tmp_path / "study")))
     compute_columns(study, silent)  # copied files are hashed again
     return study

@@ -1,6 +1,7 @@
 """Drawing the dashboard's pages without a browser."""
 
 from pathlib import Path
+from unittest import mock
 
 from streamlit.testing.v1 import AppTest
 from streamlit.util import calc_hash
@@ -22,7 +23,9 @@ class Page:
         self.run()
 
     def run(self):
-        self.app.run()
+        # The dashboard uses no installed components, and looking through every package for them takes most of a second.
+        with mock.patch("streamlit.components.v2.manifest_scanner.scan_component_manifests", return_value=[]):
+            self.app.run()
         assert not self.app.exception, self.app.exception[0].stack_trace
         return self
 

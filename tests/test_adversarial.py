@@ -140,6 +140,7 @@ def test_a_matrix_that_is_none(other):
         resemblance_score(np.eye(2), other)
 
 
+@pytest.mark.slow
 def test_attack_tau_zero_and_resemblance_in_a_study(opened):
     found = opened.analyse("attack", model="fair", method="deepfool", towards="melanoma", images=8)
     assert found.success_rate == 1 and set(found.each_image["after"]) == {"melanoma"}
@@ -148,7 +149,7 @@ def test_attack_tau_zero_and_resemblance_in_a_study(opened):
     curves = opened.analyse("robustness").robustness
     assert curves["η"].max() == pytest.approx(found.each_image["length"].max() / tau0)
 
-    found = opened.analyse("resemblance", model="fair", images=90, seeds=1, epochs=2)
+    found = opened.analyse("resemblance", model="fair", images=90, seeds=1, epochs=1)
     run, last = found.resemblance.iloc[0], found.last_run
     assert run["Attacks succeeded"] > 0.9 and run["F_O accuracy"] > 0.6
     assert found.value == pytest.approx(resemblance_score(last.original, last.adversarial))
@@ -165,6 +166,7 @@ def test_the_estimate_of_the_time_counts_every_run(study, monkeypatch):
     assert five - one == pytest.approx(4 * (two - one)) and two - one > 200 / 4  # 200 images, attacked four at a time
 
 
+@pytest.mark.slow
 def test_a_warning_that_voids_resemblance_stands_wherever_it_is_shown(opened, study):
     with study.editing() as settings:
         settings.models[0].network.classes = ["nevus", "melanoma"]

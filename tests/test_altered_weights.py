@@ -19,7 +19,10 @@ import featureuse
 from featureuse import InputError
 from featureuse.models.spec import IMAGENET_MEAN, IMAGENET_STD
 
-pytestmark = pytest.mark.filterwarnings("ignore::featureuse.AuditWarning")
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::featureuse.AuditWarning"),
+    pytest.mark.usefixtures("few_architectures"),
+]
 imagenet = torchvision.transforms.Normalize(IMAGENET_MEAN, IMAGENET_STD)
 
 

@@ -9,6 +9,7 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import featureuse
+from constructed import IMAGE_SIZE
 from featureuse import InputError
 from featureuse.analyses import format_1
 from featureuse.analyses.records import put_analysis
@@ -114,7 +115,7 @@ def test_maps_are_kept_and_the_command_draws_the_same(study, cli, tmp_path, monk
     for suffix in ("npy", "png"):
         assert cli(*command, "nevus", "--out", tmp_path / f"map.{suffix}")[0] == 0
     np.testing.assert_allclose(np.load(tmp_path / "map.npy"), heat, atol=1e-6)
-    assert Image.open(io.BytesIO((tmp_path / "map.png").read_bytes())).size == (160, 160)
+    assert Image.open(io.BytesIO((tmp_path / "map.png").read_bytes())).size == (IMAGE_SIZE, IMAGE_SIZE)
     assert cli(*command, "cat", "--out", tmp_path / "map.png")[0] == 2
 
 

@@ -15,8 +15,9 @@ from featureuse.study.snapshot import snapshot
 pytestmark = [needs_chromium, pytest.mark.slow]
 
 
-def test_the_example_opens_on_its_answer(tmp_path):
-    with server(tmp_path / "home") as (address, _), dashboard(address, 1280, 800) as user:
+def test_the_shipped_example_opens_on_its_answer_and_exposes_only_the_shortcut(example):
+    """The only test that trains the example's networks."""
+    with server(library.home()) as (address, _), dashboard(address, 1280, 800) as user:
         user.click("Run the example")
         user.sees("What does it rely on?")
         user.click("shortcut", "radio")
@@ -29,6 +30,22 @@ def test_the_example_opens_on_its_answer(tmp_path):
         user.page.reload()
         user.sees("Not for the clinic.")
 
+    shipped = library.recent()[0].folder
+    verdicts = pd.read_csv(shipped / "results" / "verdicts.csv").set_index(["prediction", "feature"])
+    shortcut, fair = (verdicts.loc[f"{model}:nevus", "patch_share"] for model in ("shortcut", "fair"))
+    assert (shortcut["verdict"], shortcut["direction"]) == ("used", "positive")
+    assert shortcut["correlation"] > 0.6 > 3 * abs(fair["correlation"])
+    assert verdicts.loc["fair:nevus", "border"]["verdict"] == "used"
+    assert set(verdicts.query("feature in ['age', 'sex', 'noise']")["verdict"]) == {"no evidence"}
+
+    # The manual is written for this study, and tested on the constructed one.
+    assert list(pd.read_csv(shipped / "results" / "samples.csv")) == list(
+        pd.read_csv(example / "results" / "samples.csv")
+    )
+    assert {path.name for path in (shipped / "files").iterdir()} == {
+        path.name for path in (example / "files").iterdir()
+    }
+
 
 def test_from_files_to_a_downloaded_matrix(example, tmp_path):
     files = example / "files"
@@ -36,8 +53,10 @@ def test_from_files_to_a_downloaded_matrix(example, tmp_path):
     splits = pd.DataFrame({"file": metadata["image_id"] + ".jpg", "split": "test", "diagnosis": metadata["diagnosis"]})
     splits.loc[:49, "split"], splits.loc[:2, "diagnosis"] = "train", "other"
     splits[:-5].to_csv(tmp_path / "splits.csv", sep=";", index=False)
-    scores = pd.read_csv(example / "results" / "samples.csv")[["image_id", "fair:melanoma", "fair:nevus"]]
-    scores.set_axis(["picture", "p_melanoma", "p_nevus"], axis=1).to_csv(tmp_path / "closed.csv", index=False)
+    measured = pd.read_csv(example / "results" / "samples.csv")
+    regularity = measured["border"].rank(pct=True)  # the closed model is this rule
+    scores = {"picture": measured["image_id"], "p_melanoma": 1 - regularity, "p_nevus": regularity}
+    pd.DataFrame(scores).to_csv(tmp_path / "closed.csv", index=False)
 
     with server(tmp_path / "home") as (address, _), dashboard(address) as user:
         user.type("Name of the study", "Walk")

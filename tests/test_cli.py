@@ -97,6 +97,7 @@ def test_the_wrong_number_of_classes(cli, example, lesions):
     assert "2 outputs, but 1 class names" in error
 
 
+@pytest.mark.slow
 def test_light_work_never_imports_torch(csv):
     script = f"""
 import sys

@@ -3,12 +3,14 @@
 import re
 import shlex
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from featureuse.features.scorers import SCORERS
+from featureuse.training import pairs
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -18,8 +20,12 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/cli.md", "docs/api.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", *(pytest.param(page, marks=pytest.mark.slow) for page in ("docs/cli.md", "docs/api.md"))]
+)
 def test_commands_and_snippets(page, study, cli, capsys, monkeypatch):
+    # Whether training on pairs fixes anything is for test_fixing.py.
+    monkeypatch.setattr(pairs, "SCHEDULE", replace(pairs.SCHEDULE, epochs=1, least_steps=2, most_steps=2))
     monkeypatch.chdir(study.folder.rename(study.folder.with_name("demo")).parent)
     lines = "".join(blocks(ROOT / page, "sh")).splitlines()
     commands = [
@@ -35,6 +41,7 @@ def test_commands_and_snippets(page, study, cli, capsys, monkeypatch):
         assert capsys.readouterr().out
 
 
+@pytest.mark.slow
 def test_the_tutorial_goes_from_files_to_a_report(example, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(example / "files", "demo/files")

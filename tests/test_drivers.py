@@ -52,6 +52,14 @@ def test_shares_are_those_that_were_planted():
     assert found.loc["cause", "share_low"] < 0.4 < found.loc["cause", "share_high"]
 
 
+def test_two_features_act_together_only_where_their_product_drives_the_score():
+    multiplied = drivers(world(lambda t: t["cause"] * t["other"]))
+    assert multiplied.loc[multiplied["driver"], "acts_with"].to_dict() == {"cause": "other", "other": "cause"}
+    assert multiplied.loc[["cause", "other"], "share"].to_list() == pytest.approx([0.25, 0.25], abs=0.05)
+    added = drivers(world(lambda t: t["cause"] + t["other"]))
+    assert added.loc[added["driver"], "acts_with"].to_dict() == {"cause": "", "other": ""}
+
+
 def test_repeated_lesions_make_no_drivers():
     assert sum(drivers(world(lambda t: 0, seed, 600))["driver"].any() for seed in range(40)) <= 2
 

@@ -76,6 +76,7 @@ def test_eta_ignores_scale_and_embedding_and_the_fallback_is_named(empty):
     assert "scikit-learn" in found.warnings[0]
 
 
+@pytest.mark.slow
 def test_digits_come_from_a_folder(empty):
     digits = load_digits()
     np.savez(empty.path / "digits.npz", images=digits.images / 16, labels=digits.target)

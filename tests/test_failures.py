@@ -38,6 +38,7 @@ def start(stack, *arguments):
     return process
 
 
+@pytest.mark.slow
 def test_a_killed_worker_keeps_what_it_finished(study, example):
     shutil.rmtree(study.folder / "cache")
     with ExitStack() as stack:
@@ -53,6 +54,7 @@ def test_a_killed_worker_keeps_what_it_finished(study, example):
     pd.testing.assert_frame_equal(samples_of(study.folder), samples_of(example), atol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
 def test_a_full_disk_damages_nothing(study, example):
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))\n"
@@ -82,6 +84,7 @@ def test_a_part_cut_short_is_computed_again(study, example, tmp_path):
     pd.testing.assert_frame_equal(samples_of(moved.folder), samples_of(example))
 
 
+@pytest.mark.slow
 def test_two_processes_editing_at_once_lose_no_edit(study):
     edits = """
 import sys, pathlib
@@ -98,6 +101,7 @@ for _ in range(25):
     assert study.settings().seed == 50
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_local_numbers(study, example):
     from distributed import Client
 

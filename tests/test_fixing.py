@@ -1,10 +1,13 @@
 """Confirm and Fix, counted in diagnoses."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 import torch
 
+import constructed
 import featureuse
 from featureuse.analyses.comparison import outcome_of
 from featureuse.explain import edits
@@ -14,6 +17,7 @@ from featureuse.features.sample import Sample
 from featureuse.features.scorers import SCORERS
 from featureuse.models.described import loading_lines
 from featureuse.study.folder import StudyFolder
+from featureuse.training import trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore::featureuse.AuditWarning")
 PATCH = {"target": "nevus", "feature": "patch_share"}
@@ -38,6 +42,16 @@ def test_a_harmless_edit_has_the_same_size_and_none_of_the_patch():
     assert control.max() < 150
 
 
+def test_painting_out_fills_the_place_from_its_surroundings_and_leaves_the_rest():
+    skin = np.random.default_rng(0).integers(120, 130, (60, 80, 3), np.uint8)
+    patched, place = skin.copy(), np.zeros((60, 80), np.uint8)
+    patched[10:30, 10:30], place[11:29, 11:29] = 255, 1  # the mask misses the patch's rim
+    patched[10:30:19, 10:30:19] = skin[10:30:19, 10:30:19]
+    painted = edits.painted_out(patched, place)
+    assert 110 < painted.min() <= painted.max() < 140
+    assert (painted[32:] == skin[32:]).all() and (painted[:, 32:] == skin[:, 32:]).all()
+
+
 def test_an_interval_stays_within_what_is_possible():
     assert mean_change(pd.Series([0.1, 0.9]), pd.Series([0, 1]), 1)["high"] == 1
 
@@ -57,6 +71,38 @@ def test_the_outcome(verdict, flips, accuracy, outcome):
     reliance = pd.DataFrame({"Model": ["Before", "After"], "verdict": ["used", verdict], "strength": [0.7, 0.1]})
     changed = pd.DataFrame({"edit": [0.6, flips], "harmless": 0.03})
     assert outcome_of(reliance, changed, pd.DataFrame({"Mean over groups": [0.7, accuracy]})) == outcome
+
+
+@pytest.mark.parametrize(
+    ("verdict", "strength", "outcome"),
+    [("no evidence", 0.1, "fixed"), ("used", 0.45, "partly fixed"), ("used", 0.48, "not fixed")],
+)
+def test_where_no_edit_moves_the_feature_the_outcome_goes_by_its_strength(verdict, strength, outcome):
+    reliance = pd.DataFrame({"Model": ["Before", "After"], "verdict": ["used", verdict], "strength": [0.7, strength]})
+    assert outcome_of(reliance, pd.DataFrame(), pd.DataFrame({"Mean over groups": [0.7, 0.8]})) == outcome
+
+
+@pytest.mark.parametrize(("reliance_left", "outcome"), [(0, "fixed"), (0.2, "partly fixed"), (1, "not fixed")])
+def test_the_outcome_follows_how_much_of_the_shortcut_is_left(study, opened, reliance_left, outcome):
+    constructed.save_network(reliance_left * constructed.PATCH_WEIGHT, study.folder / "files" / "new.safetensors")
+    with study.editing() as settings:
+        new = settings.models[1].model_copy(deep=True, update={"name": "new", "derived_from": "shortcut"})
+        new.network.weights = "files/new.safetensors"
+        settings.models, settings.features = [settings.models[1], new], settings.features[:1]
+    assert opened.analyse("comparison", model="new", **PATCH).outcome == outcome
+
+
+def test_painting_patches_out_gives_the_shortcut_its_melanomas_back(opened):
+    shortcut, fair = (
+        opened.analyse("intervention", model=name, edit="paint_out", images=30, **PATCH)
+        for name in ("shortcut", "fair")
+    )
+    patched = opened.samples.query("patch_share > 0")["image_id"]
+    assert shortcut.each_image["id"].nunique() == 30 and shortcut.each_image["id"].isin(patched).all()
+    assert shortcut.feature_after < shortcut.feature_before / 10
+    assert shortcut.flips.iloc[0][["label", "before", "after"]].to_list() == ["melanoma", "nevus", "melanoma"]
+    assert shortcut.flips_by_label.set_index("label").loc["melanoma", "flipped"] > 0.6
+    assert fair.flips_by_label["flipped"].max() < 0.1
 
 
 def test_confirm_counts_flips_beside_a_harmless_edit(opened):
@@ -84,20 +130,20 @@ def test_strengths_follow_the_features_range_and_an_idle_edit_is_said(opened):
     assert "hardly changed" in opened.analyse("intervention", edit="sharpness", **asked).warnings[0]
 
 
+@pytest.mark.slow
 def test_pairs_fix_the_shortcut_and_the_weights_describe_themselves(opened, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    code, out, error = cli(
-        "debias", opened.path, "--model", "shortcut", "--feature", "patch_share", "--out", "new.safetensors"
-    )
+    asked = "--model", "shortcut", "--feature", "patch_share", "--epochs", 2, "--rate", 1e-3
+    code, out, error = cli("debias", opened.path, *asked, "--out", "new.safetensors")
     assert code == 0, error
     title, judged = next(pair for pair in opened.analyses.items() if pair[0].startswith("Before and after"))
     before, after = judged.flips["edit"]
-    assert after < before / 3 and judged.outcome != "not fixed" and judged.outcome.capitalize() in out
+    assert after < before / 3 and judged.outcome == "fixed" and "Fixed, judged on" in out
 
     opened.analyse("intervention", model="shortcut", edit="paste", images=20, **PATCH)
     first_page = opened.report().read_text(encoding="utf-8").partition("cells are used")[0]
     assert "Editing patch share. The edit changes" in first_page
-    assert f"{judged.outcome.capitalize()}, judged on" in first_page
+    assert "Fixed, judged on" in first_page
 
     model, images = StudyFolder(opened.path).settings().models[-1], opened.path / "files" / "images"
     scores = featureuse.predict("new.safetensors", images)
@@ -115,6 +161,36 @@ def test_pairs_fix_the_shortcut_and_the_weights_describe_themselves(opened, cli,
     assert opened.analyses[title].decisions.equals(judged.decisions)
 
 
+def nevus_shares_in_training_on_pairs(opened, monkeypatch, leave_out):
+    """Among the training images, and among those that are drawn. Nothing is learnt."""
+    path = opened.path / "files" / "metadata.csv"
+    pd.read_csv(path).query(f"not ({leave_out})").to_csv(path, index=False)
+    train, offered, drawn = trainer.train, [], []
+
+    def count_draws(network, examples, schedule, **options):
+        def losses(_, rows):
+            drawn.extend(examples.classes[rows])
+            return torch.zeros((), requires_grad=True), torch.zeros(())
+
+        offered.extend(examples.classes)
+        return train(network, replace(examples, losses=losses), schedule, **options)
+
+    monkeypatch.setattr(trainer, "train", count_draws)
+    opened.analyse("debias", model="shortcut", epochs=3, **PATCH)
+    return np.mean(offered), np.mean(drawn)
+
+
+def test_where_the_original_network_teaches_every_image_is_drawn_equally_often(opened, monkeypatch):
+    offered, drawn = nevus_shares_in_training_on_pairs(opened, monkeypatch, "diagnosis == 'nevus' and index > 80")
+    assert offered < 0.35 and drawn == pytest.approx(offered, abs=0.04)
+
+
+def test_where_the_labels_teach_every_class_is_drawn_equally_often(opened, monkeypatch):
+    offered, drawn = nevus_shares_in_training_on_pairs(opened, monkeypatch, "diagnosis == 'nevus' and patch_share == 0")
+    assert offered < 0.4 and drawn == pytest.approx(0.5, abs=0.04)
+
+
+@pytest.mark.slow
 def test_a_model_with_several_findings_is_fixed_too(opened):
     opened.add_model(opened.path / "files" / "shortcut.safetensors", name="findings", size=48, activation="sigmoid")
     opened.add_model(opened.analyse("debias", model="findings", weights=[16], **PATCH).models[0], name="new")

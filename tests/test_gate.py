@@ -102,6 +102,39 @@ def gate_of(table, **options):
     return featureuse.audit(table, label="label", predictions="p", features="x", **options).gate().cells.iloc[0]
 
 
+def with_correlation(correlation, rows):
+    """In each label, the sample itself has this correlation."""
+    table = made(lambda x, e: e, rows)
+    for _, part in table.groupby("label"):
+        x, noise = np.linalg.qr((part[["x", "p"]] - part[["x", "p"]].mean()).to_numpy())[0].T
+        table.loc[part.index, ["x", "p"]] = np.c_[x, correlation * x + np.sqrt(1 - correlation**2) * noise]
+    return table
+
+
+def test_the_rows_needed_are_about_those_that_settle_it():
+    cell = gate_of(with_correlation(0.05, 600))
+    estimate = abs(cell["correlation"])
+    documented = 600 * (((cell["strength_at_most"] - estimate) / (0.1 - estimate)) ** 2 - 1)
+    assert cell["gate"] == gate.UNDECIDED and documented <= cell["rows_needed"] < 1.1 * documented
+    fewer, more = (gate_of(with_correlation(0.05, int(600 + share * cell["rows_needed"]))) for share in (0.25, 2))
+    assert (fewer["gate"], more["gate"]) == (gate.UNDECIDED, gate.BELOW)
+
+
+def test_a_rare_feature_needs_more_rows_the_rarer_it_is():
+    table = made(lambda x, e: e)
+    rare, rarer = (gate_of(table.assign(x=table.index < count)) for count in (40, 20))
+    assert "may move the score" in rare["gate_note"] and "may move the score" in rarer["gate_note"]
+    assert 0 < rare["rows_needed"] < rarer["rows_needed"]
+
+
+@pytest.mark.parametrize(
+    ("correlation", "rows", "outcome"), [(0, 6000, gate.BELOW), (0.4, 600, gate.BEYOND), (0.098, 600, gate.UNDECIDED)]
+)
+def test_no_rows_are_asked_for_where_it_is_settled_or_none_would_settle_it(correlation, rows, outcome):
+    cell = gate_of(with_correlation(correlation, rows))
+    assert cell["gate"] == outcome and np.isnan(cell["rows_needed"])
+
+
 def test_a_regressor_whose_slope_differs_by_sex_fails():
     table = made(lambda x, e: e).eval("age = 20 + index / 100").eval("x = x > 0")
     table = table.eval("p = 50 + (age - 50) * (1 - 0.4 * x) + 3 * (p - label)").eval("label = age")

@@ -23,6 +23,7 @@ def test_both_entry_scripts_have_the_same_settings():
     assert copies[0].read_bytes() == copies[1].read_bytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [("featureuse", "dashboard", "--port"), ("streamlit", "run", str(ROOT / "dashboard" / "app.py"), "--server.port")],
@@ -35,6 +36,7 @@ def test_the_server_listens_on_this_computer_only(tmp_path, command):
     assert listening <= {"127.0.0.1", "::1"}
 
 
+@pytest.mark.slow
 def test_a_users_own_settings_cannot_let_another_site_in(tmp_path):
     (tmp_path / ".streamlit").mkdir()
     lax = '[server]\nenableCORS = false\nenableXsrfProtection = false\ncorsAllowedOrigins = ["http://other.example"]\n'
@@ -46,6 +48,7 @@ def test_a_users_own_settings_cannot_let_another_site_in(tmp_path):
             connect(stream, origin="http://other.example", proxy=None)
 
 
+@pytest.mark.slow
 def test_redirected_output_takes_any_letter():
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     done = subprocess.run([sys.executable, "-m", "featureuse", "example", "ℜ"], env=environment, capture_output=True)
@@ -54,6 +57,7 @@ def test_redirected_output_takes_any_letter():
     assert (done.returncode, "ℜ" in done.stdout.decode()) == (0, True)
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_every_file_and_runs_outside_the_checkout(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:

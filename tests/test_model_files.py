@@ -27,6 +27,8 @@ from featureuse.study.results import results_of
 from featureuse.study.settings import Ensemble, Model, Training
 from featureuse.study.snapshot import snapshot
 
+pytestmark = pytest.mark.usefixtures("few_architectures")
+
 SIZE = (40, 48)
 EXAMPLE = torch.zeros(4, 3, *SIZE)
 FACTORY = "import timm\ndef build():\n    return timm.create_model('test_resnet', num_classes=3)\n"

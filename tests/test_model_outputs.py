@@ -123,26 +123,27 @@ def test_a_single_logit_is_explained_for_its_negative_class(target, named):
         assert heat[0, :8, :8].sum() > heat.sum() / 2 > 0
 
 
-def test_a_transformers_gradcam_points_at_the_patch_that_it_learned(seed):
-    torch.manual_seed(seed)
-    net = timm.create_model("test_vit", num_classes=2, img_size=(32, 48), patch_size=8, depth=2)
+@torch.no_grad()
+def blue_finder():
+    """A transformer whose class token averages how blue the other tokens are, in its last block."""
+    net = timm.create_model("test_vit", num_classes=2, img_size=(32, 48), patch_size=8, depth=2).eval()
+    for name, parameter in net.named_parameters():
+        parameter.fill_("norm" in name and name.endswith("weight"))
+    embedding, attention = net.patch_embed.proj, net.blocks[-1].attn
+    embedding.weight[0] = torch.tensor([-1, -1, 2])[:, None, None] / 64
+    embedding.bias[1:3] = net.cls_token[0, 0, 1:3] = torch.tensor([5.0, -5])  # or normalising would hide how blue
+    attention.qkv.weight[2 * net.embed_dim, 0] = attention.proj.weight[0, 0] = net.head.weight[1, 0] = 1
+    return net
 
-    def batch(count):
-        pixels, where = torch.rand(count, 3, 32, 48) / 2, torch.zeros(count, 32, 48, dtype=torch.bool)
-        for row in range(0, count, 2):
-            top, left = torch.randint(22, ()), torch.randint(38, ())
-            where[row, top : top + 10, left : left + 10] = True
-        pixels[:, 2][where] = 1
-        return pixels, where
 
-    optimizer = torch.optim.Adam(net.parameters(), 1e-3)
-    for _ in range(80):
-        pixels, where = batch(16)
-        optimizer.zero_grad()
-        nn.functional.cross_entropy(net(4 * pixels - 1), where.any(dim=(1, 2)).long()).backward()
-        optimizer.step()
+def test_a_transformers_gradcam_points_at_the_patch_that_it_responds_to():
+    torch.manual_seed(0)
+    pixels, patched = torch.rand(100, 3, 32, 48) / 2, torch.zeros(100, 32, 48, dtype=torch.bool)
+    for place in patched:
+        top, left = torch.randint(22, ()), torch.randint(38, ())
+        place[top : top + 10, left : left + 10] = True
+    pixels[:, 2][patched] = 1
     recipe = Preprocessing(size=(32, 48), mean=(0.25,) * 3, std=(0.25,) * 3)
-    pixels, where = (one[::2] for one in batch(200))
-    heat = saliency.maps(Network(net, NetworkSpec(weights="", preprocessing=recipe)), pixels, 1, "gradcam")
-    hits = where.flatten(1)[torch.arange(100), heat.reshape(100, -1).argmax(axis=1)]
+    heat = saliency.maps(Network(blue_finder(), NetworkSpec(weights="", preprocessing=recipe)), pixels, 1, "gradcam")
+    hits = patched.flatten(1)[torch.arange(100), heat.reshape(100, -1).argmax(axis=1)]
     assert hits.float().mean() >= 0.6  # by chance 0.07; a token's centre can lie beside the patch that it overlaps

@@ -207,6 +207,7 @@ def test_a_concept_without_signal_is_called_poor():
     assert not learn(embeddings + positive[:, None], positive, ~positive, groups).poor
 
 
+@pytest.mark.slow
 def test_an_entry_point_adds_a_scorer(lesions):
     (lesions / "mine.py").write_text("def width(image):\n    return image.shape[1]\n", encoding="utf-8")
     info = lesions / "mine-1.0.dist-info"

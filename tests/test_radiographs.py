@@ -161,6 +161,7 @@ def test_twelve_bits_in_an_array(tmp_path):
     assert greys(tmp_path) == {"0": [[0, 255]], "1": [[0, 51]]}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:2 rows are alone")
 def test_a_chosen_grey_range_recomputes_and_reaches_workers(tmp_path, monkeypatch, cli):
     monkeypatch.setattr("featureuse.features.scoring.PROCESSES_FROM", 1)

@@ -42,6 +42,7 @@ def test_it_holds_the_results_and_images_only_when_asked(reported, study, cli, t
         assert any(name.endswith("/change-by-strength.csv") for name in archive.namelist())
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 def test_it_draws_offline_and_text_stays_text(reported):
     with dashboard("about:blank", settle=False) as user:

@@ -9,6 +9,7 @@ from sklearn.metrics import roc_auc_score
 from featureuse.explain import candidates, likeness
 from featureuse.study import changes
 from featureuse.study.folder import StudyFolder
+from featureuse.training.splits import by_group
 
 pytestmark = pytest.mark.filterwarnings("ignore::featureuse.AuditWarning")
 
@@ -75,6 +76,29 @@ def test_from_scores_alone_to_a_feature(opened, backbone, cli, tmp_path):
     assert "found nothing" in repr(opened.analyse("scan", model="blind"))
 
 
+def test_the_scores_of_the_test_half_play_no_part_in_the_search_and_alone_decide(opened, backbone, seed, monkeypatch):
+    table, choose, searches = opened.samples, candidates.choose, []
+    lesions, labels = (table[column].factorize()[0] for column in ("lesion_id", "diagnosis"))
+    in_test_half = by_group(lesions, labels, (0.5, 0.5), seed) == 1
+    noise = np.random.default_rng(0).random(len(table))
+
+    def record(values, *others):
+        chosen = choose(values, *others)
+        searches.append((values.tolist(), list(chosen)))
+        return chosen
+
+    def scan(name, scores):
+        opened.add_model(table[["image_id"]].assign(nevus=scores), name=name, id="image_id", columns=["nevus"])
+        return opened.analyse("scan", model=name)
+
+    monkeypatch.setattr(candidates, "choose", record)
+    whole = scan("whole", table["shortcut:nevus"])
+    spoilt = scan("spoilt", table["shortcut:nevus"].mask(in_test_half, noise))
+    assert whole.tested_on == in_test_half.sum()
+    assert len(searches) == 2 and searches[0] == searches[1]
+    assert len(whole.candidates) > len(spoilt.candidates) == 0
+
+
 def test_a_patch_clusters_feature_does_not_flag_the_fair_model(opened, backbone):
     names = [opened.add_feature(one) for one in opened.analyse("spray", model="shortcut", target="nevus").features]
     opened.run()
@@ -83,7 +107,8 @@ def test_a_patch_clusters_feature_does_not_flag_the_fair_model(opened, backbone)
     assert patches["fair:nevus"].median() < 0.17
 
 
-def test_near_copies_become_groups_and_show_a_leak(opened, backbone):
+def test_near_copies_become_groups_and_show_a_leak(opened, backbone, monkeypatch):
+    monkeypatch.setattr(likeness, "FEWEST", 200)
     images, path = opened.path / "files" / "images", opened.path / "files" / "metadata.csv"
     table = pd.read_csv(path)
     table.assign(split=np.where(table.index < 5, "train", "test")).to_csv(path, index=False)

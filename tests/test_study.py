@@ -40,12 +40,12 @@ def wait_for(condition):
     pytest.fail("the condition never held")
 
 
-def test_the_example_exposes_the_shortcut_and_nothing_that_is_not_there(example):
+def test_a_study_exposes_the_shortcut_and_nothing_that_is_not_there(example):
     verdicts = verdicts_of(example)
     shortcut, fair = (verdicts.loc[f"{model}:nevus", "patch_share"] for model in ("shortcut", "fair"))
     assert (shortcut["verdict"], shortcut["direction"]) == ("used", "positive")
     assert shortcut["correlation"] > 0.6 > 3 * abs(fair["correlation"])
-    assert verdicts.loc["fair:nevus", "border"]["verdict"] == "used"
+    assert verdicts.loc["fair:nevus", "color_count"]["verdict"] == "used"
     assert set(verdicts.query("feature in ['age', 'sex', 'noise']")["verdict"]) == {"no evidence"}
 
 
@@ -121,6 +121,7 @@ def test_cancelled_work_resumes_where_it_stopped(study):
     assert steps["Measuring features"] == len(snapshot(study).table) - 100
 
 
+@pytest.mark.slow
 def test_a_worker_can_be_cancelled_killed_and_started_again(study, example):
     shutil.rmtree(study.folder / "cache")
     job = Job(study.folder)

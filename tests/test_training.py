@@ -106,6 +106,7 @@ def test_interrupted_training_ends_where_an_unbroken_one_does(batch, tmp_path):
     assert steps[0] == 6
 
 
+@pytest.mark.slow
 def test_the_command_debiases_and_its_weights_load_without_us(study, cli, tmp_path):
     code, out, error = cli(
         "debias",
@@ -136,6 +137,7 @@ def test_the_command_debiases_and_its_weights_load_without_us(study, cli, tmp_pa
     np.testing.assert_allclose(scores.loc[ours.index], ours, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_whole_network_on_a_columns_split(opened):
     options = {
         "part": "network",

@@ -28,7 +28,10 @@ def build(folder: Path, progress: Progress, seed: int = 0) -> StudyFolder:
         "fair": Lessons(partial(_training_image, (0.0, 0.0)), ignored=with_any_patch),
         "shortcut": Lessons(partial(_training_image, (0.0, 0.7))),
     }
-    models = train_models(folder, CLASSES, lessons, progress, seed)
+    return create_study(folder, train_models(folder, CLASSES, lessons, progress, seed))
+
+
+def create_study(folder: Path, models: list[settings.Model]) -> StudyFolder:
     data = settings.Data(
         tables=[settings.TableFile(path="files/metadata.csv", id="image_id")],
         label=["diagnosis"],

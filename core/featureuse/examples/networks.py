@@ -21,6 +21,7 @@ from featureuse.models.weights import plain_state
 from featureuse.study import settings
 
 ARCHITECTURE = "test_resnet"  # timm's smallest ResNet
+WEIGHTS = "files/{}.safetensors"
 PREPROCESSING = Preprocessing(size=(48, 48))
 TRAINING_IMAGES, EPOCHS, BATCH = 1024, 5, 32
 STEP = "Training two networks"
@@ -45,21 +46,23 @@ def train_models(
     """The networks start alike, and differ only in their lessons."""
     torch.manual_seed(seed)
     untrained = timm.create_model(ARCHITECTURE, num_classes=len(classes), zero_init_last=False)
-    models = []
     with one_core_per_thread() as cores:
         trained = in_threads(
             lambda own: _train(deepcopy(untrained), len(classes), own, progress, seed), lessons.values(), cores
         )
         for name, network in zip(lessons, trained, strict=True):
-            file = settings.NetworkFile(
-                weights=f"files/{name}.safetensors",
-                architecture=f"timm:{ARCHITECTURE}",
-                classes=list(classes),
-                preprocessing=PREPROCESSING,
-            )
-            write_bytes(folder / file.weights, save(plain_state(network)))
-            models.append(settings.Model(name=name, trained_on=settings.Training(rows="none"), network=file))
-    return models
+            write_bytes(folder / WEIGHTS.format(name), save(plain_state(network)))
+    return [model_of(name, classes) for name in lessons]
+
+
+def model_of(name: str, classes: Sequence[str]) -> settings.Model:
+    file = settings.NetworkFile(
+        weights=WEIGHTS.format(name),
+        architecture=f"timm:{ARCHITECTURE}",
+        classes=list(classes),
+        preprocessing=PREPROCESSING,
+    )
+    return settings.Model(name=name, trained_on=settings.Training(rows="none"), network=file)
 
 
 def _train(network: torch.nn.Module, classes: int, lessons: Lessons, progress: Progress, seed: int) -> torch.nn.Module:
