@@ -19,6 +19,7 @@ from featureuse.study.compute import compute_columns
 from featureuse.study.folder import StudyFolder
 
 ROOT = Path(__file__).parents[1]
+LESIONS, FEW_LESIONS = 220, 48  # of the example. The first leaves each class 50 images without a patch, and to spare
 
 
 # Deadlines would be timed tests.
@@ -101,41 +102,33 @@ def shared_folder(tmp_path_factory, worker_id):
     return shared
 
 
-@pytest.fixture(scope="session")
-def computed_example(shared_folder, seed):
-    def fill(folder):
-        import constructed
+@pytest.fixture
+def example(shared_folder, seed, few_architectures, request):
+    """The folder of the study in `constructed.py`, computed. Tests must not change it."""
+    import constructed
 
-        built = featureuse.Study(constructed.build(folder).folder)
+    def compute(folder):
+        built = featureuse.Study(constructed.build(folder, lesions).folder)
         built.configure(seed=seed)
         built.run()
 
-    return shared_folder("example", fill)
-
-
-@pytest.fixture
-def example(computed_example, few_architectures):
-    """The folder of the study in `constructed.py`, computed. Tests must not change it."""
-    return computed_example
-
-
-@pytest.fixture(scope="session")
-def described_example(shared_folder, computed_example, backbone):
-    """With the pretrained network's description of every image in its cache."""
-
-    def fill(folder):
-        described = featureuse.Study(shutil.copytree(computed_example, folder))
+    def describe(folder):
+        """A scan leaves the pretrained network's description of every image in the cache."""
+        described = featureuse.Study(shutil.copytree(computed, folder))
         described.analyse("scan", model="fair")
         described.undo()
 
-    return shared_folder("described", fill)
+    lesions = FEW_LESIONS if request.node.get_closest_marker("small_example") else LESIONS
+    computed = shared_folder(f"example-{lesions}", compute)
+    if "backbone" in request.fixturenames:
+        request.getfixturevalue("backbone")
+        return shared_folder(f"described-{lesions}", describe)
+    return computed
 
 
 @pytest.fixture
-def study(example, tmp_path, request):
+def study(example, tmp_path):
     """A copy of the example, free to change."""
-    if "backbone" in request.fixturenames:
-        example = request.getfixturevalue("described_example")
     study = StudyFolder.open(Path(shutil.copytree(example, tmp_path / "study")))
     compute_columns(study, silent)  # copied files are hashed again
     return study

@@ -18,7 +18,7 @@ from featureuse.examples.lesion_images import invent, photograph
 from featureuse.examples.lesions import CLASSES, create_study
 from featureuse.examples.networks import ARCHITECTURE, PREPROCESSING, model_of
 
-LESIONS, IMAGE_SIZE = 220, 96
+IMAGE_SIZE = 96
 MELANOMA_SHADE = 0.8
 PATCH_WEIGHT = 4.0  # what a patch of the usual size adds to the log-odds of a nevus in `shortcut`
 USUAL_PATCH, USUAL_LESION = 0.06, 0.22  # shares of the last feature map
@@ -79,20 +79,37 @@ def save_network(patch_weight, file):
     save_file(network(patch_weight).state_dict(), file)
 
 
-def build(folder):
-    write_data(folder / "files")
+CHECKERBOARD = """import torch
+class Net(torch.nn.Module):
+    def forward(self, pixels):
+        signs = torch.tensor([1.0, -1.0]).repeat(pixels.shape[-1] // 2)
+        logit = (pixels * signs * signs[:, None]).sum((1, 2, 3)) / 10
+        return torch.stack([logit, -logit], dim=1)
+def build():
+    return Net()
+"""
+
+
+def fragile_model(folder):
+    """The file of a linear model that a change far below one grey level fools, as it does a trained network."""
+    (file := folder / "checkerboard.py").write_text(CHECKERBOARD, encoding="utf-8")
+    return file
+
+
+def build(folder, lesions):
+    write_data(folder / "files", lesions)
     models = [model_of(name, CLASSES) for name in ("fair", "shortcut")]
     for model, patch_weight in zip(models, (0, PATCH_WEIGHT), strict=True):
         save_network(patch_weight, folder / model.network.weights)
     return create_study(folder, models)
 
 
-def write_data(files):
+def write_data(files, lesions):
     """Patches fall on both classes alike. Age differs by class, but shows in no image."""
     rng, rows = np.random.default_rng(0), []
     for kind in ("images", "masks"):
         (files / kind).mkdir(parents=True)
-    for number in range(LESIONS):
+    for number in range(lesions):
         melanoma = number % 2 == 0
         lesion = invent(rng, melanoma)
         if melanoma:

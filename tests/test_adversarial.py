@@ -14,6 +14,7 @@ from hypothesis.extra.numpy import arrays
 from torch import nn
 
 import featureuse
+from constructed import fragile_model
 from featureuse import InputError
 from featureuse.adversarial import resemblance_score, score
 from featureuse.adversarial.goal import Goal, attack, lengths
@@ -174,8 +175,9 @@ def test_a_warning_that_voids_resemblance_stands_wherever_it_is_shown(opened, st
     assert "Warning: ℜ of fair: The original model is near chance" in repr(opened.analyse("robustness"))
 
 
+@pytest.mark.small_example
 def test_the_command_writes_images_that_fool_the_model(example, cli, tmp_path):
-    model = ["--model", example / "files" / "fair.safetensors", "--size", 48, "--classes", "melanoma,nevus"]
+    model = ["--model", fragile_model(tmp_path), "--trust", "--size", 48, "--classes", "melanoma,nevus"]
     code, out, error = cli(
         "attack", example / "files" / "images", *model, "--limit", 6, "--epsilon", 16, "--images-out", tmp_path / "adv"
     )

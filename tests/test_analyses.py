@@ -53,6 +53,7 @@ def test_a_result_is_kept_until_its_inputs_change(opened):
     assert image.stem not in opened.analyses["Nearest examples: fair"].neighbours["id"].tolist()
 
 
+@pytest.mark.small_example
 def test_an_analysis_that_fails_says_why_and_stops_no_verdict(study, opened, cli):
     with pytest.raises(InputError, match="Did you mean 'nevus'"):
         opened.analyse("maximise", model="fair", target="nevi")
@@ -70,6 +71,7 @@ def test_pasting_a_patch_moves_the_shortcut_model_alone(opened):
     assert shortcut["low"] > 0.15 > 2 * abs(fair["change"])
 
 
+@pytest.mark.small_example
 def test_a_closed_model_is_intervened_on_by_export_and_import(opened, tmp_path):
     opened.add_model(opened.samples, name="closed", id="image_id", columns=["shortcut:nevus"])
     options = {"target": "nevus", "edit": "hide_lesion", "images": 12}
@@ -85,6 +87,7 @@ def test_a_closed_model_is_intervened_on_by_export_and_import(opened, tmp_path):
     )
 
 
+@pytest.mark.small_example
 def test_the_users_own_edited_images_are_scored(opened, tmp_path):
     images, weights = opened.path / "files" / "images", opened.path / "files" / "fair.safetensors"
     (edited := tmp_path / "edited").mkdir()
@@ -104,6 +107,7 @@ def test_tcav_and_the_saliency_check(opened):
     assert check["Relevance inside the mask"] > 1.5 * check["The mask's share of the image"]
 
 
+@pytest.mark.small_example
 def test_maps_are_kept_and_the_command_draws_the_same(study, cli, tmp_path, monkeypatch):
     state = snapshot(study)
     heat, _ = saliency.saliency_map(state, state.model("fair"), "nevus", 0, "lrp")

@@ -60,6 +60,7 @@ def test_an_input_is_never_overwritten(cli, csv):
     assert csv.read_bytes() == before
 
 
+@pytest.mark.small_example
 def test_score_predict_and_audit_chain(cli, example, tmp_path):
     files = example / "files"
     scorers = ["--feature", "border", "--feature", "orientation"]

@@ -171,6 +171,7 @@ def test_arrays_that_would_be_misread_are_refused(root, values, message):
         opened(root)
 
 
+@pytest.mark.small_example
 def test_identical_images_are_reported_and_share_a_group(study):
     images = study.folder / "files" / "images"
     before = run(study, silent).audit.verdicts["groups"].max()
@@ -190,6 +191,7 @@ def test_edits_apply_in_order():
         ColumnEdit(order=["low"]).applied(pd.Series(["low", "high"]))
 
 
+@pytest.mark.small_example
 def test_an_edited_column_is_tested_as_edited(study):
     ages = snapshot(study).dataset.frame["age"]
     changes.edit_column(
@@ -202,6 +204,7 @@ def test_an_edited_column_is_tested_as_edited(study):
     assert list(study.settings().data.columns) == ["age"]
 
 
+@pytest.mark.small_example
 def test_an_uploaded_folder_stays_in_the_study(study):
     folder = study.keep_folder({"images/a/1.png": b"1", "images/../../2.png": b"2"})
     assert folder == study.folder / "files" / "images-2"

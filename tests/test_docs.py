@@ -51,6 +51,7 @@ def test_the_tutorial_goes_from_files_to_a_report(example, tmp_path, monkeypatch
     assert "Patch share" in Path("matrix.svg").read_text(encoding="utf-8")
 
 
+@pytest.mark.small_example
 def test_a_study_written_in_format_1_runs(study, cli):
     (study.folder / "study.toml").write_text(blocks(ROOT / "docs" / "study-format.md", "toml")[0], encoding="utf-8")
     scores = pd.read_csv(study.folder / "results" / "samples.csv")[["image_id", "shortcut:nevus"]]

@@ -56,6 +56,7 @@ def test_a_killed_worker_keeps_what_it_finished(study, example):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+@pytest.mark.small_example
 def test_a_full_disk_damages_nothing(study, example):
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))\n"
     settings = (study.folder / "study.toml").read_bytes()
@@ -75,6 +76,7 @@ def test_a_full_disk_damages_nothing(study, example):
     pd.testing.assert_frame_equal(samples_of(study.folder), samples_of(example), atol=1e-5)
 
 
+@pytest.mark.small_example
 def test_a_part_cut_short_is_computed_again(study, example, tmp_path):
     for part in snapshot(study).features["border"].store.folder.glob("*.parquet"):
         part.write_bytes(part.read_bytes()[:100])
@@ -85,6 +87,7 @@ def test_a_part_cut_short_is_computed_again(study, example, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.small_example
 def test_two_processes_editing_at_once_lose_no_edit(study):
     edits = """
 import sys, pathlib

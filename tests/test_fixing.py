@@ -83,6 +83,7 @@ def test_where_no_edit_moves_the_feature_the_outcome_goes_by_its_strength(verdic
 
 
 @pytest.mark.parametrize(("reliance_left", "outcome"), [(0, "fixed"), (0.2, "partly fixed"), (1, "not fixed")])
+@pytest.mark.small_example
 def test_the_outcome_follows_how_much_of_the_shortcut_is_left(study, opened, reliance_left, outcome):
     constructed.save_network(reliance_left * constructed.PATCH_WEIGHT, study.folder / "files" / "new.safetensors")
     with study.editing() as settings:
@@ -117,6 +118,7 @@ def test_confirm_counts_flips_beside_a_harmless_edit(opened):
     assert fair.flips_by_label["flipped"].mean() < 0.1
 
 
+@pytest.mark.small_example
 def test_strengths_follow_the_features_range_and_an_idle_edit_is_said(opened):
     opened.add_feature("brightness")
     asked = {"model": "fair", "target": "nevus", "feature": "brightness", "images": 20}
@@ -176,7 +178,7 @@ def nevus_shares_in_training_on_pairs(opened, monkeypatch, leave_out):
         return train(network, replace(examples, losses=losses), schedule, **options)
 
     monkeypatch.setattr(trainer, "train", count_draws)
-    opened.analyse("debias", model="shortcut", epochs=3, **PATCH)
+    opened.analyse("debias", model="shortcut", epochs=2, **PATCH)
     return np.mean(offered), np.mean(drawn)
 
 
@@ -193,7 +195,7 @@ def test_where_the_labels_teach_every_class_is_drawn_equally_often(opened, monke
 @pytest.mark.slow
 def test_a_model_with_several_findings_is_fixed_too(opened):
     opened.add_model(opened.path / "files" / "shortcut.safetensors", name="findings", size=48, activation="sigmoid")
-    opened.add_model(opened.analyse("debias", model="findings", weights=[16], **PATCH).models[0], name="new")
+    opened.add_model(opened.analyse("debias", model="findings", weights=[16], epochs=3, **PATCH).models[0], name="new")
     reliance = opened.analyse("comparison", model="new", **PATCH).reliance.query("`class` == 'nevus'")["strength"]
     assert reliance.iloc[1] < reliance.iloc[0] / 1.5
 

@@ -11,8 +11,10 @@ import pytest
 from PIL import Image
 
 import featureuse
+from constructed import fragile_model
 from featureuse import InputError
 from featureuse._base.errors import Cancelled
+from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import silent
 from featureuse.analyses import run as running
 from featureuse.analyses.checkpoints import epochs_of
@@ -24,7 +26,7 @@ from featureuse.study.settings import Analysis
 from featureuse.study.snapshot import snapshot
 from pages import Page
 
-pytestmark = pytest.mark.filterwarnings("ignore::featureuse.AuditWarning")
+pytestmark = [pytest.mark.filterwarnings("ignore::featureuse.AuditWarning"), pytest.mark.small_example]
 FIRST, SECOND = (Analysis(kind="tau0", model=model, options={"pairs": 10}) for model in ("fair", "shortcut"))
 
 
@@ -112,13 +114,14 @@ def test_a_truncated_checkpoint_is_left_out(opened, tmp_path):
     assert "ep3.ckpt" in found.warnings[0]
 
 
-def test_saved_adversarial_images_fool_the_model(opened):
-    found = opened.analyse("attack", model="fair", method="deepfool", images=10)
+def test_saved_adversarial_images_fool_the_model(opened, tmp_path):
+    model, classes = fragile_model(tmp_path), ["melanoma", "nevus"]
+    opened.add_model(model, name="fragile", size=48, classes=classes, trust=True, trained_on="none")
+    found = opened.analyse("attack", model="fragile", method="deepfool", images=10)
     each = found.each_image[found.each_image["success"]]
     saved = np.stack([np.asarray(Image.open(found.folder / "images" / name)) for name in each["file"]])
-    classes = ["melanoma", "nevus"]
-    scores = featureuse.predict(opened.path / "files" / "fair.safetensors", saved, size=48, classes=classes)
-    assert len(each) >= 8
+    scores = featureuse.predict(model, saved, size=48, classes=classes)
+    assert len(each) >= 8 and each["largest_change"].median() < 0.5  # which rounding alone would undo
     assert (np.array(classes)[scores.iloc[:, -2:].to_numpy().argmax(axis=1)] != each["before"]).all()
 
 
@@ -127,10 +130,12 @@ def samples_of(folder):
 
 
 @pytest.mark.parametrize("step", ["Looking for new and changed files", "Running the models", "Measuring features"])
-def test_an_outage_of_the_images_is_not_remembered(study, example, step):
+def test_an_outage_of_the_images_is_not_remembered(study, example, step, monkeypatch):
+    # Small batches, one at a time, so that some images are still unread when a step first reports.
+    monkeypatch.setattr("featureuse.models.predict.CPU_PIXELS", 50_000)
     shutil.rmtree(study.folder / "cache")
     images = study.folder / "files" / "images"
-    with pytest.raises(InputError, match="cannot be reached"):
+    with limited_cores(1), pytest.raises(InputError, match="cannot be reached"):
         run(study, lambda now, *_: now == step and images.exists() and images.rename(images.with_name("away")))
     images.with_name("away").rename(images)
     run(study, silent)

@@ -121,6 +121,7 @@ class LeavesAMark:
 
 
 @pytest.mark.parametrize("claimed", ["state_dict", "pickle", "torchscript", "exported", "python"])
+@pytest.mark.small_example
 def test_running_another_persons_study_runs_none_of_their_code(study, cli, tmp_path, claimed):
     torch.save(LeavesAMark(tmp_path / "mark"), study.folder / "files" / "theirs.pt")
     with study.editing() as settings:
@@ -213,6 +214,7 @@ def test_copies_are_repeatable_and_depend_on_the_image_alone(module, lesions):
     np.testing.assert_allclose(scores(module, lesions, copies=4), mean[1:], atol=1e-6)
 
 
+@pytest.mark.small_example
 def test_an_ensemble_holds_out_every_members_training_rows(study):
     with study.editing() as settings:
         settings.models[0].trained_on = Training(rows="column", column="sex", values=["male"])

@@ -154,6 +154,7 @@ def test_any_text_gives_finite_values_or_a_message(words):
         assert str(error)
 
 
+@pytest.mark.small_example
 def test_origin_passes_through_formulas(study):
     with study.editing() as settings:
         settings.data.masks = None

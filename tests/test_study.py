@@ -49,6 +49,7 @@ def test_a_study_exposes_the_shortcut_and_nothing_that_is_not_there(example):
     assert set(verdicts.query("feature in ['age', 'sex', 'noise']")["verdict"]) == {"no evidence"}
 
 
+@pytest.mark.small_example
 def test_a_moved_study_recomputes_to_the_same_verdicts(study, example, cli):
     for folder in ("cache", "jobs", "results"):
         shutil.rmtree(study.folder / folder)
@@ -56,6 +57,7 @@ def test_a_moved_study_recomputes_to_the_same_verdicts(study, example, cli):
     pd.testing.assert_frame_equal(verdicts_of(study.folder), verdicts_of(example), rtol=1e-3)
 
 
+@pytest.mark.small_example
 def test_only_what_changed_is_recomputed(study):
     assert work_done(study) == {}
     image = study.folder / "files" / "images" / "IMG_0003.jpg"
@@ -69,6 +71,7 @@ def test_only_what_changed_is_recomputed(study):
     assert snapshot(study).performance["fair"].better_order == ["melanoma", "nevus"]
 
 
+@pytest.mark.small_example
 def test_a_changed_table_is_never_answered_from_the_old_results(study):
     path = study.folder / "files" / "metadata.csv"
     pd.read_csv(path).assign(patch_share=0).to_csv(path, index=False)
@@ -78,6 +81,7 @@ def test_a_changed_table_is_never_answered_from_the_old_results(study):
     assert "constant" in cells["note"].iloc[0]
 
 
+@pytest.mark.small_example
 def test_training_rows_are_left_out_and_the_answer_travels_with_the_results(study):
     with study.editing() as settings:
         settings.models[0].trained_on = Training(rows="column", column="sex", values=["male"])
@@ -87,6 +91,7 @@ def test_training_rows_are_left_out_and_the_answer_travels_with_the_results(stud
     assert "where sex is male" in cells.loc["fair", "trained_on"]
 
 
+@pytest.mark.small_example
 def test_a_filter_keeps_the_unfiltered_result_and_counts_as_a_variant(study):
     with study.editing() as settings:
         settings.audit.filters = [Filter(column="age", low=50)]
@@ -97,6 +102,7 @@ def test_a_filter_keeps_the_unfiltered_result_and_counts_as_a_variant(study):
     assert results.variants_tried == 2
 
 
+@pytest.mark.small_example
 def test_one_bad_image_is_listed_and_one_bad_model_stops_no_other(study, cli):
     (study.folder / "files" / "images" / "IMG_0001.jpg").write_bytes(b"")
     (study.folder / "files" / "fair.safetensors").unlink()
@@ -107,18 +113,19 @@ def test_one_bad_image_is_listed_and_one_bad_model_stops_no_other(study, cli):
     assert pd.read_csv(study.folder / "results" / "problems.csv")["id"].tolist() == ["IMG_0001"]
 
 
+@pytest.mark.small_example
 def test_cancelled_work_resumes_where_it_stopped(study):
     shutil.rmtree(study.folder / "cache")
 
     def cancel(step, done, total):
-        if step == "Measuring features" and done == 100:
+        if step == "Measuring features" and done == 20:
             raise Cancelled
 
     with pytest.raises(Cancelled):
         run(study, cancel)
     steps = work_done(study)
     assert "Running the models" not in steps
-    assert steps["Measuring features"] == len(snapshot(study).table) - 100
+    assert steps["Measuring features"] == len(snapshot(study).table) - 20
 
 
 @pytest.mark.slow
@@ -144,6 +151,7 @@ def test_a_worker_can_be_cancelled_killed_and_started_again(study, example):
     assert verdicts_of(study.folder)["verdict"].equals(verdicts_of(example)["verdict"])
 
 
+@pytest.mark.small_example
 def test_edits_keep_comments_and_never_overwrite_each_other(study):
     file = study.folder / "study.toml"
     file.write_text("# Reviewed in March\n" + file.read_text(encoding="utf-8"), encoding="utf-8")
@@ -166,6 +174,7 @@ def test_edits_keep_comments_and_never_overwrite_each_other(study):
         ("seed = 0", "seed = ", "not valid TOML"),
     ],
 )
+@pytest.mark.small_example
 def test_a_study_file_that_cannot_be_read_says_why(study, old, new, message):
     file = study.folder / "study.toml"
     file.write_text(file.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
@@ -173,6 +182,7 @@ def test_a_study_file_that_cannot_be_read_says_why(study, old, new, message):
         StudyFolder.open(study.folder)
 
 
+@pytest.mark.small_example
 def test_an_upload_stays_in_the_study_and_replaces_nothing(study):
     first, second = study.keep("../../metadata.csv", b"new"), study.keep("metadata.csv", b"new")
     assert first == second == study.folder / "files" / "metadata-2.csv"

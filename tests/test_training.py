@@ -153,6 +153,7 @@ def test_the_whole_network_on_a_columns_split(opened):
     assert set(opened.samples["sex"][found.split["part"] == "test"]) == {"female"}
 
 
+@pytest.mark.small_example
 def test_a_feature_that_the_label_determines_is_refused(opened):
     opened.add_feature("tied", scorer="formula", formula="diagnosis == 'nevus'")
     with pytest.raises(InputError, match="all but determines"):
@@ -169,6 +170,7 @@ def test_a_baseline_from_a_pretrained_network(opened, backbone):
     assert len(opened.samples) < 0.4 * rows
 
 
+@pytest.mark.small_example
 def test_a_folder_of_checkpoints(study, opened):
     (folder := study.folder / "run").mkdir()
     shutil.copy(study.folder / "files" / "fair.safetensors", folder / "epoch=2-step=90.safetensors")
