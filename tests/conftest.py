@@ -61,7 +61,7 @@ def no_waiting_for_the_disk(monkeypatch):
 
 @pytest.fixture
 def few_architectures(monkeypatch):
-    """Trying every common one on a file of weights takes seconds. The browser tests still do."""
+    """Trying every common one on a file of weights takes seconds. Other processes still do."""
     monkeypatch.setattr("featureuse.models.architectures.COMMON", ("test_resnet", "resnet18", "efficientnet_b0"))
 
 

@@ -140,6 +140,7 @@ class Untraceable(Own):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("few_architectures")
 @pytest.mark.parametrize(
     ("build", "method"),
     [(lambda: timm.create_model("test_resnet", num_classes=2), "gradcam"), (Own, "gradcam"), (Untraceable, "gradient")],

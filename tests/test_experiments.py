@@ -11,6 +11,7 @@ from PIL import Image
 from sklearn.datasets import load_digits
 
 import featureuse
+from featureuse.experiments import small_images
 
 
 @pytest.fixture
@@ -55,7 +56,8 @@ def test_each_seeds_filter_is_judged_by_its_own_verdicts(empty):
 
 
 @pytest.mark.slow
-def test_estimators(empty):
+def test_estimators(empty, monkeypatch):
+    monkeypatch.setattr(small_images, "ESTIMATOR_STEPS", 300)
     found = used(empty.analyse("experiment", name="estimators").published)
     assert {("F1", "spread"), ("F2", "spread"), ("F3", "mean")} <= set(found)
     assert not {("F1", "mean"), ("F4", "mean"), ("F4", "spread")} & set(found)

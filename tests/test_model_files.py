@@ -21,6 +21,7 @@ from featureuse import InputError
 from featureuse._base.progress import silent
 from featureuse.analyses.run import run
 from featureuse.models import devices
+from featureuse.models.architectures import COMMON, names
 from featureuse.models.network import propose
 from featureuse.models.spec import IMAGENET_MEAN, IMAGENET_STD
 from featureuse.study.results import results_of
@@ -140,6 +141,10 @@ def test_half_precision_weights(module, lesions):
 def test_the_library_is_found_from_the_weights(tmp_path):
     proposal = propose(str(saved("weights.pt", torchvision.models.efficientnet_b0(num_classes=5), tmp_path)))
     assert (proposal.spec.architecture, proposal.outputs) == ("torchvision:efficientnet_b0", 5)
+
+
+def test_every_common_architecture_is_in_a_library():
+    assert set(COMMON) <= set(names())
 
 
 def test_weights_that_do_not_fit_say_what_would(module, lesions):
