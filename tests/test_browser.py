@@ -278,7 +278,11 @@ def test_from_a_cluster_to_a_verdict(study, backbone):
         user.click("Clusters", "radio")
         user.click("Find clusters")
         user.sees("Cluster 2: ")
-        user.click("Test it as a feature")
+        clusters = pd.read_csv(next(study.folder.glob("results/analyses/spray-*/clusters.csv")))
+        patched = pd.read_csv(study.folder / "files" / "metadata.csv").query("patch_share > 0")["image_id"]
+        of_patches = clusters["id"].isin(patched).groupby(clusters["cluster"], sort=False).mean().argmax()
+        user.page.get_by_role("button", name="Test it as a feature").nth(int(of_patches)).click()
+        user.settle()
         user.click("Correct it with a few ticks")
         user.sees("Learned from")
         user.click("Run the tests")
