@@ -84,7 +84,7 @@ def test_the_scores_of_the_test_half_play_no_part_in_the_search_and_alone_decide
 
     def record(values, *others):
         chosen = choose(values, *others)
-        searches.append((values.tolist(), list(chosen)))
+        searches.append((values, chosen))
         return chosen
 
     def scan(name, scores):
@@ -95,7 +95,8 @@ def test_the_scores_of_the_test_half_play_no_part_in_the_search_and_alone_decide
     whole = scan("whole", table["shortcut:nevus"])
     spoilt = scan("spoilt", table["shortcut:nevus"].mask(in_test_half, noise))
     assert whole.tested_on == in_test_half.sum()
-    assert len(searches) == 2 and searches[0] == searches[1]
+    of_whole, of_spoilt = searches
+    np.testing.assert_equal(of_whole, of_spoilt)
     assert len(whole.candidates) > len(spoilt.candidates) == 0
 
 
