@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -13,12 +14,12 @@ import featureuse
 from featureuse import InputError
 from featureuse._base.progress import silent
 from featureuse.cli.main import main
-from featureuse.examples import EXAMPLES
 from featureuse.examples.lesion_images import invent, photograph
 from featureuse.storage.folder import StudyFolder
 from featureuse.study.compute import compute_columns
 
 ROOT = Path(__file__).parents[1]
+LESIONS, FEW_LESIONS = 220, 48  # of the example. The first leaves each class 50 images without a patch, and to spare
 
 
 # Deadlines would be timed tests.
@@ -31,10 +32,15 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(items):
-    """Whatever needs the example trains its networks, and is slow."""
     for item in items:
-        if "example" in item.fixturenames:
+        if "backbone" in item.fixturenames:  # it is downloaded first
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def libraries_exempt_from_collection():
+    """Streamlit collects garbage after every drawing of a page, and would walk through all of PyTorch each time."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
@@ -45,6 +51,18 @@ def seed(request):
 @pytest.fixture(autouse=True)
 def private_home(tmp_path, monkeypatch):
     monkeypatch.setenv("FEATUREUSE_HOME", str(tmp_path / "home"))
+
+
+@pytest.fixture(autouse=True)
+def no_waiting_for_the_disk(monkeypatch):
+    """Only a power cut could show the difference."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
+
+
+@pytest.fixture
+def few_architectures(monkeypatch):
+    """Trying every common one on a file of weights takes seconds. Other processes still do."""
+    monkeypatch.setattr("featureuse.models.architectures.COMMON", ("test_resnet", "resnet18", "efficientnet_b0"))
 
 
 @pytest.fixture
@@ -68,16 +86,44 @@ def cli(capsys):
 
 
 @pytest.fixture(scope="session")
-def example(tmp_path_factory, seed, worker_id):
-    """The lesion example, computed once for all test processes. Tests must not change it."""
+def shared_folder(tmp_path_factory, worker_id):
+    """Fills a folder once for all test processes. Tests must not change it."""
     base = tmp_path_factory.getbasetemp()
-    folder = (base if worker_id == "master" else base.parent) / "example"
-    with FileLock(folder.with_suffix(".lock")):
-        if not (folder / "results" / "verdicts.csv").exists():
-            built = featureuse.Study(EXAMPLES["lesions"].load()(folder, silent, seed).folder)
-            built.configure(seed=seed)
-            built.run()
-    return folder
+
+    def shared(name, fill):
+        folder = (base if worker_id == "master" else base.parent) / name
+        with FileLock(folder.with_suffix(".lock")):
+            if not folder.with_suffix(".filled").exists():
+                shutil.rmtree(folder, ignore_errors=True)
+                fill(folder)
+                folder.with_suffix(".filled").touch()
+        return folder
+
+    return shared
+
+
+@pytest.fixture
+def example(shared_folder, seed, few_architectures, request):
+    """The folder of the study in `constructed.py`, computed. Tests must not change it."""
+    import constructed
+
+    def compute(folder):
+        built = featureuse.Study(constructed.build(folder, lesions).folder)
+        built.configure(seed=seed)
+        built.run()
+
+    def describe(folder):
+        """A scan leaves the pretrained network's description of every image in the cache."""
+        described = featureuse.Study(shutil.copytree(computed, folder))
+        described.analyse("scan", model="fair")
+        described.undo()
+
+    lesions = FEW_LESIONS if request.node.get_closest_marker("small_example") else LESIONS
+    computed = shared_folder(f"example-{lesions}", compute)
+    if "backbone" in request.fixturenames:
+        request.getfixturevalue("backbone")
+        return shared_folder(f"described-{lesions}", describe)
+    return computed
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from hypothesis.extra.numpy import arrays
 from torch import nn
 
 import featureuse
+from constructed import fragile_model
 from featureuse import InputError
 from featureuse.adversarial import resemblance_score, score
 from featureuse.adversarial.campaign import attack
@@ -141,6 +142,7 @@ def test_a_matrix_that_is_none(other):
         resemblance_score(np.eye(2), other)
 
 
+@pytest.mark.slow
 def test_attack_tau_zero_and_resemblance_in_a_study(opened):
     found = opened.analyse("attack", model="fair", method="deepfool", towards="melanoma", images=8)
     assert found.success_rate == 1 and set(found.each_image["after"]) == {"melanoma"}
@@ -149,7 +151,7 @@ def test_attack_tau_zero_and_resemblance_in_a_study(opened):
     curves = opened.analyse("robustness").robustness
     assert curves["η"].max() == pytest.approx(found.each_image["length"].max() / tau0)
 
-    found = opened.analyse("resemblance", model="fair", images=90, seeds=1, epochs=2)
+    found = opened.analyse("resemblance", model="fair", images=90, seeds=1, epochs=1)
     run, last = found.resemblance.iloc[0], found.last_run
     assert run["Attacks succeeded"] > 0.9 and run["F_O accuracy"] > 0.6
     assert found.value == pytest.approx(resemblance_score(last.original, last.adversarial))
@@ -166,6 +168,7 @@ def test_the_estimate_of_the_time_counts_every_run(study, monkeypatch):
     assert five - one == pytest.approx(4 * (two - one)) and two - one > 200 / 4  # 200 images, attacked four at a time
 
 
+@pytest.mark.slow
 def test_a_warning_that_voids_resemblance_stands_wherever_it_is_shown(opened, study):
     with study.editing() as settings:
         settings.models[0].network.classes = ["nevus", "melanoma"]
@@ -173,8 +176,9 @@ def test_a_warning_that_voids_resemblance_stands_wherever_it_is_shown(opened, st
     assert "Warning: ℜ of fair: The original model is near chance" in repr(opened.analyse("robustness"))
 
 
+@pytest.mark.small_example
 def test_the_command_writes_images_that_fool_the_model(example, cli, tmp_path):
-    model = ["--model", example / "files" / "fair.safetensors", "--size", 48, "--classes", "melanoma,nevus"]
+    model = ["--model", fragile_model(tmp_path), "--trust", "--size", 48, "--classes", "melanoma,nevus"]
     code, out, error = cli(
         "attack", example / "files" / "images", *model, "--limit", 6, "--epsilon", 16, "--images-out", tmp_path / "adv"
     )

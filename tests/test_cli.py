@@ -60,6 +60,7 @@ def test_an_input_is_never_overwritten(cli, csv):
     assert csv.read_bytes() == before
 
 
+@pytest.mark.small_example
 def test_score_predict_and_audit_chain(cli, example, tmp_path):
     files = example / "files"
     scorers = ["--feature", "border", "--feature", "orientation"]
@@ -97,6 +98,7 @@ def test_the_wrong_number_of_classes(cli, example, lesions):
     assert "2 outputs, but 1 class names" in error
 
 
+@pytest.mark.slow
 def test_light_work_never_imports_torch(csv):
     script = f"""
 import sys

@@ -20,12 +20,15 @@ import featureuse
 from featureuse import InputError
 from featureuse._base.progress import silent
 from featureuse.models import devices
+from featureuse.models.architectures import COMMON, names
 from featureuse.models.network import propose
 from featureuse.models.spec import IMAGENET_MEAN, IMAGENET_STD
 from featureuse.runner.run import run
 from featureuse.storage.settings import Ensemble, Model, Training
 from featureuse.study.results import results_of
 from featureuse.study.snapshot import snapshot
+
+pytestmark = pytest.mark.usefixtures("few_architectures")
 
 SIZE = (40, 48)
 EXAMPLE = torch.zeros(4, 3, *SIZE)
@@ -119,6 +122,7 @@ class LeavesAMark:
 
 
 @pytest.mark.parametrize("claimed", ["state_dict", "pickle", "torchscript", "exported", "python"])
+@pytest.mark.small_example
 def test_running_another_persons_study_runs_none_of_their_code(study, cli, tmp_path, claimed):
     torch.save(LeavesAMark(tmp_path / "mark"), study.folder / "files" / "theirs.pt")
     with study.editing() as settings:
@@ -137,6 +141,10 @@ def test_half_precision_weights(module, lesions):
 def test_the_library_is_found_from_the_weights(tmp_path):
     proposal = propose(str(saved("weights.pt", torchvision.models.efficientnet_b0(num_classes=5), tmp_path)))
     assert (proposal.spec.architecture, proposal.outputs) == ("torchvision:efficientnet_b0", 5)
+
+
+def test_every_common_architecture_is_in_a_library():
+    assert set(COMMON) <= set(names())
 
 
 def test_weights_that_do_not_fit_say_what_would(module, lesions):
@@ -211,6 +219,7 @@ def test_copies_are_repeatable_and_depend_on_the_image_alone(module, lesions):
     np.testing.assert_allclose(scores(module, lesions, copies=4), mean[1:], atol=1e-6)
 
 
+@pytest.mark.small_example
 def test_an_ensemble_holds_out_every_members_training_rows(study):
     with study.editing() as settings:
         settings.models[0].trained_on = Training(rows="column", column="sex", values=["male"])

@@ -153,6 +153,7 @@ def test_any_text_gives_finite_values_or_a_message(words):
         assert str(error)
 
 
+@pytest.mark.small_example
 def test_origin_passes_through_formulas(study):
     with study.editing() as settings:
         settings.data.masks = None
@@ -204,6 +205,7 @@ def test_a_concept_without_signal_is_called_poor():
     assert not learn(embeddings + positive[:, None], positive, ~positive, groups).poor
 
 
+@pytest.mark.slow
 def test_an_entry_point_adds_a_scorer(lesions):
     (lesions / "mine.py").write_text("def width(image):\n    return image.shape[1]\n", encoding="utf-8")
     info = lesions / "mine-1.0.dist-info"

@@ -106,6 +106,7 @@ def test_interrupted_training_ends_where_an_unbroken_one_does(batch, tmp_path):
     assert steps[0] == 6
 
 
+@pytest.mark.slow
 def test_the_command_debiases_and_its_weights_load_without_us(study, cli, tmp_path):
     code, out, error = cli(
         "debias",
@@ -136,6 +137,7 @@ def test_the_command_debiases_and_its_weights_load_without_us(study, cli, tmp_pa
     np.testing.assert_allclose(scores.loc[ours.index], ours, atol=1e-4)
 
 
+@pytest.mark.slow
 def test_the_whole_network_on_a_columns_split(opened):
     options = {
         "part": "network",
@@ -151,6 +153,7 @@ def test_the_whole_network_on_a_columns_split(opened):
     assert set(opened.samples["sex"][found.split["part"] == "test"]) == {"female"}
 
 
+@pytest.mark.small_example
 def test_a_feature_that_the_label_determines_is_refused(opened):
     opened.add_feature("tied", scorer="formula", formula="diagnosis == 'nevus'")
     with pytest.raises(InputError, match="all but determines"):
@@ -167,6 +170,7 @@ def test_a_baseline_from_a_pretrained_network(opened, backbone):
     assert len(opened.samples) < 0.4 * rows
 
 
+@pytest.mark.small_example
 def test_a_folder_of_checkpoints(study, opened):
     (folder := study.folder / "run").mkdir()
     shutil.copy(study.folder / "files" / "fair.safetensors", folder / "epoch=2-step=90.safetensors")
