@@ -145,8 +145,8 @@ def test_the_whole_network_on_a_columns_split(opened):
         "training": ["male"],
         "test": ["female"],
         "weights": [4],
-        "epochs": 2,
-        "rate": 2e-3,
+        "epochs": 6,
+        "rate": 6e-3,
     }
     found = opened.analyse("debias", model="shortcut", target="nevus", feature="patch_share", **options)
     assert found.candidates["Reliance"].iloc[-1] < found.candidates["Reliance"][0]
