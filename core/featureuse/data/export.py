@@ -42,6 +42,8 @@ def write_copy(path: Path, frame: pd.DataFrame | None) -> None:
 def _defused(values: pd.Series) -> pd.Series:
     words = values.astype("string").fillna("")
     risky = words[words.str.match(FORMULA_START)].astype("str")
+    if risky.empty:
+        return words
     formulas = risky.index[~is_number(risky)]
     words[formulas] = "'" + words[formulas]
     return words

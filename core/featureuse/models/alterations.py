@@ -123,6 +123,7 @@ def _grey_input(found: Alterations, stock: nn.Module) -> None:
 def _head(found: Alterations, stock: nn.Module, classifier: str) -> str | None:
     """Puts the file's dense layers in the place of a stock classifier. Returns the name of the last one."""
     own = shapes_of(stock.state_dict())
+    stock_layers = set(map(layer_of, own))
     parent = classifier.rpartition(".")[0]
     places = [classifier]
     if isinstance(around := stock.get_submodule(parent), nn.Sequential) and parent and all(map(_is_dense, around)):
@@ -132,7 +133,7 @@ def _head(found: Alterations, stock: nn.Module, classifier: str) -> str | None:
         others = [name for name in own if name.startswith(f"{places[-1]}.") and not name.startswith(f"{place}.")]
         if not linear or any(name not in found.state or found.state[name].shape != own[name] for name in others):
             continue
-        foreign = [name for name in found.state if name not in own and layer_of(name) not in map(layer_of, own)]
+        foreign = [name for name in found.state if name not in own and layer_of(name) not in stock_layers]
         inside = [name for name in found.state if name.startswith(f"{place}.")]
         if place != places[-1] and any(name.startswith(f"{parent}.") and name not in inside for name in foreign):
             continue

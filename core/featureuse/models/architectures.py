@@ -36,6 +36,7 @@ AUXILIARY = {"inception_v3": "AuxLogits.", "googlenet": "aux1."}  # torchvision'
 OWN_FILE = "a Python file whose build() returns the model"
 PLACEHOLDER_CLASSES = 1237  # no other dimension of a network has this size
 COMMON = (
+    "test_resnet",  # the examples', and the quickest to rule out
     *(f"resnet{depth}" for depth in (18, 34, 50, 101, 152)),
     *(f"efficientnet_b{size}" for size in range(8)),
     *(f"densenet{depth}" for depth in (121, 161, 169, 201)),
@@ -52,7 +53,7 @@ COMMON = (
     ),
     *("mobilenet_v2", "mobilenet_v3_small", "mobilenet_v3_large", "mobilenetv2_100", "mobilenetv3_large_100"),
     *(f"vit_{size}_patch16_224" for size in ("tiny", "small", "base")),
-    *("vit_b_16", "swin_t", "swin_tiny_patch4_window7_224", "test_resnet"),
+    *("vit_b_16", "swin_t", "swin_tiny_patch4_window7_224"),
 )
 
 
