@@ -31,15 +31,17 @@ def run(study: StudyFolder, progress: Progress, machine: Machine = HERE, *, retr
     cache.forget_failures(study.folder)
     if retry:
         Job(study.folder).release()
+    exported = None
     while True:
         with suppress(_NoLongerWanted):
             state = snapshot(study)
             if state.settings.data.tables or not state.settings.analyses:  # an experiment brings its own data
                 state = compute_columns(study, _while(_still_has(study, state.settings), progress), machine)
             results = results_of(state) if state.testable else None
-            if results:
+            if results and results is not exported:
                 results.compute(progress)
                 results.export()
+                exported = results
             if missing := next((record for record in records(state) if record.missing), None):
                 _analyse(missing, progress, machine)
             elif study.settings() == state.settings:  # otherwise someone changed them meanwhile
