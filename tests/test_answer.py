@@ -118,3 +118,15 @@ def test_effects_in_opposite_directions_are_told_by_label(tmp_path, table):
 
 def test_a_rate_is_never_rounded_to_certainty():
     assert sentences.percent_interval(4113 / 4124, 0.9952, 0.9985) == "99.7% (99.5% to 99.9%)"
+
+
+def test_the_page_and_the_summary_give_one_answer(tmp_path, table):
+    study = featureuse.Study(tmp_path / "study", create=True)
+    study.add_data(table.rename(columns={"used": "age"}), label="dx")
+    study.add_model(name="net", conclusion="Not yet.")
+    study.add_feature("age")
+    _, *paragraphs, concern = study.summary.splitlines()
+    shown = Page(study.path, "results").text.replace("**", "")
+    assert len(paragraphs) == 3
+    assert [paragraph for paragraph in paragraphs if paragraph not in shown] == []
+    assert concern.startswith("- Age *: Fails the gate. Drives") and "Fails the gate" in shown

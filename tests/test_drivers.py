@@ -108,3 +108,12 @@ def test_the_command_writes_them(cli, tmp_path):
     ]
     assert cli("audit", tmp_path / "t.csv", *roles, "--drivers-out", tmp_path / "d.csv")[0] == 0
     assert pd.read_csv(tmp_path / "d.csv")["driver"].to_list() == [True, False]
+
+
+def test_the_drivers_sample_follows_the_seed(table, monkeypatch):
+    monkeypatch.setattr("featureuse.usage.drivers.MOST_VALUES", 600)
+    results = [
+        featureuse.audit(table, label="dx", predictions="net:mel", features="used", seed=seed) for seed in (0, 0, 1)
+    ]
+    first, again, other = (result.drivers()["share"].item() for result in results)
+    assert first == again != other

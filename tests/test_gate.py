@@ -1,6 +1,9 @@
 """The gate passes only on evidence, and models are compared with honest intervals."""
 
+import ast
 import io
+import string
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -14,7 +17,7 @@ from featureuse.data.filters import Filter
 from featureuse.runner.run import run
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Data, Feature, Model, ScoreColumns, Settings, TableFile
-from featureuse.usage import contrasts, gate
+from featureuse.usage import contrasts, gate, gate_reasons
 
 
 def made(effect, n=6000, seed=0):
@@ -223,3 +226,14 @@ def test_agreement_is_one_minus_the_entropy():
         for model, task, backbone in zip("abcd", "1122", "1212", strict=True)
     }
     assert contrasts.agreement(verdicts, tags)["Agreement"].tolist() == pytest.approx([1, 0, np.nan], nan_ok=True)
+
+
+def test_every_reason_of_the_gate_has_a_sentence_with_its_figures():
+    given = {}
+    for file in Path(gate_reasons.__file__).parent.glob("*.py"):
+        for call in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if getattr(getattr(call, "func", None), "id", "") == "Reason" and isinstance(call.args[0], ast.Constant):
+                given[call.args[0].value] = {keyword.arg for keyword in call.keywords}
+    assert len(given) > 12
+    for rule, figures in given.items():
+        assert {part[1] for part in string.Formatter().parse(gate_reasons.SENTENCES[rule])} - {None} == figures

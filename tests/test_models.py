@@ -70,3 +70,13 @@ def test_findings_and_targets_are_judged_score_by_score():
     ages = pd.DataFrame({"age": rng.uniform(20, 90, 300)})
     table = assess(ages + 2, read_labels(ages, ["age"], {}), {}).table
     assert table.loc[0, ["Rank correlation", "Mean absolute error"]].tolist() == pytest.approx([1, 2])
+
+
+@pytest.mark.parametrize("auc", [0.4, 0.36, 0.1])
+def test_an_order_that_is_worse_than_chance_is_offered_the_swap(auc):
+    # Each case outscores this share of the others.
+    score = np.r_[np.full(100, auc - 0.005), np.arange(100) / 100]
+    found = evaluate(pd.DataFrame({"ill": score, "well": 1 - score}), pd.Series(["ill"] * 100 + ["well"] * 100))
+    assert found.auc == pytest.approx(auc)
+    assert "worse than chance" in found.warnings[-1]
+    assert found.better_order == ["well", "ill"]
