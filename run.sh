@@ -36,6 +36,8 @@ if [ "${1:-}" = test ]; then
   install dev '.[dev]'
   cd "$root"
   # Two processes of one thread each beat one of two; more would not fit a laptop's memory.
+  # Without bytecode, each of the many processes that the tests start would compile the source again.
+  unset PYTHONDONTWRITEBYTECODE
   OMP_NUM_THREADS=1 exec "$python" -m pytest --numprocesses 2 --dist worksteal "$@"
 fi
 install app '.[huggingface,onnx]'

@@ -33,7 +33,7 @@ def pytest_addoption(parser):
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "backbone" in item.fixturenames:  # it is downloaded first
+        if {"backbone", "example", "real_data"} & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 

@@ -22,7 +22,7 @@ from featureuse.study.snapshot import snapshot
 EAGER = """
 import sys
 from featureuse.cli.main import main
-from featureuse.study import cache, jobs
+from featureuse.storage import cache, jobs
 cache.SAVE_SECONDS, jobs.REPORT_SECONDS = 0.2, 0
 main(sys.argv[1:])
 """
@@ -60,7 +60,7 @@ def test_a_killed_worker_keeps_what_it_finished(study, example):
 def test_a_full_disk_damages_nothing(study, example):
     full = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (300, 300))\n"
     settings = (study.folder / "study.toml").read_bytes()
-    edit = "import sys, pathlib\nfrom featureuse.study.folder import StudyFolder\n"
+    edit = "import sys, pathlib\nfrom featureuse.storage.folder import StudyFolder\n"
     edit += "with StudyFolder(pathlib.Path(sys.argv[1])).editing() as settings: settings.seed = 5"
     failed = subprocess.run([sys.executable, "-B", "-c", full + edit, study.folder], capture_output=True, text=True)
     assert "too large" in failed.stderr
@@ -91,7 +91,7 @@ def test_a_part_cut_short_is_computed_again(study, example, tmp_path):
 def test_two_processes_editing_at_once_lose_no_edit(study):
     edits = """
 import sys, pathlib
-from featureuse.study.folder import StudyFolder
+from featureuse.storage.folder import StudyFolder
 for _ in range(25):
     with StudyFolder(pathlib.Path(sys.argv[1])).editing() as settings:
         settings.seed += 1

@@ -21,8 +21,7 @@ from featureuse.features.formula import Parsed
 from featureuse.runner.run import run
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Feature, Settings
-from featureuse.study import changes
-from featureuse.study.changes.features import mark_examples, put_feature, rate
+from featureuse.study.changes.features import _ratings_file, mark_examples, put_feature, rate
 from featureuse.study.previews import browsing_order, previews
 from featureuse.study.snapshot import snapshot
 
@@ -174,8 +173,8 @@ def test_ratings_of_a_balanced_sample_become_a_column(study):
     sample = state.table.loc[browsing_order(state)[:100]]
     assert sample["diagnosis"].value_counts().to_list() == [50, 50]
     assert sample["lesion_id"].is_unique
-    file = changes.ratings_file(study, "own", ["none", "some"])
-    assert file != changes.ratings_file(study, "own", ["absent", "present"])
+    file = _ratings_file(study, "own", ["none", "some"])
+    assert file != _ratings_file(study, "own", ["absent", "present"])
     rate(study, file, dict(zip(sample["image_id"], np.where(sample["patch_share"] > 0, "some", "none"), strict=True)))
     rate(study, file, {sample["image_id"].iloc[0]: "Cannot tell", sample["image_id"].iloc[1]: None})
     assert values_of(study, "rating", file=file, levels=["none", "some"]).notna().sum() == 98
