@@ -88,3 +88,13 @@ def labels_covered(given: Collection[str], labels: Sequence[str]) -> list[str]:
     """The labels that are one of those given, in either spelling of a pattern, or that have one as a finding."""
     wanted = {*given, *(" + ".join(findings_in(name)) for name in given)}
     return [name for name in labels if name in wanted or wanted.intersection(name.split(" + "))]
+
+
+def is_no_finding(name: str) -> bool:
+    return name.casefold().replace("_", " ") in (NO_FINDING, "no finding", "no findings")
+
+
+def shared_finding(labels: Sequence[str]) -> list[str]:
+    """For a reader: several patterns as the finding that they share, and anything else as it is."""
+    shared = set.intersection(*(set(label.split(" + ")) for label in labels))
+    return (sorted(shared)[:1] if len(labels) > 1 else []) or list(labels)

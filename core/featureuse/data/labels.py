@@ -1,6 +1,6 @@
 """The true label, from one column or several."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +24,11 @@ class Labels:
     def findings(self) -> list[str]:
         """What a score can be named after: the classes, or the parts of their patterns."""
         return list(dict.fromkeys(part for name in self.names for part in name.split(" + ")))
+
+    def are(self, names: Collection[str]) -> Bools:
+        """Whether each row has one of these labels."""
+        wanted = set(names)
+        return np.array([*(name in wanted for name in self.names), False])[self.codes]
 
     def text(self) -> pd.Series:
         return pd.Series(pd.array(self.names, dtype="str").take(self.codes, allow_fill=True))
