@@ -49,11 +49,12 @@ def test_picking_the_largest_gap_and_repeating_rows_prove_nothing():
     assert sum(harm(pd.concat([table] * 3))["gap_low"] > 0 for table in tables) <= 4
 
 
-def test_a_thin_level_is_named_and_sets_no_gap():
+def test_a_thin_level_is_named_and_counts_in_the_gap():
     table = clinic()
     table = pd.concat([table.query("skin_type != 'VI'"), table.query("skin_type == 'VI' and dx == 'mel'").head(9)])
     found = harm(table)
-    assert found["too_few"] == "9 where skin_type is VI" and found["gap_low"] == 0
+    assert found["too_few"] == "9 where skin_type is VI" and found["lowest"] == "where skin_type is VI"
+    assert 0 < found["gap_low"] < found["gap"] < found["gap_high"]
 
 
 def test_the_summary_gives_the_three_answers_at_the_saved_decision(skin, tmp_path):
@@ -127,6 +128,6 @@ def test_the_page_and_the_summary_give_one_answer(tmp_path, table):
     study.add_feature("age")
     _, *paragraphs, concern = study.summary.splitlines()
     shown = Page(study.path, "results").text.replace("**", "")
-    assert len(paragraphs) == 3
+    assert len(paragraphs) == 5
     assert [paragraph for paragraph in paragraphs if paragraph not in shown] == []
     assert concern.startswith("- Age *: Fails the gate. Drives") and "Fails the gate" in shown

@@ -108,7 +108,8 @@ def test_a_result_shows_its_verdicts_and_judges_its_gate(tabled, table):
     result = tabled.result
     for shown in (repr(result), result._repr_html_()):
         assert "no evidence" in shown and "1 of 2 cells are used" in shown
-    assert (result.gate().outcome, bool(result.gate("confounded", tolerance=0.3))) == ("beyond tolerance", True)
+    assert (result.gate().outcome, bool(result.gate("used", tolerance=0.7))) == ("beyond tolerance", True)
+    assert "too few to tell" in repr(result.gate("confounded", tolerance=0.3))  # hardly a melanoma has a low value
     assert list(result.plot(features=["confounded", "used"]).layout.yaxis.ticktext) == ["Confounded", "Used"]
     hostile = featureuse.audit(table.rename(columns={"used": "<b>"}), label="dx", predictions="net:mel", features="<b>")
     assert "<b>" not in hostile._repr_html_()

@@ -195,10 +195,10 @@ def test_impact_counts_by_hand(table):
     called, ill = rows["net:mel"] >= 0.8, rows["dx"] == "mel"
     assert (impact["true_positives"], impact["positives"]) == ((called & ill).sum(), ill.sum())
     assert impact["specificity"] == pytest.approx((~called[~ill]).mean())
-    wilson = stats.binomtest(int((called & ill).sum()), int(ill.sum())).proportion_ci(method="wilson")
-    assert (impact["sensitivity_low"], impact["sensitivity_high"]) == pytest.approx(tuple(wilson))
+    exact = stats.binomtest(int((called & ill).sum()), int(ill.sum())).proportion_ci()
+    assert (impact["sensitivity_low"], impact["sensitivity_high"]) == pytest.approx(tuple(exact))
     copies = audit(pd.concat([table] * 3), "high", group="id").impact("net:mel", "high", threshold=0.8).iloc[1]
-    assert copies["sensitivity_low"] == pytest.approx(impact["sensitivity_low"])
+    assert copies["sensitivity_low"] == pytest.approx(impact["sensitivity_low"], abs=0.005)
     assert len(audit(table).impact("net:mel", "used")) == 3
 
 

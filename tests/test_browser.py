@@ -24,6 +24,11 @@ def test_the_shipped_example_opens_on_its_answer_and_exposes_only_the_shortcut(e
         user.sees("follows mostly patch share")
         for answer in ("Does it hurt patients?", "Fails the gate", "Confirm it"):
             expect(user.page.get_by_text(answer).first).to_be_in_viewport()
+        user.click("Decision: find")
+        user.tick("At a sensitivity of")  # the form stays open
+        user.click("Use this decision")
+        user.sees("fitted once, for a sensitivity of 90%")
+        user.page.keyboard.press("Escape")
         user.click("Your conclusion")
         user.page.get_by_role("textbox", name="What do you conclude").fill("Not for the clinic.")
         user.click("Save it")

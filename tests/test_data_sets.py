@@ -13,7 +13,7 @@ from featureuse import InputError
 from featureuse._base.progress import silent
 from featureuse.data.edits import ColumnEdit
 from featureuse.data.images import read_image
-from featureuse.data.proposals import labels_meant
+from featureuse.data.scores import LabelIndex
 from featureuse.runner.run import run
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Settings
@@ -230,4 +230,4 @@ def test_decomposed_accents_match_composed_ones(root):
     dataset = snapshot(study).dataset
     assert dataset.files["image"].notna().all()
     assert dataset.labels.names == ("n\u00e6vus b\u00e9nin",)
-    assert labels_meant("p_n\u00e6vus be\u0301nin", dataset.labels.names) == ["n\u00e6vus b\u00e9nin"]
+    assert LabelIndex(dataset.labels.names).meant("p_n\u00e6vus be\u0301nin") == ["n\u00e6vus b\u00e9nin"]

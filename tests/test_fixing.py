@@ -116,7 +116,7 @@ def test_confirm_counts_flips_beside_a_harmless_edit(opened):
     assert labels["images"].to_list() == [50, 50]
     assert labels.loc["melanoma", "flipped"] > 0.4 > 2 * labels.loc["melanoma", "harmless"]
     assert shortcut.feature_after > shortcut.feature_before + 0.01
-    assert "are to nevus, most often from melanoma" in repr(shortcut)
+    assert "went from melanoma to nevus" in repr(shortcut)
     assert fair.flips_by_label["flipped"].mean() < 0.1
 
 

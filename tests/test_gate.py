@@ -117,9 +117,9 @@ def with_correlation(correlation, rows):
 def test_the_rows_needed_are_about_those_that_settle_it():
     cell = gate_of(with_correlation(0.05, 600))
     estimate = abs(cell["correlation"])
-    documented = 600 * (((cell["strength_at_most"] - estimate) / (0.1 - estimate)) ** 2 - 1)
+    documented = 600 * (2.5 * ((cell["strength_at_most"] - estimate) / (0.1 - estimate)) ** 2 - 1)
     assert cell["gate"] == gate.UNDECIDED and documented <= cell["rows_needed"] < 1.1 * documented
-    fewer, more = (gate_of(with_correlation(0.05, int(600 + share * cell["rows_needed"]))) for share in (0.25, 2))
+    fewer, more = (gate_of(with_correlation(0.05, int(600 + share * cell["rows_needed"]))) for share in (0.1, 1))
     assert (fewer["gate"], more["gate"]) == (gate.UNDECIDED, gate.BELOW)
 
 

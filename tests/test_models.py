@@ -6,7 +6,9 @@ from sklearn.metrics import roc_auc_score
 from torchvision import transforms
 
 from featureuse.data.labels import read_labels
-from featureuse.models.performance import assess, evaluate
+from featureuse.evaluation.doubts import about_values
+from featureuse.evaluation.meaning import ModelScores
+from featureuse.evaluation.performance import assess
 from featureuse.models.spec import Preprocessing, activate
 
 
@@ -19,6 +21,15 @@ def test_a_crop_keeps_proportions_as_torchvision_does():
 def test_confident_scores_keep_their_order():
     scores = activate(np.float32([[20, 0], [25, 0]]), "softmax")[:, 0]
     assert scores[0] < scores[1] < 1
+
+
+def read(scores, labels, stands_for=None):
+    labels = pd.DataFrame(labels).rename(columns=str)
+    return ModelScores.read(scores, read_labels(labels, list(labels), {}), stands_for)
+
+
+def evaluate(scores, labels):
+    return assess(read(scores, labels))
 
 
 @pytest.fixture
@@ -35,13 +46,13 @@ def test_performance(scored):
     assert performance.auc == pytest.approx(roc_auc_score(labels, scores, multi_class="ovr"))
     assert performance.accuracy == pytest.approx((scores.idxmax(axis=1) == labels).mean())
     assert np.trace(performance.confusion) == round(600 * performance.accuracy)
-    assert performance.warnings == []
+    assert [*performance.warnings, *about_values(read(scores, labels))] == []
 
 
 def test_a_wrong_class_order_is_exposed_with_its_cure(scored):
     scores, labels = scored
     assert evaluate(scores.set_axis(["b", "a", "c"], axis=1), labels).better_order == ["a", "b", "c"]
-    assert "near chance" in evaluate(scores, labels[::-1].reset_index(drop=True)).warnings[-1]
+    assert "near chance" in next(about_values(read(scores, labels[::-1].reset_index(drop=True))))
 
 
 def test_percentages_are_cut_at_fifty(scored):
@@ -57,7 +68,7 @@ def test_one_score_for_one_of_several_labels(scored):
 def test_a_score_may_stand_for_several_labels(scored):
     scores, labels = scored
     either = (scores["a"] + scores["b"]).to_frame("malignant")
-    performance = assess(either, read_labels(labels.to_frame("dx"), ["dx"], {}), {"malignant": ["a", "b"]})
+    performance = assess(read(either, labels, {"malignant": ["a", "b"]}))
     assert performance.auc == pytest.approx(roc_auc_score(labels != "c", either))
 
 
@@ -65,10 +76,10 @@ def test_findings_and_targets_are_judged_score_by_score():
     rng = np.random.default_rng(0)
     truth = pd.DataFrame(rng.integers(2, size=(300, 2)), columns=["edema", "mass"])
     scores = truth + rng.normal(size=truth.shape)
-    table = assess(scores, read_labels(truth, ["edema", "mass"], {}), {}).table
+    table = evaluate(scores, truth).table
     assert table["AUC"].tolist() == pytest.approx([roc_auc_score(truth[name], scores[name]) for name in truth])
     ages = pd.DataFrame({"age": rng.uniform(20, 90, 300)})
-    table = assess(ages + 2, read_labels(ages, ["age"], {}), {}).table
+    table = evaluate(ages + 2, ages).table
     assert table.loc[0, ["Rank correlation", "Mean absolute error"]].tolist() == pytest.approx([1, 2])
 
 
@@ -76,7 +87,8 @@ def test_findings_and_targets_are_judged_score_by_score():
 def test_an_order_that_is_worse_than_chance_is_offered_the_swap(auc):
     # Each case outscores this share of the others.
     score = np.r_[np.full(100, auc - 0.005), np.arange(100) / 100]
-    found = evaluate(pd.DataFrame({"ill": score, "well": 1 - score}), pd.Series(["ill"] * 100 + ["well"] * 100))
+    scores = read(pd.DataFrame({"ill": score, "well": 1 - score}), ["ill"] * 100 + ["well"] * 100)
+    found = assess(scores)
     assert found.auc == pytest.approx(auc)
-    assert "worse than chance" in found.warnings[-1]
+    assert "worse than chance" in next(about_values(scores))
     assert found.better_order == ["well", "ill"]

@@ -1,13 +1,19 @@
 """How long work reports on itself."""
 
+import contextlib
+import functools
 import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import takewhile
+from pathlib import Path
 
 from featureuse._base.errors import AuditWarning
 
+_PASSING = (contextlib.__file__, functools.__file__)  # their frames lie between ours
 Progress = Callable[[str, int, int], None]
 """Called with (step, done, total). It may raise `Cancelled`, which stops the work."""
 
@@ -38,7 +44,10 @@ def say(message: str) -> None:
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, AuditWarning, stacklevel=2)
+    """It points at the line of the user's program that called into this package."""
+    package, frames = str(Path(__file__).parents[1]), traceback.walk_stack(sys._getframe())
+    ours = takewhile(lambda entry: entry[0].f_code.co_filename.startswith((package, *_PASSING)), frames)
+    warnings.warn(message, AuditWarning, stacklevel=1 + len(list(ours)))
 
 
 @contextmanager

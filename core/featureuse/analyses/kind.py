@@ -25,8 +25,10 @@ class Kind(Entry, Generic[Chosen]):
     needs_data: bool = True
     saved: bool = True  # otherwise it only reads what the study has, and is worked out whenever it is asked for
     all_features: bool = False  # whether its result depends on every feature, and on how they are tested
-    of_scores: bool = False  # whether it depends on the model's scores as they are, and on the decision that counts
-    counts_flips: bool = False  # then it depends on the operating point of its class, where the user has set one
+    of_scores: bool = False  # whether it depends on the model's scores as they are
+    # The fields that depend on the decision. They are counted whenever it is read, so no decision outdates it.
+    count: Callable[[Task, Chosen, Any], dict[str, Any]] | None = None
+    counted_from: str | None = None  # a field that `count` needs, and that release 0271ae3 did not save
     added: tuple[str, ...] = ()  # options that release 4dd9fc7 lacked. While they are unset, its results stay valid
     version: int = 1  # raise it when results change, so that saved ones are recomputed
 

@@ -18,6 +18,7 @@ from featureuse._base.files import value_hash, write_bytes
 from featureuse._base.progress import Progress
 from featureuse.analyses.result import Result, Shown
 from featureuse.data.images import Source, Unreadable, read_image
+from featureuse.data.scores import Score
 from featureuse.features.sample import Sample
 from featureuse.figures.pictures import as_seen
 from featureuse.models.spec import aggregated
@@ -82,9 +83,13 @@ class Task:
             raise unknown(f"class of '{self.model.name}' named", name, self.model.classes)
         return self.model.classes.index(name)
 
+    def labels_of(self, name: str) -> list[str]:
+        """Those that one of the model's classes stands for."""
+        return self.state.scores[self.model.name].stands_for.get(Score(self.model.name, name).column, [])
+
     def of_class(self, name: str) -> Bools:
         """The rows whose label the class stands for; all of them where it stands for none."""
-        meant = self.model.labels_meant(name, self.state.dataset.labels.names)
+        meant = self.labels_of(name)
         return self.state.dataset.label_text.isin(meant).to_numpy() | (not meant)
 
     def rows(self, count: int, among: Bools | None = None, fewest: int = 1) -> Ints:
@@ -129,7 +134,7 @@ class Task:
 
     def picture(self, row: int) -> Image.Image:
         try:
-            return as_seen(self.files["image"][row], self.network.preprocessing)
+            return as_seen(self.files["image"][row], (self.model.network or self.network).preprocessing)
         except Unreadable:
             return Image.new("RGB", (8, 8), "grey")
 

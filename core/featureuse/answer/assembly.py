@@ -8,11 +8,13 @@ import pandas as pd
 from featureuse.answer import wording
 from featureuse.answer.summary import Concern, Summary, summaries
 from featureuse.answer.wording import NextStep
+from featureuse.evaluation.doubts import by_model
 from featureuse.features.wording import column_title
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Chart, Grid
 from featureuse.figures.drivers import driver_bars
 from featureuse.runner.records import records
+from featureuse.study.performance import model_doubts, reading_of
 from featureuse.study.results import Results
 
 Paragraph = tuple[str, str]  # its lead, and its text
@@ -32,9 +34,11 @@ class ConcernLine:
 
 @dataclass(frozen=True)
 class ModelAnswer:
+    basis: str
+    cautions: list[str]  # they are said first
     paragraphs: list[Paragraph]  # the first is on reliance
     untested: str | None  # a column that is worth testing, which that paragraph names
-    decision_note: str | None
+    reading: str  # of the scores, and where the threshold came from
     drivers: Chart
     concerns: list[ConcernLine]
     role_note: str | None
@@ -52,15 +56,30 @@ def model_answer(summary: Summary) -> ModelAnswer:
     if summary.model.conclusion:
         paragraphs.append(("The auditor's conclusion.", summary.model.conclusion))
     figure = driver_bars(drivers.table, names, summary.score, {concern.feature for concern in concerns})
+    reading = reading_of(summary.model, summary.scores, names)
     return ModelAnswer(
+        wording.basis(summary.results, summary.model.name),
+        cautions(summary),
         paragraphs,
         untested,
-        wording.PROPOSED_DECISION if summary.decided and summary.decided.proposed else None,
+        f"{reading} {wording.threshold_source(summary.decided)}".strip() if summary.decided else reading,
         Chart(f"Drivers of {summary.model.name}", figure),
         [_line(summary, concern) for concern in concerns],
         wording.PROPOSED_ROLE if any(concern.proposed for concern in concerns) else None,
         list(wording.follow_ups(records(state, "intervention", "comparison"), summary.model.name, names)),
     )
+
+
+def cautions(summary: Summary) -> list[str]:
+    return [*model_doubts(summary.results.state, summary.model.name), *wording.flaw(summary)]
+
+
+def all_warnings(results: Results) -> list[str]:
+    """For Python and the command line."""
+    of_models: dict[str, dict[str, None]] = {}
+    for summary in summaries(results):
+        of_models.setdefault(summary.model.name, {}).update(dict.fromkeys(cautions(summary)))
+    return [*by_model(of_models), *results.warnings]
 
 
 def _line(summary: Summary, concern: Concern) -> ConcernLine:
@@ -81,10 +100,13 @@ def as_blocks(results: Results) -> Iterator[Block]:
     """Every model's answer, for the report and the terminal."""
     for summary in summaries(results):
         answer = model_answer(summary)
-        yield blocks.heading(f"The model “{summary.model.name}”")
-        yield from (blocks.finding(" ".join(paragraph)) for paragraph in answer.paragraphs + answer.follow_ups)
-        if answer.decision_note:
-            yield blocks.note(answer.decision_note)
+        several = summary.decided and len(results.state.decisions[summary.model.name].taken) > 1
+        yield blocks.heading(f"The model “{summary.model.name}”" + (f", for {summary.score}" if several else ""))
+        yield blocks.finding(answer.basis)
+        yield from map(blocks.warning, answer.cautions)
+        yield from (blocks.finding(" ".join(paragraph)) for paragraph in answer.paragraphs[:2])
+        yield blocks.finding(answer.reading)
+        yield from (blocks.finding(" ".join(paragraph)) for paragraph in answer.paragraphs[2:] + answer.follow_ups)
         if summary.drivers.table["driver"].any():
             yield answer.drivers
         if answer.concerns:

@@ -34,13 +34,11 @@ def tally(verdicts: pd.DataFrame) -> str:
 
 
 def circumstances(results: Results) -> str:
-    notes, filters = list(results.audit.verdicts["trained_on"].unique()), results.filters
+    notes = list(results.audit.verdicts["trained_on"].unique())
     if not (data := results.state.settings.data).images and data.inputs_cause_label is None:
         notes.append(
             "If the model's inputs cause the label, as risk factors do, a column that it never received can look used."
         )
-    if filters:
-        notes.append(f"Only rows with {' and '.join(map(str, filters))} are tested.")
     if results.variants_tried > 1:
         notes.append(f"{results.variants_tried} variants of the analysis have been tried in this study.")
     return " ".join([*notes, results.about_copies]).strip()

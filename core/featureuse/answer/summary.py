@@ -1,19 +1,21 @@
-"""The facts of one model's answer: what drives it, what that costs, and what to do next. `wording.py` tells them."""
+"""The facts of the answer for one model and decision. `wording.py` tells them."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import pandas as pd
 
-from featureuse._base.errors import InputError
 from featureuse.analyses.confirming.edit_choice import edits_of
 from featureuse.data.names import Names, uncapitalised
 from featureuse.data.scores import Score
+from featureuse.evaluation.decision import Calls
+from featureuse.evaluation.meaning import ModelScores
+from featureuse.evaluation.rates import Rates
 from featureuse.storage.settings import Model
-from featureuse.study.decision import Decided, decided, several_findings
+from featureuse.study.decision import Decided
 from featureuse.study.results import Results
 from featureuse.usage import gate, harm
-from featureuse.usage.drivers import Drivers, find_drivers
+from featureuse.usage.drivers import Drivers
 from featureuse.usage.ranking import by_prominence, strongest_scores
 from featureuse.usage.sentences import Row
 
@@ -42,26 +44,24 @@ class Concern:
 class Summary:
     results: Results
     model: Model
+    decided: Decided | None  # None where no score stands for a label
 
     @property
     def names(self) -> Names:
         return self.results.audit.names
 
+    @property
+    def scores(self) -> ModelScores:
+        return self.results.state.scores[self.model.name]
+
     @cached_property
-    def decision_or_obstacle(self) -> Decided | InputError:
-        state = self.results.state
-        try:
-            return decided(self.model, state.settings.decision, state.dataset.labels, self.results.question, self.names)
-        except InputError as obstacle:
-            return obstacle
+    def calls(self) -> Calls | None:
+        """In the tested rows."""
+        return self.decided.rule.calls(self.results.rows) if self.decided else None
 
-    @property
-    def decided(self) -> Decided | None:
-        return None if isinstance(self.decision_or_obstacle, InputError) else self.decision_or_obstacle
-
-    @property
-    def has_findings(self) -> bool:
-        return several_findings(self.model, self.results.state.dataset.labels)
+    @cached_property
+    def rates(self) -> dict[str, Rates]:
+        return harm.overall_rates(self.calls, self.results.question.groups) if self.calls else {}
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
@@ -71,12 +71,10 @@ class Summary:
     @cached_property
     def _main(self) -> tuple[str, Drivers]:
         """The score behind the decision or, without one, the score with the strongest link."""
-        taken, results = self.decided, self.results
-        if taken and not (len(taken.columns) == 1 and taken.columns[0] in results.question.predictions):
-            scores = pd.DataFrame({taken.condition: taken.point.scores}, results.question.table.index)
-            return taken.condition, find_drivers(results.answer_on(scores), skipped=results.not_features)
-        column = taken.columns[0] if taken else strongest_scores(self.verdicts, 1)[0]
-        return uncapitalised(self.names.label(Score.of(column).target)), results.drivers((column,))
+        if self.decided:
+            return self.decided.condition, self.results.drivers_behind(self.decided)
+        column = strongest_scores(self.verdicts, 1)[0]
+        return uncapitalised(self.names.label(Score.of(column).target)), self.results.drivers((column,))
 
     @property
     def score(self) -> str:
@@ -88,9 +86,7 @@ class Summary:
 
     @cached_property
     def gaps(self) -> pd.DataFrame:
-        if self.decided is None:
-            return pd.DataFrame(columns=harm.GAPS)
-        return harm.gaps(self.results.question, self.decided.point, self.names, list(self.results.question.features))
+        return self.results.gaps(self.decided) if self.decided else pd.DataFrame(columns=harm.GAPS)
 
     def gaps_of(self, feature: str) -> list[Row]:
         return list(self.gaps[self.gaps["feature"] == feature].to_dict("records"))
@@ -125,8 +121,8 @@ class Summary:
         """Of one feature's cells, the one that stands for their outcome at the gate."""
         outcome = gate.overall(cells["gate"])
         cells = cells[cells["gate"] == outcome]
-        at_stake = cells[cells["prediction"].isin(self.decided.columns if self.decided else [])]
-        if len(at_stake) and self.has_findings:  # another finding's score is another story
+        at_stake = cells[cells["prediction"].isin(self.decided.rule.columns if self.decided else [])]
+        if len(at_stake) and self.scores.findings:  # another finding's score is another story
             cells = at_stake
         if outcome == gate.BEYOND:
             return by_prominence(cells).iloc[0]
@@ -153,9 +149,17 @@ class Summary:
 
 
 @lru_cache(maxsize=16)
-def summary_of(results: Results, model: str) -> Summary:
-    return Summary(results, results.state.settings.model(model))
+def summaries_of(results: Results, model: str) -> list[Summary]:
+    """One for each of its decisions."""
+    chosen, decisions = results.state.settings.model(model), results.state.decisions[model].taken
+    return [Summary(results, chosen, taken) for taken in decisions] or [Summary(results, chosen, None)]
+
+
+def summary_about(results: Results, prediction: str) -> Summary:
+    """That of the decision which rests on this score, or else the first."""
+    taken = results.state.decisions[model := Score.of(prediction).model].about(prediction)
+    return next(summary for summary in summaries_of(results, model) if summary.decided is taken)
 
 
 def summaries(results: Results) -> list[Summary]:
-    return [summary_of(results, name) for name in results.audit.verdicts["model"].unique()]
+    return [summary for name in results.audit.verdicts["model"].unique() for summary in summaries_of(results, name)]

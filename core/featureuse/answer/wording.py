@@ -4,24 +4,28 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from featureuse._base.errors import counted
 from featureuse.analyses.result import drawn
 from featureuse.answer import findings
 from featureuse.answer.summary import Concern, Summary
+from featureuse.data.cells import spell
 from featureuse.data.names import Names, joined, uncapitalised
 from featureuse.data.scores import Score
 from featureuse.figures.blocks import Text
 from featureuse.runner.records import Record
+from featureuse.study.decision import Decided
+from featureuse.study.results import Results
 from featureuse.usage import gate, sentences
 from featureuse.usage.sentences import percent
-from featureuse.usage.verdicts import USED
+from featureuse.usage.verdicts import NOT_TESTABLE, USED
 
 MOST_NAMED = 3  # drivers
+VAGUE = 0.2  # the width of a rate's interval from which it is told. A convention
 OUTCOMES = {gate.BEYOND: "Fails the gate", gate.UNDECIDED: "Undecided", gate.BELOW: "Passes the gate"}
 PROPOSED_ROLE = "* Proposed as unwanted, and not yet confirmed."
-PROPOSED_DECISION = "The classes and the threshold are a proposal. The auditor has not chosen any."
 
 
 @dataclass(frozen=True)
@@ -62,14 +66,57 @@ def untested(column: str, title: str, share: float) -> str:
     return f"{named} is not tested, and would explain {percent(share)} more."
 
 
-def operating_point(summary: Summary) -> str:
-    if (taken := summary.decided) is None:
-        return str(summary.decision_or_obstacle)
-    found, cleared = (percent(taken.point.rate(measure)) for measure in ("sensitivity", "specificity"))
-    return (
-        f"At a threshold of {taken.point.threshold:.2g}, it finds {found} of {taken.condition} cases and clears "
-        f"{cleared} of the others."
+def basis(results: Results, model: str | None = None) -> str:
+    """What an answer rests on. It stands beside every headline."""
+    question, names = results.question, results.audit.names
+    rows = (
+        question.usable & results.state.scores[model].each.notna().any(axis=1).to_numpy()[results.rows]
+        if model
+        else question.usable
     )
+    filters = [f"{names.within(condition.column)} {condition.in_words()}" for condition in results.filters]
+    return sentences.basis(question, rows, names, filters)
+
+
+def operating_point(summary: Summary) -> str:
+    if (taken := summary.decided) is None or summary.calls is None:
+        return "No score stands for a label, so its mistakes cannot be counted."
+    found, cleared = (percent(summary.calls.rate(measure)) for measure in ("sensitivity", "specificity"))
+    rates = [f"finds {found} of {taken.condition} cases"] if found else []
+    rates += [f"clears {cleared} of the others"] if cleared else []
+    text = f"At a threshold of {spell(taken.rule.threshold)}, it {joined(rates)}." if rates else ""
+    if not (found and cleared):
+        lacking, measure = ("other row", "clears") if found else (f"{taken.condition} case", "finds")
+        text += f" No {lacking} is among the tested rows, so they cannot show how many it {measure}."
+    return " ".join([text, *_vague_rates(summary, taken.condition)]).strip()
+
+
+def _vague_rates(summary: Summary, condition: str) -> Iterator[str]:
+    told = {"sensitivity": (f"{condition} case", "find"), "specificity": ("other case", "clear")}
+    for measure, rates in summary.rates.items():
+        (noun, verb), (low, high) = told[measure], np.ravel(rates.interval())
+        if rates.counts[0] and high - low > VAGUE:
+            yield f"With only {counted(rates.counts[0], noun)}, it may really {verb} {low:.0%} to {high:.0%}."
+
+
+def threshold_source(taken: Decided) -> str:
+    source, decision = taken.rule.source, taken.decision
+    if source in ("sensitivity", "specificity"):
+        text = (
+            f"The threshold was fitted once, for a {source} of {getattr(decision, source) * 100:g}% in all of the "
+            "model's rows."
+        )
+    elif source == "taken" and (decision.sensitivity or decision.specificity):
+        text = "They leave no threshold to choose, so the target is not applied."
+    else:
+        text = "The threshold is the middle of that scale." if source == "middle" else ""
+    return f"{text} The decision is a proposal: the auditor has chosen none." if taken.proposed else text
+
+
+def flaw(summary: Summary) -> list[str]:
+    if summary.calls is None or summary.calls.flaw is None:
+        return []
+    return [f"{summary.calls.flaw}. It is of no use to any group, so a small gap between groups is no good news."]
 
 
 def gate_verdict(concerns: list[Concern], tolerance: float) -> str:
@@ -82,7 +129,7 @@ def gate_verdict(concerns: list[Concern], tolerance: float) -> str:
         gate.BELOW: ("passes", "pass"),
     }
     doubt = "may be unwanted" if any(concern.proposed for concern in concerns) else "it should not use"
-    limit = f"The gate tolerates reliance up to a strength of {tolerance:g}"
+    limit = f"The gate asks only whether reliance stays under a strength of {tolerance:g}"
     if len(concerns) == 1:
         return f"{limit}: the one feature that {doubt} {verbs[concerns[0].outcome][0]}."
     parts = [counted(counts[outcome], *verbs[outcome]) for outcome in verbs if outcome in counts]
@@ -90,26 +137,25 @@ def gate_verdict(concerns: list[Concern], tolerance: float) -> str:
 
 
 def cost(summary: Summary, feature: str, *, whole: bool = False) -> str:
-    """The surest of a feature's gaps or, with `whole`, both."""
+    """The surest of a feature's gaps, and any in sensitivity. With `whole`, both."""
     gaps, clear = summary.gaps_of(feature), summary.clear_gaps(feature)
     if summary.decided is None:
         return ""
     condition = summary.decided.condition
     texts = [sentences.gap_in_words(gap, condition) for gap in (clear if whole else clear[:1])]
-    possible = [f"{sentences.in_points(gap['gap_high'])} in {gap['measure']}" for gap in gaps if gap["gap_low"] == 0]
-    if possible and not clear:
-        texts.append(f"No clear gap, but there may be one of up to {joined(possible)}.")
+    if gaps and not clear:
+        texts.append(sentences.no_clear_gap(gaps))
     if not whole and (missed := next((gap for gap in clear[1:] if gap["measure"] == "sensitivity"), None)):
-        texts.append(f"It also finds fewer cases {missed['lowest']}.")
-    # Of a long list of small categories, the first screen need not speak where it has a gap to tell of.
-    told = [gap for gap in gaps if whole or not clear or len(gap["too_few"]) <= 2]
-    thin = list(filter(None, (sentences.thin_in_words(gap, condition) for gap in told)))
-    return " ".join([*texts, *(thin if whole else thin[:1])])
+        texts.append(sentences.gap_in_words(missed, condition))
+    thin = list(filter(None, (sentences.thin_in_words(gap, condition) for gap in gaps)))
+    return " ".join([*texts, *(thin if whole else thin[:1]), summary.names.wording(feature).caveat]).strip()
 
 
 def link(summary: Summary, concern: Concern) -> str:
     """How it is related to the drivers."""
     role, cell, names, text = concern.role, concern.cell, summary.names, ""
+    if cell["verdict"] == NOT_TESTABLE:
+        return str(cell["note"])
     if role["driver"]:
         text = f"Drives {percent(role['share'])} of the score" if role["share"] > 0 else "Changes the score's spread"
         text += ", counting all the rows that lack a value." if cell["missing"] > cell["n"] else "."
@@ -117,10 +163,10 @@ def link(summary: Summary, concern: Concern) -> str:
         text = f"Cannot be told from {names.within(role['tied_with'][0])}."
     elif role["explained_by"]:
         text = f"Goes with {names.within(role['explained_by'][0])}."
-    if summary.decided and concern.prediction not in summary.decided.columns:
+    if summary.decided and concern.prediction not in summary.decided.rule.columns:
         other = uncapitalised(names.label(Score.of(concern.prediction).target))
         stronger = role["driver"] and cell["strength"] ** 2 > 3 * role["share"] + 0.1
-        if concern.outcome == gate.BEYOND and summary.has_findings:
+        if concern.outcome == gate.BEYOND and summary.scores.findings:
             text += f" It fails in the score for {other}, not in that for {summary.score}."
         elif cell["verdict"] == USED and (stronger or not text):
             text += f" Strongest in the score for {other}."

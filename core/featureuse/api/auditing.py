@@ -1,33 +1,41 @@
 """`featureuse.audit`, and what it returns."""
 
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from featureuse._base.errors import AuditWarning, InputError, listing, unknown
+from featureuse._base.errors import InputError, listing, unknown
 from featureuse._base.parallel import limited_cores
-from featureuse._base.progress import to_listener
-from featureuse.answer.summary import summaries
-from featureuse.data.findings import Blank, Uncertain
+from featureuse._base.progress import to_listener, warn
+from featureuse.answer.wording import basis
+from featureuse.data.cells import spell
+from featureuse.data.findings import Blank, Uncertain, shared_finding
 from featureuse.data.names import Names, Wording
+from featureuse.evaluation.decision import Calls, Rule
+from featureuse.evaluation.meaning import ModelScores, says_yes_or_no
+from featureuse.evaluation.scales import Scale
 from featureuse.features.scorers import SCORERS
 from featureuse.figures import blocks
 from featureuse.figures.cell import score_against_feature
 from featureuse.figures.html import as_html
 from featureuse.figures.matrix import matrix
 from featureuse.figures.style import TEMPLATE
+from featureuse.storage.settings import Decision
+from featureuse.study.decision import Decided, decided
 from featureuse.study.results import Results
-from featureuse.usage import details, gate, harm, random_check
+from featureuse.usage import details, gate, harm, random_check, sentences
 from featureuse.usage.answer import Answer, answer, unconditional
 from featureuse.usage.drivers import Drivers, as_public, find_drivers
+from featureuse.usage.meanings import labels_named, understood
 from featureuse.usage.question import Question, Rules
 from featureuse.usage.verdicts import USED
 
 MOST_SHOWN = 60  # cells
+NO_JUDGE = "The gate bounds reliance, and does not say that a model is good: one that guesses passes it too."
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +52,7 @@ class GateResult:
 
     def __repr__(self) -> str:
         notes = [f"'{row.feature}' in '{row.prediction}'. {row.gate_note}" for row in self.cells.itertuples()]
-        return "\n".join([f"The gate: {self.outcome}.", *notes[:MOST_SHOWN]])
+        return "\n".join([f"The gate: {self.outcome}.", *notes[:MOST_SHOWN], *([NO_JUDGE] if self else [])])
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,12 +199,9 @@ class AuditResult:
         Example:
             >>> rates = result.impact("fair:melanoma", "sex", threshold=0.3)
         """
-        question = self._answer.question
-        details.cell(question, prediction, feature)
-        point = details.operating_point(question, [prediction], positive, threshold)
-        return harm.impact(question, point, feature, Names())[0].drop(
-            columns=[f"{name}_effective" for name in harm.MEASURES]
-        )
+        details.cell(self._answer.question, prediction, feature)
+        calls = self._calls(self._rule([prediction], positive).at(threshold))
+        return harm.impact(self._answer.question, calls, feature, Names())
 
     def harm(
         self,
@@ -210,7 +215,7 @@ class AuditResult:
 
         Args:
             predictions: The score that decides, or several whose sum does. Without any, each model of a study takes
-                the study's decision.
+                the study's decisions, changed by any of the other arguments.
             positive: The label or labels that it looks for. By default, those that the scores are named after.
             threshold: Scores from here up are positive. By default, the middle of their scale.
             sensitivity: In place of a threshold, the share of the positives that must be found.
@@ -221,19 +226,61 @@ class AuditResult:
         Example:
             >>> gaps = result.harm("shortcut:melanoma", sensitivity=0.9)
         """
-        found = self._answer
+        found, parts = self._answer, []
         if predictions is None and self._results:
-            parts = [summary.gaps.assign(model=summary.model.name) for summary in summaries(self._results)]
-            table = pd.concat(parts, ignore_index=True)[["model", *harm.GAPS]]
-        else:
-            if predictions is None and len(found.question.predictions) > 1:
-                raise InputError(f"Name the score that decides: one or more of {listing(found.question.predictions)}.")
-            names = [predictions] if isinstance(predictions, str) else list(predictions or found.question.predictions)
-            point = details.operating_point(found.question, names, positive, threshold, sensitivity)
-            table = harm.gaps(found.question, point, found.names, list(found.question.features))
-        return table.assign(
-            too_few=["; ".join(f"{count} {where}" for where, count in thin) for thin in table["too_few"]]
-        )
+            for name, taken in _decisions(self._results, positive, threshold, sensitivity):
+                gaps = harm.gaps(found.question, self._calls(taken.rule), found.names)
+                parts.append(gaps.assign(model=name, decision=taken.condition))
+            table = pd.concat(parts or [pd.DataFrame()], ignore_index=True)
+            return harm.as_public(table.reindex(columns=["model", *harm.GAPS, "decision"]))
+        if predictions is None and len(found.question.predictions) > 1:
+            raise InputError(f"Name the score that decides: one or more of {listing(found.question.predictions)}.")
+        names = [predictions] if isinstance(predictions, str) else list(predictions or found.question.predictions)
+        calls = self._calls(self._rule(names, positive).at(threshold, sensitivity))
+        return harm.as_public(harm.gaps(found.question, calls, found.names))
+
+    def _rule(self, predictions: list[str], positive: str | Sequence[str] | None) -> Rule:
+        known = self._answer.scores
+        for name in (name for name in predictions if name not in known):
+            raise unknown("audited prediction", name, known)
+        scores = known[predictions[0]]
+        if not set(predictions) <= set(scores.values):  # named together, they are one model's
+            values = pd.concat([known[name].values[name] for name in predictions], axis=1)
+            scores = ModelScores.read(
+                values, scores.labels, {name: known[name].stands_for[name] for name in predictions}
+            )
+        if not scores.labels.discrete:
+            raise InputError("Sensitivity and specificity need classes, but the label is a continuous target.")
+        meant = [label for name in predictions for label in scores.stands_for[name]]
+        if positive is not None:
+            meant = labels_named(positive, scores.labels)
+        elif not meant and not says_yes_or_no(scores.labels.names):
+            raise InputError(
+                f"Say which label '{predictions[0]}' stands for: one or more of {listing(scores.labels.names)}."
+            )
+        if scores.values[predictions].isna().all(axis=None):
+            raise InputError(f"No row has a label and '{predictions[0]}'.")
+        return Rule(scores, predictions, meant or ["1"])
+
+    def _calls(self, rule: Rule) -> Calls:
+        calls = rule.calls(self._results.rows if self._results else slice(None))
+        if calls.flaw:
+            warn(f"{calls.flaw}, so a small gap is no good news, and `gap_high` is empty.")
+        return calls
+
+    @property
+    def meanings(self) -> pd.DataFrame:
+        """A row per prediction: the `labels` that it is taken to stand for, its `scale`, and its `auc` for those."""
+        rows = [
+            (
+                name,
+                ", ".join(shared_finding(labels) if (labels := scores.stands_for[name]) else []),
+                scores.scale,
+                scores.aucs.get(name),
+            )
+            for name, scores in self._answer.scores.items()
+        ]
+        return pd.DataFrame(rows, columns=["prediction", "labels", "scale", "auc"]).astype({"auc": float})
 
     def related_features(self) -> pd.DataFrame:
         """Measure how strongly the features move together within labels.
@@ -283,8 +330,9 @@ class AuditResult:
         return table[table[column].isin(order)].sort_values(column, key=lambda values: values.map(order), kind="stable")
 
     def _blocks(self) -> list[blocks.Block]:
-        verdicts, used = self.verdicts, self.verdicts["verdict"] == USED
+        verdicts, used, question = self.verdicts, self.verdicts["verdict"] == USED, self._answer.question
         summary = f"{used.sum():,} of {len(verdicts):,} cells are used."
+        summary += f" {basis(self._results) if self._results else sentences.basis(question, question.usable, Names())}"
         if len(verdicts) > MOST_SHOWN:
             verdicts = verdicts.loc[verdicts["strength"].where(used, 0).nlargest(MOST_SHOWN).index]
             summary += f" These are the {MOST_SHOWN} strongest; `verdicts` has all."
@@ -299,6 +347,26 @@ class AuditResult:
         return as_html(self._blocks())
 
 
+def _decisions(
+    results: Results, positive: str | Sequence[str] | None, threshold: float | None, sensitivity: float | None
+) -> Iterator[tuple[str, Decided]]:
+    """Each model's, with whatever the caller has put in place of the study's choices."""
+    state = results.state
+    for name in results.audit.verdicts["model"].unique():
+        decisions = state.decisions[name].taken
+        if positive is not None:
+            classes = [
+                spell(int(label) if isinstance(label, bool) else label) for label in np.atleast_1d(positive).tolist()
+            ]
+            decision = Decision(classes=classes, threshold=threshold, sensitivity=sensitivity)
+            decisions = [
+                decided(state.settings.model(name), state.scores[name], decision, state.names, state.settings.models)
+            ]
+        elif threshold is not None or sensitivity is not None:
+            decisions = [replace(taken, rule=taken.rule.at(threshold, sensitivity)) for taken in decisions]
+        yield from ((name, taken) for taken in decisions)
+
+
 def public(found: Answer, results: Results | None = None) -> AuditResult:
     return AuditResult(found.verdicts.copy(), found.tests.copy(), list(found.warnings), found, results)
 
@@ -311,6 +379,8 @@ def audit(
     features: str | Sequence[str],
     group: str | None = None,
     kinds: Mapping[str, str] | None = None,
+    scale: Scale | None = None,
+    stands_for: Mapping[str, str | Sequence[str]] | None = None,
     adjust_for: str | Sequence[str] = (),
     tests: str | Sequence[str] | None = None,
     rule: str = "combined",
@@ -331,6 +401,9 @@ def audit(
         features: Columns to test.
         group: The id of the lesion or patient, where one has several rows.
         kinds: Overrides a column's kind: numeric, ordinal, category, angle (degrees) or angle:PERIOD.
+        scale: Of the scores: "probability", "percentage", "logit", "log-probability", "grade" or "decision". By
+            default, as each model's values suggest.
+        stands_for: By prediction, the label or labels that it means, where its name does not tell.
         adjust_for: Columns to hold fixed, besides the label.
         tests: Names of tests. By default, those of the rule.
         rule: "combined" for one calibrated p-value a cell, or "majority" for a vote of the tests.
@@ -370,7 +443,9 @@ def audit(
             uncertain=uncertain_labels,
         )
         found = answer(replace(question, inputs_cause_label=inputs_cause_label), rules, to_listener)
+        scores, doubts = understood(question, stands_for or {}, scale)
+    found = replace(found, scores=scores, warnings=[*doubts, *found.warnings])
     for message in found.warnings:
-        warnings.warn(message, AuditWarning, stacklevel=2)
+        warn(message)
     topics = {name: Wording(name, family=SCORERS[name].topic) for name in found.question.features if name in SCORERS}
     return public(replace(found, names=Names(topics)))

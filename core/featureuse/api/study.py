@@ -1,6 +1,5 @@
 """`featureuse.Study`: all that the dashboard does, from Python."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
@@ -10,20 +9,21 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.cluster import Machine
-from featureuse._base.errors import AuditWarning, InputError, checked, unknown
+from featureuse._base.errors import InputError, checked, unknown
 from featureuse._base.parallel import limited_cores
+from featureuse._base.progress import warn
 from featureuse.analyses.options import PATHS
 from featureuse.analyses.result import Result
-from featureuse.answer.assembly import as_blocks
+from featureuse.answer.assembly import all_warnings, as_blocks
 from featureuse.api import sources
 from featureuse.api.auditing import AuditResult, public
 from featureuse.api.saliency import SaliencyMaps
 from featureuse.api.sources import FilePath
+from featureuse.evaluation.scales import Scale
 from featureuse.features.options import PATH_OPTIONS
 from featureuse.features.scorers import SCORERS, Role
 from featureuse.figures.blocks import as_lines
 from featureuse.figures.pictures import as_seen
-from featureuse.models.performance import performance_table
 from featureuse.models.request import Channels, ModelRequest, Size
 from featureuse.models.spec import Activation, Aggregate, PixelFormat, Precision
 from featureuse.report.files import write_report
@@ -39,6 +39,7 @@ from featureuse.study.changes.data import add_data, remove_table
 from featureuse.study.changes.features import add_feature, add_found_feature, remove_features
 from featureuse.study.changes.models import ProposedModel, add_model, add_proposed, remove_model
 from featureuse.study.model_proposals import name_of
+from featureuse.study.performance import performance_table
 from featureuse.study.results import current_results
 from featureuse.study.snapshot import Snapshot, snapshot
 
@@ -128,6 +129,7 @@ class Study:
         columns: Sequence[str] | None = None,
         id: str | None = None,
         stands_for: Mapping[str, Sequence[str]] | None = None,
+        scale: Scale | None = None,
         tested: Sequence[str] = (),
         tags: Mapping[str, str] | None = None,
         conclusion: str | None = None,
@@ -157,6 +159,8 @@ class Study:
             columns: The columns of scores. By default, those named after labels.
             id: The id column of a table of scores.
             stands_for: The labels that a class means, where its name does not tell.
+            scale: Of its scores: "probability", "percentage", "logit", "log-probability", "grade" or "decision". By
+                default, as they suggest. The `summary` says how they are read.
             tested: The classes to test. By default, all.
             tags: Words that describe it, for the analysis "agreement".
             conclusion: Your own, for the report.
@@ -188,7 +192,11 @@ class Study:
         request = ModelRequest(classes or (), *reading, trust, copies, aggregate, precision)
         fields = {"name": name, "trained_on": sources.training(trained_on), "stands_for": stands_for or {}}
         fields |= sources.model_source(self._state.dataset, model, name, request, columns, id)
-        add_model(self._folder, fields | {"tested": tested, "tags": tags or {}, "conclusion": conclusion}, name)
+        add_model(
+            self._folder,
+            fields | {"scale": scale, "tested": tested, "tags": tags or {}, "conclusion": conclusion},
+            name,
+        )
         return name
 
     def add_feature(
@@ -273,7 +281,7 @@ class Study:
             **settings: `name` and `seed`; `label`, `group`, `images` and `masks`, as for `add_data`; `adjust_for`,
                 `tests`, `rule`, `alpha` and `correction`, as for `audit`; `filters`, a list such as ["sex=female",
                 "age=40..70"]; the gate's `tolerance`; the `decision` that counts, as {"classes": ["mel", "bcc"],
-                "sensitivity": 0.9}; and any other key of [data] or [audit] in docs/study-format.md.
+                "sensitivity": 0.9}, or a list of them; and any other key of [data] or [audit] in docs/study-format.md.
 
         Example:
             >>> new.configure(filters=["age=30.."], tolerance=0.2)
@@ -296,8 +304,8 @@ class Study:
         """
         with limited_cores(n_jobs):
             state = compute(self._folder, Machine(device, scheduler))
-        for message in current_results(state).warnings if state.testable else []:
-            warnings.warn(message, AuditWarning, stacklevel=2)
+        for message in all_warnings(current_results(state)) if state.testable else []:
+            warn(message)
         require_whole(state)
 
     @property
@@ -318,8 +326,8 @@ class Study:
 
     @property
     def performance(self) -> pd.DataFrame:
-        """A row per model and class, with its AUC and, where a sample has one class, the model's accuracy."""
-        return performance_table(self._state.performance)
+        """A row per model and class, with its AUC, the model's accuracy, and the rates of a class that decides."""
+        return performance_table(self._state)
 
     @property
     def analyses(self) -> dict[str, Result[Any]]:

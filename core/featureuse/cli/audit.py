@@ -1,12 +1,13 @@
 """`featureuse audit`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import featureuse
-from featureuse._base.errors import InputError
+from featureuse._base.errors import InputError, listing
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import progress_bar, reporting, say
 from featureuse.api.auditing import GateResult
@@ -14,6 +15,7 @@ from featureuse.cli.console import Jobs, Out, check_output, write
 from featureuse.cli.tables import joined_tables, remark_on_unmatched
 from featureuse.data.filters import Filter
 from featureuse.data.findings import Blank, Uncertain
+from featureuse.evaluation.scales import SCALES, Scale
 from featureuse.independence.methods import TESTS
 from featureuse.usage import gate
 from featureuse.usage import random_check as random_features
@@ -37,6 +39,10 @@ def audit(
     kinds: Annotated[
         list[str] | None,
         typer.Option("--kind", metavar="COL=KIND", help="numeric, ordinal, category, angle or angle:PERIOD."),
+    ] = None,
+    scale: Annotated[Scale | None, typer.Option(help="Of the scores. By default, as their values suggest.")] = None,
+    stands_for: Annotated[
+        list[str] | None, typer.Option(metavar="COL=A,B", help="The labels that a score means. Repeatable.")
     ] = None,
     where: Annotated[
         list[str] | None, typer.Option(metavar="FILTER", help="Keep rows with COL=A,B or COL=LOW..HIGH. Repeatable.")
@@ -92,7 +98,11 @@ def audit(
             predictions=[named(name) for name in predictions],
             features=[*map(named, features or []), *gated],
             group=group and named(group),
-            kinds={named(column): kind for column, kind in map(_kind, kinds or [])},
+            kinds={named(column): kind for column, kind in _pairs("--kind", "COL=KIND, as in site=category", kinds)},
+            scale=scale,
+            stands_for={
+                named(column): labels.split(",") for column, labels in _pairs("--stands-for", "COL=A,B", stands_for)
+            },
             adjust_for=[named(name) for name in adjust_for or []],
             tests=tests,
             rule=rule,
@@ -102,6 +112,13 @@ def audit(
             inputs_cause_label=inputs_cause_label,
         )
         verdicts = result.verdicts
+        filters = f" Only rows with {' and '.join(where)}." if where else ""
+        say(repr(result).splitlines()[0].partition(" These are")[0] + filters)
+        for read_as, scores in result.meanings.groupby("scale", sort=False):
+            meant = [
+                f"{row.prediction}' for '{row.labels}" if row.labels else row.prediction for row in scores.itertuples()
+            ]
+            say(f"Read as {SCALES[read_as].plural}: {listing(meant, 4)}.")
         if unconditional:
             blind = result.unconditional().verdicts[["verdict", "p_adjusted", "correlation"]]
             verdicts = verdicts.join(blind.add_prefix("unconditional_"))
@@ -127,8 +144,8 @@ def close_gate(judged: GateResult) -> None:
     raise typer.Exit(EXIT_CODES[judged.outcome])
 
 
-def _kind(text: str) -> tuple[str, str]:
-    column, _, kind = text.rpartition("=")
-    if not column:
-        raise InputError(f"'--kind {text}' names no column. Write COL=KIND, as in --kind site=category.")
-    return column, kind
+def _pairs(flag: str, form: str, texts: list[str] | None) -> Iterator[tuple[str, str]]:
+    for column, _, value in (text.rpartition("=") for text in texts or []):
+        if not column:
+            raise InputError(f"'{flag} {value}' names no column. Write {form}.")
+        yield column, value

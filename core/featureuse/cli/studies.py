@@ -11,6 +11,7 @@ from featureuse._base.errors import InputError, counted
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import say
 from featureuse.answer import findings
+from featureuse.answer.assembly import all_warnings
 from featureuse.cli.audit import close_gate
 from featureuse.cli.console import Device, Jobs, Scheduler, Trust
 from featureuse.runner.records import records
@@ -63,7 +64,7 @@ def print_findings(state: Snapshot) -> None:
         if (check := results.table("random-check")) is not None:
             lines.append(random_check.summary(check, results.rules.alpha))
         lines.append(f"The tables are in {state.study.folder / 'results'}")
-        for message in results.warnings:
+        for message in all_warnings(results):
             say(f"Warning: {message}")
     elif not (state.settings.analyses or state.errors):
         lines = ["The study is up to date. There is nothing to test until it has a model and a feature."]

@@ -46,6 +46,10 @@ class Filter(BaseModel):
         low = -float("inf") if self.low is None else self.low
         return (numbers >= low) & (numbers <= (float("inf") if self.high is None else self.high))
 
+    def in_words(self) -> str:
+        """To follow the column's title."""
+        return "is " + str(self).removeprefix(self.column).lstrip(" =")
+
     def __str__(self) -> str:
         if self.values:
             return f"{self.column} = {' or '.join(self.values)}"

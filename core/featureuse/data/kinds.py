@@ -26,6 +26,7 @@ class Column:
     levels: tuple[str, ...] = ()
     period: float = 360.0
     may_be_codes: bool = False  # whole numbers that repeat, of which nobody has said whether they are quantities
+    first_date: pd.Timestamp | None = None  # of dates, whose values are the days since this one
 
     def as_categories(self) -> "Column":
         codes, levels = pd.factorize(self.values, sort=True)
@@ -33,6 +34,8 @@ class Column:
         return Column(self.name, "category", values, tuple(map(self.spell, levels)), may_be_codes=self.may_be_codes)
 
     def spell(self, value: float) -> str:
+        if self.first_date is not None:
+            return str(self.first_date + pd.Timedelta(seconds=round(value * 86400)))[:19].removesuffix(" 00:00:00")
         return self.levels[int(value)] if self.levels else spell(float(f"{value:.4g}") if abs(value) < 1e4 else value)
 
 
@@ -93,7 +96,8 @@ def read_column(values: pd.Series, kind: str | None = None) -> Column:
     if isinstance(values.dtype, pd.CategoricalDtype) and values.dtype.ordered:
         codes = values.cat.codes.to_numpy()
         return Column(name, kind, np.where(codes < 0, np.nan, codes), tuple(map(spell, values.cat.categories)))
-    return Column(name, kind, numbers_of(values), period=period, may_be_codes=codes_possible)
+    first_date = pd.Timestamp(values.dropna().min()) if _is_time(values) and values.dtype.kind != "m" else None
+    return Column(name, kind, numbers_of(values), (), period, codes_possible, first_date)
 
 
 def numbers_of(values: pd.Series) -> Floats:

@@ -35,6 +35,7 @@ class Wording:
     bands: Mapping[str, float] | None = None  # its usual levels, each with its upper end
     family: str | None = None  # of features that measure one thing in several ways
     of_patient: bool = False  # it is not in the image
+    caveat: str = ""  # a sentence that goes with every finding on it
 
 
 @dataclass(frozen=True)

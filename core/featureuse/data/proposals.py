@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.arrays import Ints
-from featureuse.data.cells import as_text, folded
+from featureuse.data.cells import as_text
+from featureuse.data.findings import is_no_finding
 from featureuse.data.ids import loosest
+from featureuse.data.scores import LabelIndex, Score, matching_label, spaced
 
 ID_WORDS = ("id", "image", "img", "file", "filename", "path", "name", "sample")
 GROUP_WORDS = ("patient", "subject", "participant", "person", "case", "lesion", "group", "pid", "id")
@@ -170,20 +172,28 @@ def _pure(codes: Ints, labels: Ints) -> bool:
     return same_value.sum() >= 20 and (np.diff(labels[order])[same_value] != 0).mean() < 0.1 * by_chance
 
 
-def score_columns(frame: pd.DataFrame, labels: Collection[str]) -> list[str]:
+def score_columns(frame: pd.DataFrame, labels: Collection[str], *, only_scores: bool = False) -> list[str]:
     """Columns that look like a model's scores: those named after labels, else fractions that something marks as such.
 
-    Lying between 0 and 1 is not enough, since shares of an image do too.
+    Lying between 0 and 1 is not enough, since shares of an image do too. `only_scores` says that the table is a
+    model's own, and holds no features.
     """
     numeric = [name for name in frame if pd.api.types.is_float_dtype(frame[name]) and not is_discrete(frame[name])]
-    named = [name for name in numeric if matching_label(name, labels)]
+    index = LabelIndex(labels)
+    named = {name: label for name in numeric if (label := index.named(name))}
     fractions = [
         name for name in numeric if frame[name].dropna().between(0, 1).all() and not _hint(name, MEASURE_WORDS)
     ]
+    if named:
+        # The model may call a label something else. That score is kept, and is reported as lacking a partner.
+        prefixes = tuple({spaced(name).removesuffix(spaced(label)) for name, label in named.items()} - {""})
+        alike = [name for name in numeric if spaced(name).startswith(prefixes) or (only_scores and name in fractions)]
+        lacking = {label for label in labels if not is_no_finding(label)} - set(named.values())
+        return [name for name in numeric if name in named or (lacking and name in alike)]
     hinted = [name for name in fractions if ":" in name or _hint(name, SCORE_WORDS)]
     add_up = len(fractions) > 1 and np.allclose(frame[fractions].dropna().sum(axis=1), 1, atol=0.02)
     alone = frame.shape[1] - len(fractions) <= 2  # beside an id and a label
-    return named or hinted or (fractions if add_up or alone else [])
+    return hinted or (fractions if add_up or alone else [])
 
 
 def could_be_feature(values: pd.Series, labels: Collection[str]) -> bool:
@@ -194,27 +204,12 @@ def could_be_feature(values: pd.Series, labels: Collection[str]) -> bool:
     return values.dtype.kind in "mM" or values.nunique() <= min(len(values) / 10, 200)
 
 
-def propose_threshold(scores: np.ndarray) -> float:
-    """The middle of the scale: of probabilities, of percentages, or of logits."""
-    return 0.0 if np.nanmin(scores) < 0 else 0.5 if np.nanmax(scores) <= 1 else 50.0
-
-
-def matching_label(name: str, labels: Collection[str]) -> str | None:
-    """The label that a score named 'mel', 'net:mel' or 'prob_MEL' is for."""
-    spaced = folded(name).replace("_", " ")
-    endings = {spaced, *(spaced[mark.end() :] for mark in re.finditer("[: .]", spaced))}
-    matches = [label for label in labels if folded(label).replace("_", " ") in endings]
-    return max(matches, key=len, default=None)
-
-
-def labels_meant(score: str, labels: Sequence[str]) -> list[str]:
-    """The labels that a score stands for, where its name or a 0/1 label tells. A label may be several findings."""
-    if own := matching_label(score, {finding for name in labels for finding in name.split(" + ")}):
-        return [name for name in labels if own in name.split(" + ")]
-    return ["1"] if {"1"} < set(labels) <= {"-1", "0", "1"} else []
-
-
 def split_columns(frame: pd.DataFrame) -> dict[str, list[str]]:
     """The columns that could mark the training rows, each with its values."""
     few = [name for name in frame if is_discrete(frame[name]) and frame[name].nunique() <= MOST_SPLIT_VALUES]
     return {name: sorted(as_text(frame[name]).dropna().unique()) for name in few}
+
+
+def says_more(column: str, label: str) -> bool:
+    """Whether a score's name may mean something else than its label, as 'pericardial effusion' does for 'effusion'."""
+    return bool(set(_words(Score.of(column).target)) - {*_words(label), *SCORE_WORDS, "class", "logit", "logits"})

@@ -8,7 +8,7 @@ from featureuse._base.methods import Method, MethodTable
 from featureuse.data.filters import Filter
 from featureuse.data.layouts import coco as coco_layout
 from featureuse.data.layouts import recognise
-from featureuse.data.proposals import matching_label
+from featureuse.data.scores import matching_label
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Feature, Settings
 from featureuse.study.changes.data import add_data

@@ -13,7 +13,7 @@ def wording_of(name: str, scorer: str | None, edits: Mapping[str, ColumnEdit], n
     """Without a scorer, `name` is a column, to which the user's `edits` may have given a title."""
     if built_in := SCORERS.get(scorer or ""):
         ends = built_in.ends and (nouns.fill(built_in.ends[0]), nouns.fill(built_in.ends[1]))
-        return Wording(nouns.fill(built_in.title), ends, built_in.bands, built_in.topic)
+        return Wording(nouns.fill(built_in.title), ends, built_in.bands, built_in.topic, caveat=built_in.estimates)
     if scorer == "examples":
         without, with_it = (f"where {uncapitalised(name)} is {word}" for word in ("absent", "present"))
         return Wording(name, (without, with_it), {without: 0.5, with_it: 1})

@@ -80,6 +80,9 @@ def score_against_feature(found: Answer, prediction: str, feature: str, ids: pd.
     update[score_axis](exponentformat="e", nticks=5)  # Plotly's default writes 200µ
     if ticks:
         update[feature_axis](tickvals=list(range(len(levels))), ticktext=ticks)
+    elif column.first_date is not None:
+        days = np.linspace(levels[0], levels[-1], 7)[1::4].round().tolist()
+        update[feature_axis](tickvals=days, ticktext=[column.spell(day)[:10] for day in days])
     figure.update_annotations(font_size=13)
     score = f"Score for {found.names.label(Score.of(prediction).target)}"
     below = plain(score if sideways else title, 90)

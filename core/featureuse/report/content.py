@@ -23,10 +23,10 @@ from featureuse.figures.blocks import Block, Chart, Grid
 from featureuse.figures.cell import score_against_feature
 from featureuse.figures.matrix import LEGEND, matrix, pages
 from featureuse.independence.methods import TESTS
-from featureuse.models.performance import performance_table
 from featureuse.runner.records import at_once, records
 from featureuse.study import saliency
 from featureuse.study.dataset import files_behind
+from featureuse.study.performance import performance_table
 from featureuse.study.results import Results, results_of
 from featureuse.study.snapshot import Snapshot
 from featureuse.usage import gate, harm, random_check
@@ -106,7 +106,7 @@ def _matrix(results: Results) -> Iterator[Block]:
     scores = results.main_scores(MOST_SCORES)
     drawn_cells = results.with_drivers(verdicts[verdicts["prediction"].isin(scores)])
     votes = findings.votes(results.audit) if results.rules.rule == "majority" else None
-    yield blocks.finding(findings.tally(verdicts))
+    yield blocks.finding(f"{findings.tally(verdicts)} {wording.basis(results)}")
     if len(scores) < len(results.question.predictions):
         yield blocks.note(f"These are the {len(scores)} scores with the strongest links. The tables have all.")
     for part in pages(drawn_cells, names, WIDTH):
@@ -129,8 +129,8 @@ def _cell(cell: Cell, summary: Summary, images: bool) -> Iterator[Block]:
     yield blocks.finding(f"{cell.verdict['finding']} {cell.as_driver}")
     yield blocks.note(f"{cell.gate_note} From {cell.verdict['n']:,} {names.samples}. {cell.verdict['note']}")
     yield Chart(title, score_against_feature(results.audit, *cell.key))
-    if summary.decided:
-        impact = harm.impact(results.question, summary.decided.point, cell.feature, names)[0]
+    if summary.calls:
+        impact = harm.impact(results.question, summary.calls, cell.feature, names)
         yield blocks.finding(f"{wording.operating_point(summary)} {wording.cost(summary, cell.feature, whole=True)}")
         yield Grid("impact", impact_in_words(impact, cell.title))
     if images and len(cell.samples):
@@ -146,7 +146,7 @@ def _cell(cell: Cell, summary: Summary, images: bool) -> Iterator[Block]:
 def _models(results: Results) -> Iterator[Block]:
     """On the rows that were tested."""
     state = results.state
-    table = performance_table(results.performance)
+    table = performance_table(state, results.rows)
     for name, reason in state.performance.items():
         if isinstance(reason, str):
             yield blocks.note(f"{name}: {reason}")
@@ -160,7 +160,7 @@ def _models(results: Results) -> Iterator[Block]:
             overall[["Samples", "Accuracy", "Balanced accuracy", "AUC"]].mean().rename(columns={"AUC": "Mean AUC"}),
         )
     if len(table):
-        # The report states rates only at the user's decision.
+        # Rates stand in the answer, beside their decision.
         left_out = ["Accuracy", "Balanced accuracy", "Samples", "Sensitivity", "Specificity", "Threshold"]
         each = table.drop(columns=left_out, errors="ignore").dropna(axis=1, how="all")
         each = each.groupby("Model", sort=False).head(MOST_SCORES)
@@ -175,14 +175,13 @@ def _methods(results: Results) -> str:
         if settings.data.group
         else " Rows were treated as independent."
     )
-    held = results.adjusted_for
-    adjusted = f" The tests also adjusted for {', '.join(held)}." if held else ""
     return (
         f"We tested whether each of {verdicts['prediction'].nunique()} scores depends on each of "
         f"{verdicts['feature'].nunique()} features given the true label "
         f"({', '.join(settings.data.label)}), following Reimers (2023), with FeatureUse {version('featureuse')}, on "
         f"up to {verdicts['n'].max():,} samples. "
-        f"The tests ({'; '.join(TESTS[name].title for name in rules.tests)}) {rule}.{grouped}{adjusted} A feature "
+        f"The tests ({'; '.join(TESTS[name].title for name in rules.tests)}) {rule}.{grouped} {wording.basis(results)} "
+        "A feature "
         f"counts as used at a level of {rules.alpha:g}, with "
         f"{CORRECTIONS[rules.correction]} over the {verdicts['p_value'].notna().sum():,} testable pairs; "
         f"{(verdicts['verdict'] == USED).sum():,} were. Drivers were found by stepwise selection within labels, with "

@@ -12,6 +12,7 @@ from featureuse.report.content import finished, sections
 from featureuse.report.html import page
 from featureuse.runner.records import at_once, records
 from featureuse.study.snapshot import Snapshot
+from featureuse.study.tables import tables_of
 
 
 def write_report(state: Snapshot, path: Path, images: bool, tables: Path | None, figures: Path | None) -> None:
@@ -36,7 +37,7 @@ def report_bytes(state: Snapshot, images: bool) -> bytes:
 def tables_archive(state: Snapshot) -> bytes:
     tables = dict(at_once(state, "robustness").tables)
     if results := finished(state):
-        tables |= {name: frame for name, frame in results.tables().items() if frame is not None}
+        tables |= {name: frame for name, frame in tables_of(results).items() if frame is not None}
         tables["verdicts"] = results.against_tolerance(results.audit.verdicts)
         tables |= at_once(state, "agreement").tables | at_once(state, "classes").tables
     for record in records(state):

@@ -29,13 +29,14 @@ from featureuse.storage import hashes
 from featureuse.storage.cache import Store
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.jobs import Job
-from featureuse.storage.settings import Analysis, Model
+from featureuse.storage.settings import Analysis, Decision, Model
 from featureuse.study.columns import network_key
 from featureuse.study.snapshot import Snapshot, frame_key
 from featureuse.study.training_rows import held_out
 
 RESULT = "result.json"
 CANCELLED = "It was cancelled."
+NOT_COUNTED = "An earlier release counted this, not at the study's decision. Run the study to count it again."
 
 
 def subject_of(analysis: Analysis) -> list[str]:
@@ -107,6 +108,15 @@ class Record:
     @cached_property
     def key(self) -> str:
         """Of all that the result depends on. Saved results carry it, so what it is made of must not change."""
+        return self._key(None)
+
+    def _matches(self, saved_key: str) -> bool:
+        """Release 0271ae3 made the decision part of the key."""
+        decisions = self.state.settings.decision if self.kind.count else []
+        return saved_key == self.key or saved_key in map(self._key, decisions[:1])
+
+    def _key(self, decision: Decision | None) -> str:
+        spelled = str(decision).replace(" thresholds={}", "")
         state, chosen = self.state, self.options.model_dump()
         chosen = {name: value for name, value in chosen.items() if value is not None or name not in self.kind.added}
         if obstacle := self.kind.obstacle(self.model):
@@ -122,8 +132,8 @@ class Record:
                 [frame_key(state.feature(name).values) for name in state.feature_names],
                 state.settings.audit.model_dump(exclude={"tolerance", "unconditional", "random_check"}),
             ]
-        if self.kind.counts_flips and (decision := state.settings.decision) and decision.classes == [chosen["target"]]:
-            inputs.append(str(decision))
+        if decision and decision.classes == [chosen.get("target")]:
+            inputs.append(spelled)
         if column := chosen.get("column"):
             inputs.append(frame_key(state.dataset.column(column).to_frame()))
         for model in state.settings.sources_of(self.model) if self.model else []:
@@ -133,25 +143,40 @@ class Record:
             tested = value_hash(held_out(state.dataset, model).tobytes().hex())
             inputs.append([model.name, model.classes, model.stands_for, tested, network])
             if self.kind.of_scores:
-                inputs += [frame_key(part.values.round(4)), str(state.settings.decision)]
+                inputs += [frame_key(part.values.round(4)), spelled]
         return value_hash(self.kind.name, self.kind.version, chosen, state.settings.seed, inputs)
 
     @property
     def result(self) -> Result[Any] | None:
         """None unless it matches the current inputs."""
-        found = self._saved_in(self.folder)
-        if found is None and KINDS.get(self.analysis.kind) and self.kind.all_features:
-            with suppress(InputError):  # from before a filter or a feature was changed, and changed back
-                return self._saved_in(self._store.folder)
-        return found
+        with suppress(InputError):
+            # The second is from before a filter or a feature was changed, and changed back.
+            for folder in [self.folder, *([self._store.folder] if self.kind.all_features else [])]:
+                if (saved := self._saved_in(folder)) and self.kind.count:
+                    return _recounted(
+                        self.state, self.analysis.model_dump_json(), folder, hashes.stamp(folder / RESULT)
+                    )
+                if saved:
+                    return saved
+        return None
 
     def _saved_in(self, folder: Path) -> Result[Any] | None:
         with suppress(InputError, OSError, ValueError, KeyError, TypeError):
             file = folder / RESULT
             key, saved = _read(self.state.study, file, hashes.stamp(file), self.kind.result(self.options))
-            if key == self.key:
+            if self._matches(key):
                 return self._placed(saved)
         return None
+
+    def _counted(self, result: Result[Any]) -> Result[Any]:
+        if self.kind.count is None or result._saved_blocks is not None:
+            return result
+        if self._lacks_scores(result):
+            return result.model_copy(update={"warnings": [*result.warnings, NOT_COUNTED]})
+        return result.model_copy(update=self.kind.count(self._task(), self.options, result))
+
+    def _lacks_scores(self, result: Result[Any]) -> bool:
+        return result._saved_blocks is None and self.kind.counted_from not in (None, *result.model_fields_set)
 
     def _placed(self, result: Result[Any]) -> Result[Any]:
         placed = result.model_copy()
@@ -172,7 +197,15 @@ class Record:
 
     @property
     def missing(self) -> bool:
-        return self.failure is None and self._saved_in(self.folder) is None
+        saved = self._saved_in(self.folder)
+        # One under an earlier release's key is saved again, or the next decision would lose it.
+        outdated = saved is None or self._lacks_scores(saved) or (saved._saved_blocks is None and not self._under_key)
+        return self.failure is None and outdated
+
+    @property
+    def _under_key(self) -> bool:
+        with (self.folder / RESULT).open("rb") as file:
+            return self.key.encode() in file.read(100)
 
     @property
     def _store(self) -> Store:
@@ -194,12 +227,18 @@ class Record:
 
     def computed(self, progress: Progress = silent, machine: Machine = HERE) -> Result[Any]:
         """Now, and without saving it."""
-        return self._placed(self.kind.run(self._task(progress, machine), self.options))
+        return self._counted(self._placed(self.kind.run(self._task(progress, machine), self.options)))
+
+    def export(self, result: Result[Any]) -> None:
+        for name in {file.stem for file in self.folder.glob("*.csv")} | result.tables.keys():
+            write_copy(self.folder / f"{name}.csv", result.tables.get(name))
 
     def compute(self, progress: Progress, machine: Machine) -> None:
         task = self._task(progress, machine)
         try:
-            result = self._saved_in(self._store.folder) or self.kind.run(task, self.options)
+            saved = self._saved_in(self._store.folder) or self._saved_in(self.folder)
+            result = saved if saved and not self._lacks_scores(saved) else self.kind.run(task, self.options)
+            result = self._counted(result)
         except InputError as error:
             return self.hold(str(error))
         except Cancelled:
@@ -209,8 +248,7 @@ class Record:
         except Exception as error:  # the other analyses go on
             traceback.print_exc()
             return self.hold(Job(self.state.study.folder).unexpected(error))
-        for name in {file.stem for file in self.folder.glob("*.csv")} | result.tables.keys():
-            write_copy(self.folder / f"{name}.csv", result.tables.get(name))
+        self.export(result)
         for folder in [self.folder, *([self._store.folder] if self.kind.all_features else [])]:
             write_bytes(folder / RESULT, f'{{"key": "{self.key}", "result": {result.model_dump_json()}}}'.encode())
         if self.kind.follow_up:
@@ -252,3 +290,9 @@ def _seconds(state: Snapshot, analysis: str) -> float:
     record = Record(state, Analysis.model_validate_json(analysis))
     assert record.kind.seconds
     return record.kind.seconds(record._task(), record.options)
+
+
+@lru_cache(maxsize=32)
+def _recounted(state: Snapshot, analysis: str, folder: Path, stamp: str) -> Result[Any] | None:
+    record = Record(state, Analysis.model_validate_json(analysis))
+    return (saved := record._saved_in(folder)) and record._counted(saved)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from featureuse._base.cluster import HERE, Machine
 from featureuse._base.errors import Cancelled, InputError
 from featureuse._base.progress import Progress, progress_bar
+from featureuse.runner.kinds import KINDS
 from featureuse.runner.records import CANCELLED, Record, records
 from featureuse.storage import cache
 from featureuse.storage.folder import StudyFolder
@@ -15,6 +16,7 @@ from featureuse.storage.settings import Settings
 from featureuse.study.compute import compute_columns
 from featureuse.study.results import Results, results_of
 from featureuse.study.snapshot import Snapshot, snapshot
+from featureuse.study.tables import export
 
 LOOK_SECONDS = 0.5  # between looks at whether the work is still wanted
 
@@ -40,8 +42,11 @@ def run(study: StudyFolder, progress: Progress, machine: Machine = HERE, *, retr
             results = results_of(state) if state.testable else None
             if results and results is not exported:
                 results.compute(progress)
-                results.export()
+                export(results)
                 exported = results
+            for record in records(state, *(kind.name for kind in KINDS.values() if kind.count)):
+                if (found := record.result) and found._saved_blocks is None:  # the decision may have changed
+                    record.export(found)
             if missing := next((record for record in records(state) if record.missing), None):
                 _analyse(missing, progress, machine)
             elif study.settings() == state.settings:  # otherwise someone changed them meanwhile

@@ -167,7 +167,8 @@ class StudyFolder:
 
 
 def _plain(settings: Settings) -> dict[str, Any]:
-    return _without_empty(settings.model_dump(mode="json", exclude_none=True))
+    plain = _without_empty(settings.model_dump(mode="json", exclude_none=True))
+    return plain | {"decision": plain["decision"][0]} if len(settings.decision) == 1 else plain
 
 
 def _without_empty(value: Any) -> Any:
@@ -182,7 +183,7 @@ def _update(document: MutableMapping[str, Any], before: dict[str, Any], after: d
     for key, value in after.items():
         if value == before.get(key):
             continue
-        if isinstance(value, dict) and key in document:
+        if isinstance(value, dict) and isinstance(document.get(key), MutableMapping):
             _update(document[key], before.get(key, {}), value)
         else:
             document[key] = value

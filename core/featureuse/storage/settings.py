@@ -1,20 +1,20 @@
 """What `study.toml` holds. docs/study-format.md describes each key."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from itertools import count
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, field_validator, model_validator
 
 from featureuse._base.errors import unknown
 from featureuse.data.edits import ColumnEdit
 from featureuse.data.filters import Filter
-from featureuse.data.findings import Blank, Uncertain, labels_covered
+from featureuse.data.findings import Blank, Uncertain
 from featureuse.data.grey import GreyRange
 from featureuse.data.modalities import MODALITIES, known_column
-from featureuse.data.proposals import labels_meant
 from featureuse.data.scores import Score
+from featureuse.evaluation.scales import Scale
 from featureuse.features.scorers import SCORERS, Role
 from featureuse.models.formats import FORMATS
 from featureuse.models.spec import Aggregate, NetworkSpec
@@ -123,6 +123,7 @@ class Model(Section):
     scores: ScoreColumns | None = None
     ensemble: Ensemble | None = None
     stands_for: dict[str, list[str]] = {}  # the labels of a class that is not named after one
+    scale: Scale | None = None  # without one, as its values suggest
     tested: list[str] = []  # classes; without any, all
     derived_from: str | None = None  # another model of the study
     tags: dict[str, str] = {}
@@ -151,11 +152,6 @@ class Model(Section):
         if self.network is None:
             return ()
         return ("images",) if self.network.removed else FORMATS.pick(self.network.format).abilities
-
-    def labels_meant(self, target: str, labels: Sequence[str]) -> list[str]:
-        """Those that its score for this class stands for."""
-        given = self.stands_for.get(target)
-        return labels_covered(given, labels) if given else labels_meant(target, labels)
 
     def with_classes(self, classes: list[str]) -> "Model":
         """The same outputs under other names."""
@@ -210,6 +206,7 @@ class Decision(Section):
     classes: list[str] = Field(min_length=1)
     name: str | None = None
     threshold: float | None = Field(None, allow_inf_nan=False)
+    thresholds: dict[str, FiniteFloat] = {}  # by model. They come before the others
     sensitivity: float | None = Field(None, gt=0, le=1)
     specificity: float | None = Field(None, gt=0, le=1)
 
@@ -235,17 +232,23 @@ class Settings(Section):
     features: list[Feature] = []
     unticked: list[Feature] = []  # their roles and options come back when they are ticked again
     audit: Audit = Audit()
-    decision: Decision | None = None
+    decision: list[Decision] = []
     analyses: list[Analysis] = []
+
+    @field_validator("decision", mode="before")
+    @classmethod
+    def _one_or_several(cls, given: object) -> object:
+        return given if isinstance(given, list | tuple) else [] if given is None else [given]
 
     @model_validator(mode="after")
     def _distinct_names(self) -> "Settings":
         for what, names in (
             ("models", [model.name for model in self.models]),
-            ("features", [f.name for f in self.features]),
+            ("features", [feature.name for feature in self.features]),
+            ("decisions", [str(sorted(decision.classes)) for decision in self.decision]),
         ):
             if len(set(names)) < len(names):
-                raise ValueError(f"two {what} have the same name")
+                raise ValueError(f"two {what} have the same {'classes' if what == 'decisions' else 'name'}")
         return self
 
     @property
@@ -270,6 +273,12 @@ class Settings(Section):
         names = model.ensemble.members if model.ensemble else [model.derived_from]
         parents = [earlier for earlier in self.models[: self.models.index(model)] if earlier.name in names]
         return [model, *(source for parent in parents for source in self.sources_of(parent))]
+
+    def known_scale(self, model: Model) -> Scale | None:
+        """The one that was set, or that a softmax or a sigmoid gives."""
+        parts = map(self.model, model.ensemble.members) if model.ensemble else [model]
+        activated = all(part.network and part.network.activation != "none" for part in parts)
+        return model.scale or ("probability" if activated else None)
 
     def can_run(self, model: Model) -> bool:
         """Whether it can score new images here."""

@@ -94,7 +94,9 @@ class FeatureColumns:
         parts = [rows[column].astype(object) for column in VALUE_COLUMNS.values() if column in rows]
         values = reduce(lambda a, b: a.where(a.notna(), b), parts, pd.Series(np.nan, rows.index, object))
         column = recipe.finished(values).to_frame(name)
-        return Computed(column, problems, pending, store, keys, origin=Origin(recipe.estimated))
+        return Computed(
+            column, problems, pending, store, keys, origin=Origin(recipe.estimated or bool(recipe.scorer.estimates))
+        )
 
     def _formula(self, name: str, formula: Parsed, needed_by: tuple[str, ...]) -> Computed:
         scored = {feature.name: feature for feature in self.settings.features if feature.scorer}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from featureuse.data import proposals
-from featureuse.data.scores import Score
+from featureuse.data.scores import Score, matching_label
 from featureuse.data.tables import Table
 from featureuse.storage import hashes
 from featureuse.study.dataset import Dataset
@@ -58,14 +58,14 @@ def label_guesses(dataset: Dataset) -> list[list[str]]:
 
 
 def class_of(dataset: Dataset, column: str) -> str:
-    return proposals.matching_label(column, dataset.labels.findings) or Score.of(column).target
+    return matching_label(column, dataset.labels.findings) or Score.of(column).target
 
 
 def propose_scores(dataset: Dataset, table: Table | None) -> tuple[str | None, list[str]]:
     """The id and the score columns of a model's own table, or the score columns of the data."""
     frame = dataset.frame if table is None else table.frame
     name = None if table is None else proposals.propose_id(frame, dataset.joined.ids)[0]
-    return name, proposals.score_columns(frame, dataset.labels.findings)
+    return name, proposals.score_columns(frame, dataset.labels.findings, only_scores=table is not None)
 
 
 def score_sets(dataset: Dataset, columns: Sequence[str]) -> dict[str, list[str]]:

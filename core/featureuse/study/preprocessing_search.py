@@ -8,14 +8,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
 from featureuse._base.arrays import Bools, Floats, Ints
 from featureuse._base.errors import InputError, listing
 from featureuse._base.progress import Progress
 from featureuse.data import proposals
 from featureuse.data.ids import match_ids, require_unique
+from featureuse.data.scores import matching_label
 from featureuse.data.tables import read_table
+from featureuse.evaluation import rates
+from featureuse.evaluation.meaning import partners
 from featureuse.models.spec import USUAL_NORMALISATION, Preprocessing
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Model
@@ -50,9 +52,7 @@ def against_labels(dataset: Dataset, model: Model, seed: int, progress: Progress
     shuffled = labels.iloc[rng.permutation(len(labels))]
     # The labels take turns, so that rare ones are in the sample.
     rows = shuffled.groupby(shuffled).cumcount().sort_values(kind="stable").index[:LABELLED_IMAGES]
-    meant = [model.stands_for.get(name) or proposals.labels_meant(name, names) for name in model.classes]
-    if sorted(names) == ["0", "1"] and meant == [[]]:
-        meant = [["1"]]
+    meant = partners(model.classes, names, model.stands_for).values()
     positive = np.column_stack([labels[rows].isin(covered) for covered in meant])
     if not (judged := positive.any(axis=0) & ~positive.all(axis=0)).any():
         raise InputError("This needs images with and without one of the model's classes. Check the class names.")
@@ -76,7 +76,7 @@ def against_own_scores(dataset: Dataset, model: Model, file: Path, progress: Pro
     frame, ids = read_table(file).frame, dataset.joined.ids
     id_column = proposals.propose_id(frame, ids)[0]
     numeric = [name for name in frame.select_dtypes("number") if name != id_column]
-    columns = {name: target for name in numeric if (target := proposals.matching_label(name, model.classes))}
+    columns = {name: target for name in numeric if (target := matching_label(name, model.classes))}
     if not columns and len(numeric) == len(model.classes):
         columns = dict(zip(numeric, model.classes, strict=True))
     if id_column is None or not columns:
@@ -154,12 +154,8 @@ def _tried(
 
 
 def _mean_auc(scores: Floats, positive: Bools) -> float:
-    readable = np.isfinite(scores).all(axis=1)
-    scores, positive = scores[readable], positive[readable]
-    count = positive.sum(axis=0)
-    pairs = count * (len(positive) - count)
-    wins = (rankdata(scores, axis=0) * positive).sum(axis=0) - count * (count + 1) / 2
-    return float(np.mean(wins[pairs > 0] / pairs[pairs > 0])) if pairs.any() else 0.5
+    each = pd.Series([rates.auc(*pair) for pair in zip(scores.T, positive.T, strict=True)])
+    return float(each.mean()) if each.notna().any() else 0.5
 
 
 def _table(tried: dict[Preprocessing, Floats], title: str, measure: Callable[[Floats], float]) -> pd.DataFrame:

@@ -13,9 +13,13 @@ from featureuse.data.kinds import may_be_codes
 from featureuse.data.labels import read_labels
 from featureuse.data.modalities import MODALITIES
 from featureuse.data.names import Names
-from featureuse.storage.settings import Settings
+from featureuse.evaluation.meaning import ModelScores
+from featureuse.evaluation.scales import SCALES
+from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Model, Settings
 from featureuse.study.changes.configuring import configure
 from featureuse.study.changes.data import edit_column
+from featureuse.study.changes.models import put_model
 from featureuse.study.dataset import Dataset
 
 # By setting: the question, what happens without an answer, and each answer's value.
@@ -42,6 +46,18 @@ LABEL_QUESTIONS = {
 class OpenQuestion:
     text: str
     answers: dict[str, Callable[[], None]]
+
+
+def about_scales(study: StudyFolder, model: Model, scores: ModelScores) -> list[OpenQuestion]:
+    if scores.other_scale is None:
+        return []
+    answers = {
+        SCALES[scale].plural.capitalize(): partial(
+            put_model, study, model.model_copy(update={"scale": scale}), model.name
+        )
+        for scale in (scores.scale, scores.other_scale)
+    }
+    return [OpenQuestion(f"What are the scores of “{model.name}”?", dict(answers))]
 
 
 def open_questions(dataset: Dataset, settings: Settings, names: Names) -> list[OpenQuestion]:

@@ -10,31 +10,30 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from featureuse._base.arrays import Ints
 from featureuse._base.errors import InputError
 from featureuse._base.files import value_hash, write_bytes
 from featureuse._base.progress import Progress, silent
-from featureuse.data.export import write_copy
 from featureuse.data.filters import Filter
 from featureuse.data.names import ESTIMATED
 from featureuse.data.scores import Score
 from featureuse.independence.methods import TESTS
-from featureuse.models.performance import Assessment, assess
 from featureuse.storage.cache import read_part, write_part
 from featureuse.storage.settings import Audit
 from featureuse.study import duplicates
 from featureuse.study.columns import Computed
+from featureuse.study.decision import Decided
 from featureuse.study.features import kind_of
 from featureuse.study.snapshot import Snapshot, frame_key
 from featureuse.study.training_rows import training_note, training_rows
-from featureuse.usage import details, gate, random_check
+from featureuse.usage import details, gate, harm, random_check
 from featureuse.usage.answer import Answer, Owed, answer, unconditional, warnings_of
-from featureuse.usage.drivers import Drivers, as_public, find_drivers
+from featureuse.usage.drivers import Drivers, find_drivers
 from featureuse.usage.question import Question, Rules, group_codes
 from featureuse.usage.ranking import strongest_scores
 from featureuse.usage.sentences import finding
 from featureuse.usage.shapes import shapes
 
-MOST_DRIVER_SCORES = 64  # in the exported table
 AUDIT_VERSION = 3  # raise it when verdicts change, so that cached ones are recomputed
 OTHER = "(other)"
 QUICK_VALUES = 2e7  # rows x cells: about a second
@@ -245,32 +244,20 @@ class Results:
         if self.about_copies:
             warnings.append(self.about_copies)
 
+        scores = {column: state.scores[Score.of(column).model] for column in self.question.predictions}
         return Answer(
-            verdicts, tests, warnings, self.question, self.rules, names, owed, tolerance=settings.audit.tolerance
+            verdicts, tests, warnings, self.question, self.rules, names, owed, settings.audit.tolerance, scores
         )
 
     @property
     def warnings(self) -> list[str]:
-        about_models = [
-            f"Model '{name}': {message}"
-            for name, performance in self.state.performance.items()
-            if not isinstance(performance, str)
-            for message in performance.warnings
-        ]
-        return [*(message for message in self.audit.warnings if message != self.about_copies), *about_models]
+        """About the data. Those about one model are in its answer."""
+        return [message for message in self.audit.warnings if message != self.about_copies]
 
-    @property
-    def performance(self) -> dict[str, Assessment]:
-        """On the rows that are tested."""
-        state, rows = self.state, self.question.table.index
-        if len(rows) == state.rows.sum():
-            return state.performance
-        return {
-            name: assess(
-                scores.loc[rows].reindex(scores.index), state.dataset.labels, state.settings.model(name).stands_for
-            )
-            for name, scores in state.scores.items()
-        }
+    @cached_property
+    def rows(self) -> Ints:
+        """Those of the study that are tested."""
+        return self.question.table.index.to_numpy()
 
     @property
     def about_copies(self) -> str:
@@ -333,6 +320,19 @@ class Results:
     def _drivers(self) -> dict[str, Drivers]:
         return {}
 
+    def drivers_behind(self, taken: Decided) -> Drivers:
+        """Of the score that takes a decision, which may join several of the model's."""
+        rule = taken.rule
+        if rule.is_one_column and rule.columns[0] in self.question.predictions:
+            return self.drivers((rule.columns[0],))
+        if (key := str(rule.columns)) not in self._drivers:
+            scores = pd.DataFrame({taken.condition: rule.calls(self.rows).scores}, self.rows)
+            self._drivers[key] = find_drivers(self.answer_on(scores), skipped=self.not_features)
+        return self._drivers[key]
+
+    def gaps(self, taken: Decided) -> pd.DataFrame:
+        return harm.gaps(self.question, taken.rule.calls(self.rows), self.audit.names)
+
     def with_drivers(self, verdicts: pd.DataFrame) -> pd.DataFrame:
         """With the column `driver`, and each family's features together."""
         table = self.drivers(tuple(verdicts["prediction"].unique())).table
@@ -361,22 +361,6 @@ class Results:
         if self.state.settings.data.tables[0].id is None:
             return table.assign(**{"(row)": np.asarray(table.index) + 1})
         return table
-
-    def tables(self) -> dict[str, pd.DataFrame | None]:
-        tables = {name: self.table(name) for name in ("tests", "unfiltered", "unconditional", "random-check")}
-        tables |= {"verdicts": self.audit.verdicts, "samples": self.samples(), "problems": self.state.problems}
-        tables["drivers"] = as_public(self.drivers(tuple(self.main_scores(MOST_DRIVER_SCORES))).table)
-        tables["identical-images"] = (
-            self.state.duplicate_images.drop(columns="same_as_row") if len(self.state.duplicate_images) else None
-        )
-        return tables
-
-    def export(self) -> Path:
-        """Write the tables as CSV into the study's `results` folder."""
-        folder = self.state.study.folder / "results"
-        for name, frame in self.tables().items():
-            write_copy(folder / f"{name}.csv", frame)
-        return folder
 
 
 def _waiting(audit: Audit, columns: pd.Index) -> list[str]:

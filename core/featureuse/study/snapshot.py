@@ -12,14 +12,17 @@ from featureuse._base.errors import InputError, unknown
 from featureuse._base.files import value_hash
 from featureuse.data.kinds import Column, read_column
 from featureuse.data.names import Names
+from featureuse.data.scores import Score
+from featureuse.evaluation.meaning import ModelScores
+from featureuse.evaluation.performance import Assessment, assess
 from featureuse.features.options import PATH_OPTIONS
-from featureuse.models.performance import Assessment, assess
 from featureuse.storage import cache, hashes
 from featureuse.storage.folder import StudyFolder
-from featureuse.storage.settings import Settings
+from featureuse.storage.settings import Model, Settings
 from featureuse.study import columns, duplicates
 from featureuse.study.columns import Computed
 from featureuse.study.dataset import Dataset, load_dataset
+from featureuse.study.decision import Decisions, decisions_of
 from featureuse.study.features import FeatureColumns, kind_of
 from featureuse.study.naming import names_in
 from featureuse.study.training_rows import held_out
@@ -174,19 +177,31 @@ class Snapshot:
         frame = pd.DataFrame(rows, columns=["id", "problem", "missing"])
         return frame.groupby(["id", "problem"], as_index=False)["missing"].agg(", ".join)
 
-    @property
-    def scores(self) -> dict[str, pd.DataFrame]:
-        """Of each model whose scores are complete, a column per class."""
+    def scores_so_far(self, model: Model) -> ModelScores:
+        if isinstance(part := self.models[model.name], InputError):
+            raise part
+        stands_for = {Score(model.name, name).column: labels for name, labels in model.stands_for.items()}
+        scale = self.settings.known_scale(model)
+        return ModelScores.read(part.values, self.dataset.labels, stands_for, scale, model.has_findings)
+
+    @cached_property
+    def scores(self) -> dict[str, ModelScores]:
+        """Of each model that has run, with their meaning. No filter applies here."""
+        complete = [name for name, part in _working(self.models).items() if not part.pending.any()]
+        return {name: self.scores_so_far(self.settings.model(name)) for name in complete}
+
+    @cached_property
+    def decisions(self) -> dict[str, Decisions]:
+        settings = self.settings
         return {
-            name: part.values.set_axis(self.settings.model(name).classes, axis=1)
-            for name, part in _working(self.models).items()
-            if not part.pending.any()
+            name: decisions_of(settings.model(name), self.scores[name], settings, self.names) for name in self.scores
         }
 
     @cached_property
     def performance(self) -> dict[str, Assessment]:
-        labels, model = self.dataset.labels, self.settings.model
-        return {name: assess(scores, labels, model(name).stands_for) for name, scores in self.scores.items()}
+        return {
+            name: assess(scores, next(iter(self.decisions[name].rules), None)) for name, scores in self.scores.items()
+        }
 
 
 def frame_key(frame: pd.DataFrame) -> str:

@@ -16,7 +16,6 @@ SCHEDULES = {
     "head": Schedule(epochs=10, rate=0.02, batch=384, decay=0.003, least_steps=30),
     "network": Schedule(epochs=3, rate=1e-4, batch=64),
 }
-FEWEST = 5  # rows, for a combination of label and level to count
 SLACK = 0.02  # of accuracy, that the proposal may give up
 
 
@@ -55,18 +54,6 @@ def candidates(schedule: Schedule, weights: list[float]) -> dict[str, Schedule]:
     """The penalty comes with reweighting: a batch must hold the rare combinations for it to see anything."""
     penalised = {f"Penalty {weight:g}": replace(schedule, weight=weight, reweigh=True) for weight in weights}
     return {"Plain retraining": schedule, "Reweighting": replace(schedule, reweigh=True), **penalised}
-
-
-def accuracies(predicted: Ints, classes: Ints, levels: Ints) -> dict[str, float]:
-    """A group is one label at one level of the feature. Their mean gives a shortcut no credit."""
-    right = pd.Series(predicted == classes)
-    cells = right.groupby([classes, levels]).agg(["mean", "size"])
-    counted = cells[(cells["size"] >= FEWEST) & (cells.index.get_level_values(1) >= 0)]["mean"]
-    return {
-        "Balanced accuracy": right.groupby(classes).mean().mean(),
-        "Mean over groups": counted.groupby(level=0).mean().mean(),
-        "Worst group": counted.min(),
-    }
 
 
 def proposal(reliance: Floats, accuracy: Floats, worst_group: Floats) -> int:

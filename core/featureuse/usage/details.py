@@ -1,6 +1,5 @@
-"""A closer look at one cell: by label, by level, and what it means for the people classified."""
+"""A closer look at one cell: by label and by level."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -8,15 +7,12 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.arrays import Bools, Floats
-from featureuse._base.errors import InputError, listing, unknown
-from featureuse.data.cells import spell
+from featureuse._base.errors import unknown
 from featureuse.data.kinds import Column
-from featureuse.data.proposals import labels_meant
 from featureuse.independence import effects
 from featureuse.independence.bases import FeatureBasis, Scores
 from featureuse.usage import levels, obstacles
 from featureuse.usage.batch import MOST_LEVELS
-from featureuse.usage.harm import OperatingPoint
 from featureuse.usage.question import Question, as_variable
 
 SIZES = ["correlation", "correlation_low", "correlation_high", "explained"]
@@ -69,34 +65,6 @@ def by_level(question: Question, prediction: str, feature: str) -> pd.DataFrame:
     codes, names = levels.levels_or_bins(column, column.values[rows])
     means = levels.level_effects(design, codes, scores[rows][None])[0]
     return pd.DataFrame({"level": names, "n": np.bincount(codes), "score": means})
-
-
-def operating_point(
-    question: Question,
-    predictions: Sequence[str],
-    positive: str | Sequence[str] | None,
-    threshold: float | None,
-    sensitivity: float | None = None,
-) -> OperatingPoint:
-    """On the sum of these scores. `positive` is the label or labels that they stand for."""
-    for name in set(predictions) - question.predictions.keys():
-        raise unknown("audited prediction", name, question.predictions)
-    names = question.labels.names
-    if not question.labels.discrete:
-        raise InputError("Sensitivity and specificity need classes, but the label is a continuous target.")
-    meant = [label for name in predictions for label in labels_meant(str(name), names)]
-    wanted = meant if positive is None else np.atleast_1d(positive).tolist()
-    if not wanted:
-        raise InputError(f"Say which label '{predictions[0]}' stands for: one or more of {listing(names)}.")
-    wanted = [spell(int(name) if isinstance(name, bool) else name) for name in wanted]
-    for name in wanted:
-        if name not in names and name not in question.labels.findings:
-            raise unknown("label", name, question.labels.findings)
-    codes = [code for code, name in enumerate(names) if name in wanted or set(name.split(" + ")) & set(wanted)]
-    scores = np.where(question.usable, sum(question.predictions[name] for name in predictions), np.nan)
-    if np.isnan(scores).all():
-        raise InputError(f"No row has a label and '{predictions[0]}'.")
-    return OperatingPoint.at(scores, np.isin(question.labels.codes, codes), threshold, sensitivity)
 
 
 def related_features(question: Question) -> pd.DataFrame:

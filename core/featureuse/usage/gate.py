@@ -18,7 +18,7 @@ from featureuse.data.kinds import Column
 from featureuse.usage import unseen
 from featureuse.usage.answer import Answer, answer, regrouped
 from featureuse.usage.batch import with_rare_levels_pooled
-from featureuse.usage.gate_evidence import Blanks, Evidence, Responses
+from featureuse.usage.gate_evidence import Blanks, Evidence, Responses, Unsettled
 from featureuse.usage.gate_reasons import Reason, gate_note
 from featureuse.usage.matrix import blocks, scores_at_once
 from featureuse.usage.question import Question
@@ -27,6 +27,8 @@ from featureuse.usage.verdicts import NOT_TESTABLE, USED
 
 BELOW, BEYOND, UNDECIDED = "below tolerance", "beyond tolerance", "undecided"
 COLUMNS = ["strength_at_most", "gate", "gate_note", "rows_needed"]
+# Chosen on benchmarks/rows_needed.py, so that the rows that are asked for settle a cell three times in four.
+NEAR_LIMIT, SAFETY = 0.7, 2.5
 
 
 @dataclass(frozen=True)
@@ -98,7 +100,7 @@ def _judged_cells(found: Answer, keys: set[tuple[str, str]], tolerance: float) -
                 for index, name in enumerate(names):
                     if (name, feature) in keys:
                         judged[name, feature] = _decided(
-                            cells[name, feature], index, readings, doubts, blanks, tolerance
+                            cells[name, feature], index, _sides(found, name), readings, doubts, blanks, tolerance
                         )
     return judged
 
@@ -112,7 +114,13 @@ def _readings(question: Question, feature: str, rows: Ints) -> Iterator[Column]:
 
 
 def _decided(
-    cell: Row, index: int, readings: list[Evidence], doubts: unseen.Doubts, blanks: Blanks, tolerance: float
+    cell: Row,
+    index: int,
+    sides: list[list[str]],
+    readings: list[Evidence],
+    doubts: unseen.Doubts,
+    blanks: Blanks,
+    tolerance: float,
 ) -> _Judged:
     correlation = np.nan_to_num(np.abs([cell["correlation_low"], cell["correlation_high"]])).max()
     bound = max(correlation, *(reading.bound[index] for reading in readings))
@@ -126,16 +134,28 @@ def _decided(
         return _Judged(bound, BEYOND if cell["verdict"] == USED else UNDECIDED, excess)
     if doubt := doubts.about(index) or blanks.doubt(index):
         return _Judged(np.nan, UNDECIDED, doubt)
+    unsettled = list(readings[0].open_shifts(index))
     if bound >= tolerance:
-        # The margin above the estimate shrinks with the root of the rows.
         estimate = max(np.nan_to_num(abs(cell["correlation"])), *(reading.sure[index] for reading in readings))
-        factor = ((bound - estimate) / (tolerance - estimate)) ** 2 if estimate < 0.9 * tolerance else np.nan
-        return _Judged(bound, UNDECIDED, Reason("too few rows", strength=bound), _rounded_up((factor - 1) * cell["n"]))
-    if open_shift := readings[0].open_shift(index):
-        return _Judged(bound, UNDECIDED, open_shift[0], _rounded_up((open_shift[1] - 1) * cell["n"]))
+        unsettled.insert(0, Unsettled(Reason("too few rows", strength=bound), estimate, bound, tolerance))
+    unsettled += [doubt for labels in sides for doubt in readings[0].open_among(index, labels)]
+    if unsettled:
+        return _Judged(bound, UNDECIDED, unsettled[0].reason, _rows_needed(unsettled, cell["n"]))
     return _Judged(bound, BELOW, Reason("bounded", strength=bound))
 
 
-def _rounded_up(rows: float) -> float:
-    unit = 10 ** np.floor(np.log10(max(rows, 100)) - 1) if rows == rows else 1
-    return np.ceil(rows / unit) * unit
+def _sides(found: Answer, prediction: str) -> list[list[str]]:
+    """The labels that a score stands for, and the others."""
+    if prediction not in found.scores or not (cases := found.scores[prediction].cases_of(prediction)):
+        return []
+    return [cases, [name for name in found.question.labels.names if name not in cases]]
+
+
+def _rows_needed(unsettled: list[Unsettled], rows: int) -> float:
+    """A margin shrinks with the root of the rows. NaN where an estimate is too near its limit to foretell anything."""
+    estimate, bound, allowed = np.array([(doubt.estimate, doubt.bound, doubt.allowed) for doubt in unsettled]).T
+    if not (estimate < NEAR_LIMIT * allowed).all():
+        return np.nan
+    more = (SAFETY * (((bound - estimate) / (allowed - estimate)) ** 2).max() - 1) * rows
+    unit = 10 ** np.floor(np.log10(max(more, 100)) - 1)
+    return np.ceil(more / unit) * unit

@@ -1,6 +1,7 @@
 """The statistics that the gate's rules read. docs/method.md, "The gate", defines each."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 
@@ -22,12 +23,25 @@ from featureuse.usage.question import Question, as_variable
 
 SHIFT = 3  # tolerances, in deviations of the score. A steady trend at the tolerance shifts only its top 0.4% so far
 DECISIVE = 1.0  # deviations: the shift that even a small category must be shown to stay under
+# Tolerances. At the usual one, the shift of 0.4 deviations is 15 points of a sensitivity near one half.
+CASE_SHIFT = 4
+LARGE_SUBSET = 0.2  # of the cases. A smaller level need only be shown to stay under `DECISIVE`
 FALSE_ALARMS = 0.005  # of each search among labels or subsets
 ONE_SIDED = 1.644854
 FEWEST_IN_LEVEL = 5
 # The search for slopes that cancel. These bound its time, and were not tuned.
 CURVES, LEVELS, MOST_CROSSED = 2, 8, 8  # functions of a quantity, and of a category; covariates that are cut in pairs
 SURE = 5.0  # standard errors. The statistic is as skewed as a χ², for which 5 is a p of 0.005 or less
+
+
+@dataclass(frozen=True)
+class Unsettled:
+    """A size that these rows cannot show to stay under what is allowed."""
+
+    reason: Reason
+    estimate: float = np.nan
+    bound: float = np.nan
+    allowed: float = np.nan
 
 
 class Responses:
@@ -182,19 +196,45 @@ class Evidence:
             return Reason("suspect subset", shift=size[subset].max(), subset=self._subset(subset, self.shifts))
         return None
 
-    def open_shift(self, index: int) -> tuple[Reason, float] | None:
-        """Rows whose shift may be too large, and by what factor the data would have to grow to tell."""
+    def open_shifts(self, index: int) -> Iterator[Unsettled]:
+        """Rows whose shift may be too large."""
         if suspect := self.suspect(index):
-            return suspect, np.nan
+            yield Unsettled(suspect)
         level = self.responses.of_score[index][0]
         for shifts, allowed in self._bounded:
-            size, margin = np.abs(shifts.shift[:, level]), ONE_SIDED * shifts.error[:, level]
-            if len(size) and (size + margin).max() >= allowed:
-                worst = (size + margin).argmax()
-                factor = (margin[worst] / (allowed - min(size[worst], allowed / 2))) ** 2
-                reason = Reason("unbounded subset", shift=(size + margin).max(), subset=self._subset(worst, shifts))
-                return reason, max(factor, 1.2)
-        return None
+            yield from self._unbounded("unbounded subset", shifts, level, np.full(len(shifts.shift), allowed))
+
+    def open_among(self, index: int, labels: Sequence[str]) -> Iterator[Unsettled]:
+        """The same in the rows of these labels alone. A strength over all rows hides them, if they are few."""
+        responses = self.responses
+        among = responses.question.labels.are(labels)[responses.rows]
+        if not (self.cuts and among.any()) or among.mean() > 0.5:
+            return
+        cut, level = self.cuts[0], responses.of_score[index][0]
+        response, icc = responses.standardised[:, [level]], responses.icc[[level]]
+        shifts = subsets.shifts(responses.design, [np.where(among, cut + 1, 0)], response, icc, by_label=False)
+        shifts = shifts.smallest_first()
+        measured = cut[shifts.members.indices[shifts.members.indptr[:-1]]]
+        for lacking in np.setdiff1d(np.flatnonzero(np.bincount(cut) >= FEWEST_IN_LABEL), measured):
+            if (count := int((among & (cut == lacking)).sum())) < among.sum():
+                values = self.column.values[cut == lacking]
+                yield Unsettled(
+                    Reason("too few cases", count=count, labels=labels, span=Subset(self.column, values, None))
+                )
+                return
+        large = shifts.members.sum(axis=1) >= LARGE_SUBSET * among.sum()
+        allowed = np.where(large, CASE_SHIFT * self.tolerance, max(DECISIVE, CASE_SHIFT * self.tolerance))
+        yield from self._unbounded("unbounded cases", shifts, 0, allowed, labels=labels)
+
+    def _unbounded(
+        self, rule: str, shifts: subsets.Shifts, response: int, allowed: Floats, **more: object
+    ) -> Iterator[Unsettled]:
+        """The largest bound first."""
+        size = np.abs(shifts.shift[:, response])
+        bound = size + ONE_SIDED * shifts.error[:, response]
+        for subset in (subset for subset in np.argsort(-bound, kind="stable") if bound[subset] >= allowed[subset]):
+            reason = Reason(rule, shift=bound[subset], subset=self._subset(subset, shifts), **more)
+            yield Unsettled(reason, size[subset], bound[subset], allowed[subset])
 
     @cached_property
     def _bounded(self) -> list[tuple[subsets.Shifts, float]]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from featureuse._base.arrays import Floats
 from featureuse._base.errors import listing
+from featureuse.data.findings import shared_finding
 from featureuse.data.kinds import Column
 from featureuse.data.names import Names
 
@@ -43,6 +44,11 @@ SENTENCES = {
     "too few rows": "its strength may be up to {strength:.2f}",
     "suspect subset": "it seems to move the score by {shift:.1f} deviations in {subset}",
     "unbounded subset": "it may move the score by up to {shift:.2f} deviations in {subset}",
+    "too few cases": "only {count:,} rows of {labels} lie where it is {span}, too few to tell how they are treated",
+    "unbounded cases": (
+        "the rows of {labels} are too few to tell how they are treated. It may move the score by up to {shift:.2f} "
+        "deviations in {subset}"
+    ),
     "bounded": "its strength is at most {strength:.3f}",
     "unset group": "it depends on whether '{column}' is the id of something with several rows. Set the group",
 }
@@ -68,18 +74,23 @@ def gate_note(outcome: str, tolerance: float, reason: Reason, names: Names) -> s
     spell: dict[str, Callable[[Any], str]] = {
         "note": lambda note: note[:1].lower() + note[1:].rstrip("."),
         "as_codes": lambda coded: ", if its numbers are codes" if coded else "",
-        "labels": lambda codes: listing(map(names.label, codes), 4),
+        "labels": lambda codes: listing(map(names.label, shared_finding(codes)), 4),
         "levels": lambda levels: listing(levels, 4),
+        "span": _span,
         "subset": lambda subset: _subset_in_words(subset, names),
     }
     words = {name: spell[name](value) if name in spell else value for name, value in reason.figures.items()}
     return f"{OPENINGS[outcome].format(tolerance)}: {SENTENCES[reason.rule].format(**words)}."
 
 
-def _subset_in_words(subset: Subset, names: Names) -> str:
+def _span(subset: Subset) -> str:
     column, values = subset.column, subset.values
     span = " to ".join(dict.fromkeys(column.spell(end) for end in (values.min(), values.max())))
     if column.kind == "category" and np.ptp(values):
-        span = listing(map(column.spell, np.unique(values)), 3)
+        return listing(map(column.spell, np.unique(values)), 3)
+    return span
+
+
+def _subset_in_words(subset: Subset, names: Names) -> str:
     of_label = "" if subset.label is None else f" of {names.label(subset.label)}"
-    return f"the {len(values):,} rows{of_label} where it is {span}"
+    return f"the {len(subset.values):,} rows{of_label} where it is {_span(subset)}"

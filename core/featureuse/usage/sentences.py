@@ -1,17 +1,22 @@
 """A verdict and its figures in plain words."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from featureuse._base.arrays import Bools
 from featureuse._base.errors import counted
 from featureuse.data.names import Names, joined, uncapitalised
 from featureuse.data.scores import Score
+from featureuse.usage.question import Question
 from featureuse.usage.verdicts import NO_EVIDENCE, NOT_TESTABLE
 
 STRENGTHS = ((0.5, "very strong"), (0.3, "strong"), (0.1, "moderate"), (0.0, "slight"))
 Row = Mapping[Any, Any]
+NO_BOUND = 0.995  # a bound on a gap that prints as 100 points says nothing
 
 
 def strength_in_words(cell: Row) -> str:
@@ -52,6 +57,8 @@ def finding(
     text = f"Among {names.samples} with the same true label, {score} {shape}. {strength_in_words(cell)}"
     if adjusted:
         text += f" This remains after adjusting for measured {measured}."
+    if caveat := names.wording(cell["feature"]).caveat:
+        text += f" {caveat}"
     if sees_only_images and names.wording(cell["feature"]).of_patient:
         text += f" The model is never told the {feature}: it tracks it through something in the image."
     return text
@@ -124,7 +131,10 @@ def gap_in_words(gap: Row, condition: str, model: str = "It") -> str:
         return ""
     low, high = percent(gap["lowest_rate"]), percent(gap["highest_rate"])
     least = f"{100 * gap['gap_low']:.0f} to" if gap["gap_low"] >= 0.005 else "up to"
-    points = f"a gap of {least} {in_points(gap['gap_high'])}"
+    if not gap["gap_high"] < NO_BOUND:
+        points = f"a gap of at least {in_points(gap['gap_low'])}"
+    else:
+        points = f"a gap of {least} {in_points(gap['gap_high'])}"
     if gap["measure"] == "sensitivity":
         return f"{model} finds {low} of {condition} cases {gap['lowest']}, and {high} {gap['highest']} ({points})."
     alarms = percent(1 - gap["lowest_rate"]), percent(1 - gap["highest_rate"])
@@ -142,6 +152,37 @@ def thin_in_words(gap: Row, condition: str) -> str:
     if not (thin := gap["too_few"]):
         return ""
     cases = f"{condition} cases" if gap["measure"] == "sensitivity" else "other cases"
+    if gap["gap_low"] > 0 and (count := dict(thin).get(gap["lowest"])):  # they were enough to show this gap
+        return f"There are only {count:,} {cases} {gap['lowest']}."
     named = [f"{where} ({count or 'none'})" for where, count in thin[: 2 if len(thin) == 2 else 1]]
     more = [f"in {len(thin) - 1} more groups"] if len(thin) > 2 else []
     return f"Too few {cases} to tell {joined([*named, *more])}."
+
+
+def no_clear_gap(gaps: Sequence[Row]) -> str:
+    """`gaps` are one feature's rows of `harm.gaps`, none of which is clear."""
+    largest = {
+        gap["measure"]: float(np.max([other["gap_high"] for other in gaps if other["measure"] == gap["measure"]]))
+        for gap in gaps
+    }
+    possible = joined([f"{in_points(size)} in {measure}" for measure, size in largest.items() if size < NO_BOUND])
+    if not possible:
+        return "These rows cannot tell whether there is a gap."
+    if unknown := [measure for measure, size in largest.items() if not size < NO_BOUND]:
+        return f"These rows cannot tell whether there is a gap in {unknown[0]}. There may be one of up to {possible}."
+    return f"No clear gap, but there may be one of up to {possible}."
+
+
+def basis(question: Question, rows: Bools, names: Names, filters: Sequence[str] = ()) -> str:
+    """The rows that a result rests on, and what is held fixed in them."""
+    text = f"From {rows.sum():,} {names.samples}"
+    if question.groups is not None and question.group:
+        noun = re.search("patient|lesion|subject|person", str(question.group).lower())
+        text += f" of {counted(len(np.unique(question.groups[rows])), noun[0] if noun else 'group')}"
+    else:
+        text += ", taken as independent"
+    text += f", only where {joined(list(filters))}." if filters else "."
+    if question.adjusted:
+        held = joined([names.within(column.name) for column in question.adjusted])
+        text += f" Adjusted for {held}: the verdicts, the drivers and the gate leave out whatever goes with that."
+    return text

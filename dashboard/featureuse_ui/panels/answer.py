@@ -2,8 +2,8 @@
 
 import streamlit as st
 
-from featureuse.answer.assembly import ConcernLine, Paragraph, model_answer
-from featureuse.answer.summary import Summary, summary_of
+from featureuse.answer.assembly import ConcernLine, ModelAnswer, Paragraph, model_answer
+from featureuse.answer.summary import Summary, summaries_of
 from featureuse.storage.settings import Feature
 from featureuse.study.changes.features import set_roles, tick_features
 from featureuse.study.changes.models import set_conclusion
@@ -11,7 +11,7 @@ from featureuse.study.results import Results
 from featureuse.usage import gate
 from featureuse_ui import session
 from featureuse_ui.panels import decision, scan
-from featureuse_ui.widgets import chart, plain
+from featureuse_ui.widgets import chart, plain, warning
 
 MARKS = {
     gate.BEYOND: ("orange", ":material/error:"),
@@ -22,17 +22,28 @@ SHOWN = 6  # what a window of 800 pixels has room for
 WIDTHS = [1.7, 7.4, 1.4]
 
 
-def heading(results: Results) -> Summary:
-    """The page's title, with the choice of model and of decision beside it."""
+def choose_summary(results: Results) -> Summary:
+    """The choice of model and of decision, beside the page's title."""
     names = list(results.audit.verdicts["model"].unique())
-    with st.container(horizontal=True, vertical_alignment="center"):
-        st.title("Results", anchor=False, width="content")
-        name = session.remembered("model", names, "Model", pills=len(names) <= 4) if len(names) > 1 else names[0]
-        summary = summary_of(results, name)
-        st.space("stretch")
-        decision.popover(summary)
-        _conclusion(summary)
+    name = session.remembered("model", names, "Model", pills=len(names) <= 4) if len(names) > 1 else names[0]
+    offered = summaries_of(results, name)
+    summary = offered[0]
+    if len(offered) > 1:
+        conditions = [other.decided.condition for other in offered if other.decided]
+        chosen = session.remembered("decision", conditions, "Decision", pills=len(offered) <= 3)
+        summary = offered[conditions.index(chosen)]
+    st.space("stretch")
+    decision.popover(summary)
+    _conclusion(summary)
     return summary
+
+
+def _basis(summary: Summary, answer: ModelAnswer) -> None:
+    # A filter or an adjustment changes what everything below means.
+    narrowed = summary.results.filters or summary.results.adjusted_for
+    st.info(plain(answer.basis), icon=":material/filter_alt:") if narrowed else st.caption(plain(answer.basis))
+    for caution in [*answer.cautions, *summary.results.warnings]:
+        warning(caution)
 
 
 def _conclusion(summary: Summary) -> None:
@@ -47,6 +58,7 @@ def _conclusion(summary: Summary) -> None:
 
 def show(summary: Summary) -> None:
     state, answer = summary.results.state, model_answer(summary)
+    _basis(summary, answer)
     words, picture = st.columns([1.35, 1])
     with words, st.container(gap="xsmall"):
         reliance, harm, *rest = answer.paragraphs
@@ -58,7 +70,8 @@ def show(summary: Summary) -> None:
                 st.rerun()
             if state.settings.data.images:
                 scan.button(state, summary.model)
-        _paragraph(harm, answer.decision_note)
+        _paragraph(harm)
+        st.caption(plain(answer.reading))
         for paragraph in rest:
             _paragraph(paragraph)
     with picture, st.container(gap=None):
@@ -76,8 +89,8 @@ def show(summary: Summary) -> None:
         _paragraph(paragraph)
 
 
-def _paragraph(paragraph: Paragraph, note: str | None = None) -> None:
-    st.markdown("**{}** {}".format(*map(plain, paragraph)), help=note)
+def _paragraph(paragraph: Paragraph) -> None:
+    st.markdown("**{}** {}".format(*map(plain, paragraph)))
 
 
 def _choices(summary: Summary, role_note: str | None) -> None:

@@ -12,9 +12,9 @@ import streamlit as st
 
 from featureuse._base.errors import InputError
 from featureuse.analyses.result import Result, drawn
+from featureuse.evaluation.performance import assess, before_and_after
 from featureuse.figures.blocks import Block, Chart, Grid, Offer, Pictures, Text, jpeg
 from featureuse.models.described import loading_lines
-from featureuse.models.performance import before_and_after
 from featureuse.storage import library
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Feature, Model
@@ -127,9 +127,8 @@ def _model(state: Snapshot, proposed: ProposedModel, offer: Offer, key: str) -> 
         return
     scores, change = state.scores, ""
     if added.name in scores and added.derived_from in scores:
-        change = before_and_after(
-            scores[str(added.derived_from)], scores[added.name], state.dataset.labels, added.stands_for
-        )
+        before = scores[str(added.derived_from)].on(scores[added.name].values.notna().all(axis=1).to_numpy())
+        change = before_and_after(assess(before), assess(scores[added.name]))
     st.success(plain(f"In the study as '{added.name}'. {change}"), icon=":material/check:")
     weights_button(state.study, added, key)
 

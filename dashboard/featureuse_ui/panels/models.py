@@ -8,18 +8,20 @@ import streamlit as st
 
 from featureuse._base.errors import InputError
 from featureuse.data.join import unmatched
+from featureuse.evaluation.performance import Performance, ScoreByScore, with_decisions
 from featureuse.figures.performance import confusion
 from featureuse.models.formats import FORMATS
-from featureuse.models.performance import Performance, ScoreByScore
 from featureuse.storage.settings import Model
 from featureuse.study import dependencies
 from featureuse.study.changes.models import put_model, remove_model
 from featureuse.study.columns import Computed
 from featureuse.study.dataset import Dataset
+from featureuse.study.performance import model_doubts, reading_of
+from featureuse.study.questions import about_scales
 from featureuse.study.snapshot import Snapshot
 from featureuse.study.training_rows import held_out, training_note
 from featureuse_ui import session
-from featureuse_ui.panels import blocks, job, model_check, model_form
+from featureuse_ui.panels import blocks, job, model_check, model_form, questions
 from featureuse_ui.panels.model_form.network import show_assumptions, trusted
 from featureuse_ui.widgets import chart, download, error, plain, removal, show_table, warning
 
@@ -76,13 +78,20 @@ def _summary(state: Snapshot, model: Model) -> None:
     blocks.weights_button(state.study, model, f"weights {model.name}")
     for note in computed.notes:
         warning(note)
-    performance = state.performance[model.name]
+    performance, scores = state.performance[model.name], state.scores[model.name]
+    if scores.labels.discrete:
+        st.caption(plain(reading_of(model, scores, state.names)))
+    for message in model_doubts(state, model.name):
+        warning(message)
+    questions.ask(state.study, about_scales(state.study, model, scores), compute=False)
     if isinstance(performance, str):
-        warning(performance)
+        st.info(plain(performance))
     elif isinstance(performance, ScoreByScore):
-        for message in performance.warnings:
-            warning(message)
-        show_table(performance.table, f"performance-{model.name}", performance.table.round(3))
+        table = performance.table
+        table = table if scores.labels.continuous else with_decisions(table, state.decisions[model.name].rules)
+        show_table(
+            table, f"performance-{model.name}", table.round(dict.fromkeys(table.columns.difference(["Threshold"]), 3))
+        )
     else:
         _performance(state, model, performance)
     if model.network and not model.network.removed:
@@ -101,15 +110,18 @@ def _about(model: Model) -> str:
 
 
 def _performance(state: Snapshot, model: Model, performance: Performance) -> None:
-    for message in performance.warnings:
-        warning(message)
     if performance.better_order and st.button("Use that order", key=f"reorder {model.name}"):
         put_model(state.study, model.with_classes(performance.better_order), model.name)
         st.rerun()
     numbers, picture = st.columns([2, 3])
     with numbers:
         with st.container(horizontal=True):
-            st.metric("Accuracy", f"{performance.accuracy:.1%}", width=170)
+            st.metric(
+                "Accuracy",
+                f"{performance.accuracy:.1%}",
+                help="By the highest score. Of a single score, at the decision.",
+                width=170,
+            )
             st.metric(
                 "AUC",
                 f"{performance.auc:.3f}",

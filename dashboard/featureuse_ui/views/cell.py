@@ -7,7 +7,7 @@ import streamlit as st
 from featureuse._base.errors import InputError, counted
 from featureuse.answer import wording
 from featureuse.answer.cell import Cell
-from featureuse.answer.summary import summary_of
+from featureuse.answer.summary import summary_about
 from featureuse.figures.cell import error_rates, score_against_feature
 from featureuse.independence.methods import TESTS
 from featureuse.study.previews import previews
@@ -48,6 +48,7 @@ def show() -> None:
         st.markdown(f"**{cell['verdict'].capitalize()}.** {plain(cell['finding'])}")
         if opened.as_driver and cell["verdict"] != NOT_TESTABLE:
             st.markdown(plain(opened.as_driver))
+        st.caption(plain(wording.basis(results, opened.model.name)))
     if cell["verdict"] == NOT_TESTABLE:
         return
     if cell["note"]:
@@ -147,14 +148,16 @@ def _scatter(cell: Cell) -> None:
 
 
 def _impact(cell: Cell) -> None:
-    summary = summary_of(cell.results, cell.model.name)
+    summary = summary_about(cell.results, cell.prediction)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**Who pays for it?** {plain(wording.operating_point(summary))}", width="stretch")
         decision.popover(summary)
-    if summary.decided is None:
+    if summary.calls is None:
         return
+    for caution in wording.flaw(summary):
+        warning(caution)
     st.markdown(plain(wording.cost(summary, cell.feature, whole=True)))
-    impact = harm.impact(cell.results.question, summary.decided.point, cell.feature, summary.names)[0]
+    impact = harm.impact(cell.results.question, summary.calls, cell.feature, summary.names)
     chart(error_rates(impact, cell.title), alt="Sensitivity and specificity by level")
     show_table(impact, "impact", impact_in_words(impact, cell.title))
     missing = cell.verdict["missing"]

@@ -1,19 +1,23 @@
 """The answer for each model, and the matrix as its evidence."""
 
+from functools import partial
+
 import streamlit as st
 
 from featureuse._base.errors import counted, listing
 from featureuse.answer import findings
-from featureuse.study.questions import open_questions
+from featureuse.report.files import tables_archive
+from featureuse.study.questions import about_scales, open_questions
 from featureuse.study.results import Results, current_results, results_of
+from featureuse.study.tables import drivers_table
 from featureuse_ui import session
 from featureuse_ui.panels import answer, job, matrix, questions, refine, scan
-from featureuse_ui.widgets import download, explained_errors, plain, show_table, warning
+from featureuse_ui.widgets import download, explained_errors, plain, save_button, show_table, warning
 
 
 def show() -> None:
-    top = st.empty()
-    top.title("Results", anchor=False)
+    top = st.container(horizontal=True, vertical_alignment="center")
+    top.title("Results", anchor=False, width="content")
     state = session.required()
     if not (state.settings.models and state.settings.data.tables and state.settings.data.label):
         session.dead_end("There is nothing to test yet.", "data", "Choose data and models")
@@ -30,11 +34,10 @@ def show() -> None:
     with st.container(), explained_errors():
         if ready := _ready(results):
             with top:
-                summary = answer.heading(results)
-            for message in results.warnings:
-                warning(message)
+                summary = answer.choose_summary(results)
             answer.show(summary)
-            questions.ask(state.study, open_questions(state.dataset, state.settings, state.names)[:1])
+            asked = about_scales(state.study, summary.model, state.scores[summary.model.name])
+            questions.ask(state.study, [*asked, *open_questions(state.dataset, state.settings, state.names)][:1])
             _evidence(results, summary.model.name)
     refine.show(results, ready)
 
@@ -56,9 +59,14 @@ def _evidence(results: Results, model: str) -> None:
     st.caption(plain(f"{findings.gaps(results.audit.verdicts)} {findings.circumstances(results)}"))
     with st.container(horizontal=True, vertical_alignment="center"):
         download("Download the results", results.audit.verdicts, "verdicts", type="primary")
-        download("Download the drivers", lambda: results.tables()["drivers"], "drivers")
+        download("Download the drivers", lambda: drivers_table(results), "drivers")
+        save_button(
+            "Download every table",
+            partial(tables_archive, results.state),
+            "tables.zip",
+            help="With the rates, the gaps and the shares of the answer.",
+        )
         download("Download each sample's values", results.samples, "samples")
-        download("Download each test", results.audit.tests, "tests")
         session.link("report", "Make a report")
     if len(problems := results.state.problems):
         title = f"Left out of some cells, for lack of a value: {counted(problems['id'].nunique(), 'sample')}"

@@ -5,6 +5,7 @@ import streamlit as st
 
 from featureuse._base.errors import InputError
 from featureuse.answer.cell import Cell
+from featureuse.answer.wording import basis
 from featureuse.data.scores import Score
 from featureuse.figures.matrix import LEGEND
 from featureuse.runner.kinds import KINDS
@@ -28,6 +29,7 @@ def show() -> None:
         results = current_results(state)
     except InputError:
         session.dead_end("This page needs verdicts.", "results", "Go to the results")
+    st.caption(plain(basis(results)))
     verdicts = results.audit.verdicts
     names = list(verdicts["model"].unique())
     chosen = choose_many("Models", names, names[:FIRST_MODELS], key=f"side by side {names}") or names

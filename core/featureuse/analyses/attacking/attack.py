@@ -11,11 +11,11 @@ from pydantic import Field
 
 from featureuse._base.errors import DoesNotFit, unknown
 from featureuse.adversarial.methods import ATTACKS
-from featureuse.analyses.decisions import Classes, classes_of, correctly_classified
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfDecision
 from featureuse.analyses.result import Frame, Part, Picture, Result, draw
 from featureuse.analyses.task import Task
+from featureuse.analyses.true_classes import Classes, classes_of, correctly_classified
 from featureuse.data.names import Names
 from featureuse.explain.methods import flaw
 from featureuse.figures import blocks
@@ -165,6 +165,10 @@ def _blocks(result: AttackResult, names: Names) -> Iterator[Block]:
     yield blocks.note(
         f"Of the PNGs to download, {each['success_as_png'].sum():,} fool it: a change that rounding to 8 bits "
         "would undo is lengthened there. exact.npy holds them as they were measured."
+    )
+    yield blocks.note(
+        "An attack crosses the network's own boundary: its highest score, or one half. No threshold of the study's "
+        "decision applies."
     )
     for example in result.examples:
         row = each.iloc[example.row]

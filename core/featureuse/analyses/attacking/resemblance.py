@@ -14,11 +14,11 @@ from featureuse._base.arrays import Ints
 from featureuse._base.errors import InputError
 from featureuse._base.files import write_bytes
 from featureuse.adversarial import score
-from featureuse.analyses.decisions import classes_of
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfDecision
 from featureuse.analyses.result import Frame, Part, Picture, Result, draw
 from featureuse.analyses.task import Task
+from featureuse.analyses.true_classes import classes_of
 from featureuse.data.names import Names
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Chart

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from featureuse.analyses.decisions import classes_of, correctly_classified
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfDecision
 from featureuse.analyses.result import Frame, Picture, Result, draw
 from featureuse.analyses.task import Task
+from featureuse.analyses.true_classes import classes_of, correctly_classified
 from featureuse.data.names import Names
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block

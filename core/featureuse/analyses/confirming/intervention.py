@@ -21,12 +21,13 @@ from featureuse.analyses.options import OfClass
 from featureuse.analyses.result import Frame, Picture, Result, draw
 from featureuse.analyses.task import Task
 from featureuse.data import folders
+from featureuse.data.cells import spell
 from featureuse.data.export import csv_bytes
 from featureuse.data.ids import match_ids, require_unique
 from featureuse.data.images import Unreadable, read_image
 from featureuse.data.kinds import numbers_of
 from featureuse.data.names import Names, uncapitalised
-from featureuse.data.proposals import matching_label
+from featureuse.data.scores import matching_label
 from featureuse.data.tables import read_table
 from featureuse.explain.edits import EDITS, Edit
 from featureuse.explain.effects import mean_change
@@ -63,6 +64,11 @@ class InterventionResult(Result[InterventionOptions]):
     change_by_strength: Frame
     change_by_label: Frame
     each_image: Frame
+    class_scores: Frame
+    """For each row of `each_image`, the score of every class. Flips are counted from them, at the present decision."""
+    counted_at: str = ""
+    top_class_flipped: float | None = None
+    """Of several classes, the share of edited images whose highest score is another class's."""
     examples: list[tuple[Picture, Picture]]
     feature_before: float | None = None
     feature_after: float | None = None
@@ -111,9 +117,30 @@ def run(task: Task, options: InterventionOptions) -> InterventionResult:
             return InterventionResult.model_validate({"examples": shown, "exported": len(each)})
     scores = scored[0] if runs else _imported(task, options, each["file"])
     each["score"] = scores[options.target]
-    decided = flips.decisions(task.state, task.model, scores, options.target)
-    fields = _effects(task, each, decided) | _check(task, options, remeasured)
-    return InterventionResult(each_image=each.drop(columns=["row", "file"]), examples=shown, **fields)
+    fields = _effects(task, each) | _check(task, options, remeasured)
+    return InterventionResult(
+        each_image=each.drop(columns=["row", "file"]), class_scores=scores, examples=shown, **fields
+    )
+
+
+def count(task: Task, options: InterventionOptions, result: InterventionResult) -> dict[str, Any]:
+    if result.exported:
+        return {}
+    each, scores = result.each_image, result.class_scores.astype(float)
+    taken = flips.decision_for(task.state, task.model, options.target, scores.columns)
+    turned = flips.flips(each, flips.called(taken, task.model.name, scores))
+    edits, curve = turned[~turned["harmless"]], result.change_by_strength
+    by_label = edits.groupby("label").agg(images=("id", "nunique"), flipped=("flipped", "mean"))
+    by_label["harmless"] = turned[turned["harmless"]].groupby("label")["flipped"].mean()
+    several = scores.shape[1] == len(task.model.classes) > 2 and not taken.rule.model.findings
+    top = flips.flips(each, scores.dropna().idxmax(axis=1).reindex(scores.index)) if several else None
+    return {
+        "flips_by_label": by_label.assign(threshold=taken.rule.threshold).reset_index(),
+        "flips": edits[edits["flipped"]].value_counts(["label", "before", "after"]).reset_index(),
+        "change_by_strength": curve.assign(flipped=curve["strength"].map(edits.groupby("strength")["flipped"].mean())),
+        "counted_at": f"{flips.in_words(taken)}, from a score of {spell(taken.rule.threshold)}",
+        "top_class_flipped": None if top is None else float(top["flipped"][~top["harmless"]].mean()),
+    }
 
 
 def _balanced(task: Task, among: Bools | None) -> Ints:
@@ -123,7 +150,7 @@ def _balanced(task: Task, among: Bools | None) -> Ints:
     return rows[turns.argsort(kind="stable")]
 
 
-def _effects(task: Task, each: pd.DataFrame, decided: pd.Series) -> dict[str, Any]:
+def _effects(task: Task, each: pd.DataFrame) -> dict[str, Any]:
     real, groups, labels = each[~each["harmless"]], task.state.groups, task.state.dataset.label_text
     wide = real.pivot(index="row", columns="strength", values="score").loc[real["row"].unique()]
     changes, most = wide.sub(wide[0], axis=0), 1 if each["score"].dropna().between(0, 1).all() else np.inf
@@ -131,14 +158,8 @@ def _effects(task: Task, each: pd.DataFrame, decided: pd.Series) -> dict[str, An
     strongest = max(changes, key=abs)
     if changes[strongest].count() < 2:
         raise InputError("Fewer than two images have a score both before and after the edit. Add more.")
-    turned = flips.flips(each, decided)
-    edits = turned[~turned["harmless"]]
-    by_label = edits.groupby("label").agg(images=("row", "nunique"), flipped=("flipped", "mean"))
-    by_label["harmless"] = turned[turned["harmless"]].groupby("label")["flipped"].mean()
     return {
-        "flips_by_label": by_label.reset_index(),
-        "flips": edits[edits["flipped"]].value_counts(["label", "before", "after"]).reset_index(),
-        "change_by_strength": curve.assign(flipped=curve["strength"].map(edits.groupby("strength")["flipped"].mean())),
+        "change_by_strength": curve,
         "change_by_label": pd.DataFrame(
             {"label": label, **mean_change(values, groups, most)}
             for label, values in changes[strongest].groupby(labels[changes.index])
@@ -223,13 +244,16 @@ def _blocks(result: InterventionResult, names: Names) -> Iterator[Block]:
         text += "."
     if len(result.flips) and flipped - harmless >= EFFECTS[-2][0]:
         times = result.flips.set_index(["after", "before"]).iloc[:, -1].groupby(level=[0, 1]).sum()
-        now = times.groupby(level=0).sum().idxmax()
-        to, source = (uncapitalised(names.label(str(code))) for code in (now, times[now].idxmax()))
-        text += f" Of {counted(times.sum(), 'change')}, {times[now].sum():,} are to {to}, most often from {source}."
+        to, source = (uncapitalised(names.label(str(code))) for code in times.sort_values().index[-1])
+        text += f" Of {counted(times.sum(), 'change')}, {times.max():,} went from {source} to {to}."
     edited = curve[curve["strength"] != 0]
     strongest = edited.loc[edited["strength"].abs().idxmax()]
     unit = edit.unit if isinstance(edit, Edit) and len(edited) > 1 else ""
     at = f"At the strongest ({unit}: {strongest['strength']:g}), its" if unit else "Its"
+    if result.counted_at:
+        text += f" This is {result.counted_at}."
+    if result.top_class_flipped is not None:
+        text += f" The class with the highest score changes in {percent(result.top_class_flipped)}."
     yield blocks.finding(text)
     yield blocks.finding(
         f"The score for {uncapitalised(names.label(options.target))} moves by "
@@ -267,6 +291,7 @@ KIND = Kind(
     run=run,
     subject=("target", "edit", "feature"),
     added=("feature",),
-    counts_flips=True,
+    count=count,
+    counted_from="class_scores",
     needs=None,
 )

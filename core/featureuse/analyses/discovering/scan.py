@@ -1,7 +1,6 @@
 """Visual properties that a score follows, and that nobody has asked about. It needs only images and scores."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -27,13 +26,12 @@ from featureuse.figures.blocks import Block, Offer
 from featureuse.independence.interactions import simple_functions
 from featureuse.storage.settings import Feature
 from featureuse.study.columns import Computed
-from featureuse.study.decision import decided
 from featureuse.study.embeddings import BACKBONE, Embeddings
 from featureuse.usage import harm
 from featureuse.usage.answer import answer
 from featureuse.usage.question import Question, Rules, as_variable
 from featureuse.usage.ranking import by_prominence
-from featureuse.usage.sentences import gap_in_words, percent
+from featureuse.usage.sentences import gap_in_words, no_clear_gap, percent
 from featureuse.usage.verdicts import USED
 
 MIN_SCANNED, MOST_SCORES, MOST_COLUMNS = 100, 32, 60
@@ -119,7 +117,6 @@ def run(task: Task, options: ScanOptions) -> ScanResult:
         local=[card.local for card in shown],
         outside_lesion=[card.outside for card in shown],
         goes_with=_goes_with(task, values),
-        cost=_costs(task, values),
     )
     values.columns = pd.Index(names)
     by_label = (values > 0.5).groupby(state.dataset.label_text[rows].rename("label"))
@@ -210,22 +207,22 @@ def _goes_with(task: Task, values: pd.DataFrame) -> list[str]:
     ]
 
 
-def _costs(task: Task, values: pd.DataFrame) -> list[str]:
-    """Each one's surest gap at the user's operating point, in words."""
-    with suppress(InputError):  # there is no candidate, or no score stands for a label
-        question = _question(task, (values > 0.5).astype(int), task.model.columns, list(values))
-        state = task.state
-        taken = decided(task.model, state.settings.decision, state.dataset.labels, question, state.names)
-        names = Names({name: Wording(name, ("without it", "with it")) for name in values})
-        gaps = harm.gaps(question, taken.point, names, list(values)).sort_values("gap_low", ascending=False)
-        surest = {gap["feature"]: gap for gap in gaps.drop_duplicates("feature").to_dict("records")}
-        return [
-            gap_in_words(surest[name], taken.condition, "The model")
-            if surest[name]["gap_low"] > 0
-            else "The model is not clearly worse with it or without it."
-            for name in values
+def count(task: Task, _: ScanOptions, result: ScanResult) -> dict[str, Any]:
+    """Each candidate's surest gap at a decision, in words."""
+    rows = pd.Index(task.files["id"]).get_indexer(result.values["id"])
+    having, costs = (result.values.drop(columns="id").set_axis(rows) > 0.5).astype(int), dict[str, str]()
+    if len(having.columns) and (decisions := task.state.decisions[task.model.name].taken):
+        question = _question(task, having, task.model.columns[:1], list(having))
+        names = Names({name: Wording(name, ("without it", "with it")) for name in having})
+        each = [
+            harm.gaps(question, taken.rule.calls(rows), names).assign(condition=taken.condition) for taken in decisions
         ]
-    return [""] * values.shape[1]
+        gaps = pd.concat(each).sort_values("gap_low", ascending=False, kind="stable")
+        for name in having:
+            told = list(gaps[gaps["feature"] == name].to_dict("records"))
+            clear = told[0]["gap_low"] > 0
+            costs[name] = gap_in_words(told[0], told[0]["condition"], "The model") if clear else no_clear_gap(told)
+    return {"candidates": result.candidates.assign(cost=[costs.get(name, "") for name in having])}
 
 
 @draw.register
@@ -310,4 +307,5 @@ KIND = Kind(
     subject=(),
     needs=None,
     of_scores=True,
+    count=count,
 )

@@ -32,9 +32,10 @@ class BaselineResult(TrainingResult[BaselineOptions]):
 
 def run(task: Task, options: BaselineOptions) -> BaselineResult:
     from featureuse.analyses.fixing.retrainer import Retrainer
+    from featureuse.evaluation.performance import accuracies
     from featureuse.models import pretrained
     from featureuse.models.weights import plain_state
-    from featureuse.training.debias import SCHEDULES, accuracies
+    from featureuse.training.debias import SCHEDULES
     from featureuse.training.splits import VALIDATION
 
     dataset = task.state.dataset

@@ -12,13 +12,16 @@ from featureuse._base.errors import InputError, counted, listing
 from featureuse.analyses.confirming import flips
 from featureuse.analyses.confirming.edit_choice import edits_of
 from featureuse.analyses.confirming.editor import Editor
-from featureuse.analyses.decisions import classes_of, decided
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import OfClass
 from featureuse.analyses.result import Frame, Result, Shown, draw, gallery
 from featureuse.analyses.task import Task
+from featureuse.analyses.true_classes import classes_of
+from featureuse.data.cells import spell
 from featureuse.data.names import Names, uncapitalised
 from featureuse.data.scores import Score
+from featureuse.evaluation.decision import top_class
+from featureuse.evaluation.performance import accuracies
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Grid
 from featureuse.storage.settings import Model
@@ -40,23 +43,26 @@ class ComparisonOptions(OfClass):
 
 
 class ComparisonResult(Result[ComparisonOptions]):
-    outcome: Outcome
+    outcome: Outcome = "not fixed"
     reliance: Frame
     """The feature's verdict in each `class`'s score, for the `Model` before and after."""
     flips: Frame
     """Where the feature can be edited: the share of decisions that the `edit` changes, and a `harmless` one."""
     sensitivity: Frame
-    """Of each class, at each `level` of the feature, before and after."""
+    """The share of the decision's positives, and of its negatives, that is called rightly at each `level`."""
     accuracy: Frame
     verdicts_before_and_after: Frame
     """Of every feature, in the chosen class's score."""
     decisions: Frame
-    newly_right: list[Shown]
-    newly_wrong: list[Shown]
+    edited_scores: Frame
+    """Every class's score in each edited image, by `Model`. Flips are counted from them, at the present decision."""
+    counted_at: str = ""
+    newly_right: list[Shown] = Field(default_factory=list)
+    newly_wrong: list[Shown] = Field(default_factory=list)
 
 
 def run(task: Task, options: ComparisonOptions) -> ComparisonResult:
-    from featureuse.training.debias import accuracies, bias_of
+    from featureuse.training.debias import bias_of
 
     state, results, target = task.state, results_of(task.state), task.output(options.target)
     if len(sources := state.settings.sources_of(task.model)) < 2:
@@ -80,22 +86,11 @@ def run(task: Task, options: ComparisonOptions) -> ComparisonResult:
     if reliance["strength"].isna().all():
         raise InputError(f"The test images cannot show it. {verdicts['note'][reliance.index[0]]}")
 
-    bias, truth = bias_of(state.column(options.feature)), classes.codes[rows]
-    deciding = slice(None) if classes.output is None else [classes.output]
-    answers = {side: decided(scores[side][:, deciding]) for side in SIDES}
-    right = pd.DataFrame({side: answers[side] == truth for side in SIDES})
-    accuracy = pd.DataFrame({"Model": side, **accuracies(answers[side], truth, bias.levels[rows])} for side in SIDES)
-    cells = right[bias.levels[rows] >= 0].groupby(
-        [
-            pd.Series(np.array(classes.names)[truth], name="class"),
-            pd.Series(np.array(bias.names)[bias.levels[rows]], name="level"),
-        ]
-    )
     warnings = _reversals(task, reliance)
     try:
-        changed = _flips(task, options, models, rows)
+        edited = _edited_scores(task, options, models, rows)
     except InputError as error:  # too few test images have it
-        changed = pd.DataFrame()
+        edited = pd.DataFrame()
         warnings.append(f"Changed decisions were not counted. {error}")
     if (reliance["verdict"][reliance["Model"] == "Before"] != USED).all():
         warnings.append("These test images show no use of it by the original either, so they say little about the fix.")
@@ -103,22 +98,53 @@ def run(task: Task, options: ComparisonOptions) -> ComparisonResult:
     moved = contrasts.differences(found.question, *pair).query("low > 0 and feature != @options.feature")["feature"]
     if len(moved):
         warnings.append(f"It now relies clearly more on {listing(map(state.names.feature, moved))}.")
-    decisions = {side.lower(): np.array(classes.names)[answers[side]] for side in SIDES}
-    return ComparisonResult(
-        outcome=outcome_of(reliance, changed, accuracy),
+    bias = bias_of(state.column(options.feature))
+    levels = np.array([*bias.names, None], object)[bias.levels[rows]]
+    return ComparisonResult(  # type: ignore[call-arg]  # `count` adds the other tables
         reliance=reliance,
-        flips=changed,
-        sensitivity=cells.mean().assign(images=cells.size()).reset_index(),
-        accuracy=accuracy,
         verdicts_before_and_after=verdicts[verdicts["class"] == task.model.classes[target]].drop(columns="class"),
-        decisions=pd.DataFrame({"id": task.files["id"][rows], **decisions}).assign(label=state.dataset.label_text),
-        newly_right=task.shown(rows[right["After"] & ~right["Before"]][:SHOWN]),
-        newly_wrong=task.shown(rows[right["Before"] & ~right["After"]][:SHOWN]),
+        decisions=pd.DataFrame(
+            {"id": task.files["id"][rows], "label": state.dataset.label_text[rows], "level": levels}
+        ),
+        edited_scores=edited,
         warnings=warnings,
     )
 
 
-def _flips(task: Task, options: ComparisonOptions, models: list[Model], rows: Ints) -> pd.DataFrame:
+def count(task: Task, options: ComparisonOptions, result: ComparisonResult) -> dict[str, Any]:
+    """Each model has its own threshold. Of several classes, accuracy goes by the highest score."""
+    state, table = task.state, result.decisions[["id", "label", "level"]].reset_index(drop=True)
+    rows, levels = pd.Index(task.files["id"]).get_indexer(table["id"]), pd.factorize(table["level"])[0]
+    classes = classes_of(task, options.target if task.model.has_findings else None)
+    accuracy, changed, thresholds, right = [], [], [], pd.DataFrame()
+    for side, model in zip(SIDES, state.settings.sources_of(task.model)[1::-1], strict=True):
+        taken = flips.decision_for(state, model, options.target, model.classes)
+        calls, names = taken.rule.calls(rows), np.array(flips.sides(taken))
+        table[side.lower()], right[side] = names[(calls.scores >= calls.threshold).astype(int)], calls.correct
+        scores = taken.rule.model.values.to_numpy()[rows] if classes.output is None else calls.scores[:, None]
+        truth = classes.codes[rows] if classes.output is None else calls.is_case.astype(int)
+        accuracy.append({"Model": side, **accuracies(top_class(scores, calls.threshold), truth, levels)})
+        thresholds.append(spell(calls.threshold))
+        if len(result.edited_scores):
+            each = result.edited_scores[result.edited_scores["Model"] == side]
+            edited = each.filter(regex="^score:").rename(columns=lambda name: Score.of(name).target).astype(float)
+            shares = flips.flips(each, flips.called(taken, model.name, edited)).groupby("harmless")["flipped"].mean()
+            sizes = {"images": each["id"].nunique(), "threshold": calls.threshold}
+            changed.append({"Model": side, "edit": shares[False], "harmless": shares[True], **sizes})
+    cells = right.groupby([pd.Series(names[calls.is_case.astype(int)], name="class"), table["level"]])
+    return {
+        "outcome": outcome_of(result.reliance, pd.DataFrame(changed), pd.DataFrame(accuracy)),
+        "flips": pd.DataFrame(changed),
+        "sensitivity": cells.mean().assign(images=cells.size()).reset_index(),
+        "accuracy": pd.DataFrame(accuracy),
+        "decisions": table,
+        "counted_at": f"{flips.in_words(taken)}, from a score of {' before and '.join(thresholds)} after",
+        "newly_right": task.shown(rows[right["After"] & ~right["Before"]][:SHOWN]),
+        "newly_wrong": task.shown(rows[right["Before"] & ~right["After"]][:SHOWN]),
+    }
+
+
+def _edited_scores(task: Task, options: ComparisonOptions, models: list[Model], rows: Ints) -> pd.DataFrame:
     """What is pasted is cut from test images too, so the new model has seen neither."""
     feature = task.state.settings.feature(options.feature)
     tested, records = np.isin(np.arange(len(task.files)), rows), list[tuple[Any, ...]]()
@@ -130,16 +156,13 @@ def _flips(task: Task, options: ComparisonOptions, models: list[Model], rows: In
         usable = tested if editor.rows is None else tested & editor.rows
         for row, _, versions in editor.versions(task.rows(MOST_EDITED, usable), MOST_EDITED // len(editor.strengths)):
             for strength, harmless, pixels in flips.with_controls(versions):
-                records.append((row, strength, harmless))
+                records.append((task.files["id"][row], strength, harmless))
                 yield pixels
 
     scores = flips.scored(task, models, images())
-    each, table = pd.DataFrame(records, columns=["row", "strength", "harmless"]), []
-    for side, model, edited_scores in zip(SIDES, models, scores, strict=False):
-        turned = flips.flips(each, flips.decisions(task.state, model, edited_scores, options.target))
-        shares = turned.groupby("harmless")["flipped"].mean()
-        table.append({"Model": side, "edit": shares[False], "harmless": shares[True], "images": each["row"].nunique()})
-    return pd.DataFrame(table)
+    each = pd.DataFrame(records, columns=["id", "strength", "harmless"])
+    parts = [each.assign(Model=side).join(part.add_prefix("score:")) for side, part in zip(SIDES, scores, strict=False)]
+    return pd.concat(parts or [pd.DataFrame()], ignore_index=True)
 
 
 def _reversals(task: Task, reliance: pd.DataFrame) -> list[str]:
@@ -199,6 +222,8 @@ def _blocks(result: ComparisonResult, names: Names) -> Iterator[Block]:
     verdicts = result.verdicts_before_and_after
     named = verdicts.assign(Feature=verdicts["feature"].map(names.feature), Strength=verdicts["strength"])
     title = f"Every feature, in the score for {uncapitalised(names.label(result.options.target))}"
+    if result.counted_at:
+        told.append(f"This is {result.counted_at}.")
     yield blocks.finding(" ".join(told))
     yield Grid("sensitivity-by-class", pd.DataFrame(rates))
     yield blocks.chart(title, charts.bars(named, "Feature", "Strength", "prediction"))
@@ -222,5 +247,6 @@ KIND = Kind(
     subject=(),
     needs="images",
     all_features=True,
-    counts_flips=True,
+    count=count,
+    counted_from="edited_scores",
 )

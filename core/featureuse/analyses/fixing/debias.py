@@ -11,15 +11,18 @@ from pydantic import Field
 from featureuse._base.arrays import Floats, Ints
 from featureuse._base.errors import InputError
 from featureuse._base.progress import silent
+from featureuse.analyses.confirming import flips
 from featureuse.analyses.confirming.edit_choice import edits_of
 from featureuse.analyses.confirming.editor import Editor
-from featureuse.analyses.decisions import classes_of, decided
 from featureuse.analyses.fixing.training import TrainingOptions, TrainingResult, split, training_record
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.result import Frame, Result, draw
 from featureuse.analyses.task import Task
+from featureuse.analyses.true_classes import classes_of
 from featureuse.data.kinds import Column
 from featureuse.data.names import Names
+from featureuse.evaluation.decision import Calls, reaching, top_class
+from featureuse.evaluation.performance import accuracies
 from featureuse.explain.edits import Edit, PlacedEdit
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Grid, Offer
@@ -88,7 +91,11 @@ def run(task: Task, options: DebiasOptions) -> DebiasResult:
     rows = retrainer.rows(VALIDATION)
     scores = {name: activate(raw[:, [target]] if finding else raw, "softmax") for name, raw in outputs.items()}
     table = pd.DataFrame(
-        {"Method": name, **debias.accuracies(decided(scores[name]), codes[rows], bias.levels[rows])} for name in scores
+        {
+            "Method": name,
+            **accuracies(_called(task, options.target, scores[name], codes[rows]), codes[rows], bias.levels[rows]),
+        }
+        for name in scores
     )
     strengths = _strengths(task, column, rows, list(np.hstack(list(scores.values())).T))
     if np.isnan(strengths).all() and not edit:
@@ -103,6 +110,18 @@ def run(task: Task, options: DebiasOptions) -> DebiasResult:
         new.network.retrained, new.trained_on.also = files[name], retrainer.seen
         models.append(ProposedModel(model=new, comparison={"target": options.target, "feature": options.feature}))
     return DebiasResult(candidates=table, methods=methods, models=models, **retrainer.record())
+
+
+def _called(task: Task, target: str, scores: Floats, truth: Ints) -> Ints:
+    """Retraining moves a single score's level, so each candidate gets its own threshold for the decision's target."""
+    if scores.shape[1] > 1:
+        return top_class(scores)
+    taken = flips.decision_for(task.state, task.model, target, [target])
+    if (wanted := getattr(taken.decision, taken.rule.source, None)) and not taken.rule.reverses:
+        return top_class(scores, reaching(Calls(scores[:, 0], truth == 1, np.nan), taken.rule.source, wanted))
+    return top_class(
+        scores, taken.rule.threshold if taken.rule.is_one_column and taken.rule.model.scale == "probability" else 0.5
+    )
 
 
 def _strengths(task: Task, column: Column, rows: Ints, scores: list[Floats]) -> Floats:

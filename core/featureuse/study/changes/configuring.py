@@ -1,17 +1,20 @@
 """Changing a study's settings."""
 
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 
-from featureuse._base.errors import checked, unknown
+from featureuse._base.errors import InputError, checked, unknown
 from featureuse.data import folders
 from featureuse.data.export import csv_bytes
 from featureuse.data.filters import Filter
 from featureuse.storage.folder import StudyFolder
-from featureuse.storage.settings import Audit, Data
+from featureuse.storage.settings import Audit, Data, Decision, Model
 from featureuse.study.changes.data import add_data, set_images
 from featureuse.study.dataset import load_dataset
+from featureuse.study.decision import decided
+from featureuse.study.snapshot import Snapshot, snapshot
 from featureuse.usage.question import Rules
 
 
@@ -35,10 +38,8 @@ def configure(study: StudyFolder, **values: Any) -> None:
                 raise unknown("setting", key, sections)
             section = sections[key]
             setattr(section, key, getattr(checked(type(section), dict(section) | {key: value}, "The settings"), key))
-        classes = {name for model in settings.models for name in model.classes}
-        for name in settings.decision.classes if values.get("decision") and settings.decision else []:
-            if name not in classes:
-                raise unknown("class", name, sorted(classes))
+        if values.get("decision"):
+            _require_takeable(study)
         audit = settings.audit
         Rules.checked(audit.tests, audit.rule, audit.alpha, audit.correction, settings.seed)
         for name in [*values.get("label", []), *filter(None, [values.get("group")])]:
@@ -51,3 +52,32 @@ def set_groups(study: StudyFolder, groups: pd.DataFrame) -> None:
     with study.editing():
         add_data(study, path, groups.columns[0])
         configure(study, group=groups.columns[1])
+
+
+def _require_takeable(study: StudyFolder) -> None:
+    """A decision that only some of the models can take is kept, and the others say why they cannot."""
+    state = snapshot(study)
+    settings, known = state.settings, {name for model in state.settings.models for name in model.classes}
+    with suppress(InputError):  # there is no label yet
+        known |= set(state.dataset.labels.findings)
+    models = [model for model in settings.models if model.name not in state.errors]
+    for decision in settings.decision:
+        for name in decision.thresholds:
+            settings.model(name)
+        for name in (name for name in decision.classes if name not in known):
+            raise unknown("class", name, sorted(known))
+        obstacles = {model.name: obstacle for model in models if (obstacle := _obstacle(state, model, decision))}
+        for name in (name for name in obstacles if name in decision.thresholds or len(obstacles) == len(models)):
+            raise InputError(f"'{name}' cannot take this decision. {obstacles[name]}")
+
+
+def _obstacle(state: Snapshot, model: Model, decision: Decision) -> str | None:
+    if model.name not in state.scores:  # it has yet to run, so no target can be fitted
+        if not state.settings.known_scale(model):
+            return None
+        decision = decision.model_copy(update={"sensitivity": None, "specificity": None})
+    try:
+        decided(model, state.scores_so_far(model), decision, state.names, state.settings.models)
+    except InputError as obstacle:
+        return str(obstacle)
+    return None

@@ -111,6 +111,8 @@ def put_model(study: StudyFolder, model: Model, replacing: str | None = None) ->
             child.derived_from = model.name
         for analysis in (analysis for analysis in settings.analyses if replacing and analysis.model == replacing):
             analysis.model = model.name
+        for decision in (decision for decision in settings.decision if replacing in decision.thresholds):
+            decision.thresholds[model.name] = decision.thresholds.pop(str(replacing))
         for old in (other for other in settings.models if other.name == replacing != model.name):
             follow_renames(
                 settings, {column: Score(model.name, Score.of(column).target).column for column in old.columns}
@@ -135,6 +137,8 @@ def remove_model(study: StudyFolder, name: str) -> None:
     with study.editing() as settings:
         settings.models = [model for model in settings.models if model.name != name]
         settings.analyses = [analysis for analysis in settings.analyses if analysis.model != name]
+        for decision in settings.decision:
+            decision.thresholds.pop(name, None)
 
 
 def set_conclusion(study: StudyFolder, name: str, text: str) -> None:

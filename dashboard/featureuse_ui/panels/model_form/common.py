@@ -5,7 +5,9 @@ from typing import Any, NoReturn
 import streamlit as st
 
 from featureuse._base.errors import InputError
-from featureuse.data.proposals import labels_meant, split_columns
+from featureuse.data.proposals import split_columns
+from featureuse.evaluation.meaning import partners
+from featureuse.evaluation.scales import SCALES
 from featureuse.storage.settings import Model, Training
 from featureuse.study.changes.models import add_model, change_model
 from featureuse.study.dataset import Dataset
@@ -45,16 +47,28 @@ def last_questions(
 def _meanings(dataset: Dataset, key: str, classes: list[str], model: Model | None) -> dict[str, Any]:
     """Which scores are tested, and which labels each stands for. Open only where their names do not tell."""
     labels = dataset.labels.names if dataset.labels.discrete else []
-    meant = {name: labels_meant(name, labels) for name in classes}
-    stands_for = {}
-    unclear = bool(labels and classes) and not any(meant.values())
-    with st.expander("What each score stands for", expanded=unclear):
+    meant = partners(classes, labels, {})
+    unclear = bool(labels and classes) and not all(meant.values())
+    with st.expander("What each score stands for, and its scale", expanded=unclear):
+        scales: dict[Any, str] = {
+            None: "As their values suggest",
+            **{name: extent.plural.capitalize() for name, extent in SCALES.items()},
+        }
+        scale = choose("The scores are", scales, model and model.scale, width=260, **kept(f"{key} scale"))
         tested = [name for name in (model.tested if model else []) if name in classes]
         if len(classes) > 1:
             tested = choose_many(
                 "Scores to test", classes, tested, placeholder="All", **kept(f"{key} tested {classes[:20]}")
             )
-        shown = classes if len(classes) <= MOST_NAMED_SCORES else tested[:MOST_NAMED_SCORES]
+        open_ones = [
+            name for name in classes if not meant[name] or name in tested or (model and name in model.stands_for)
+        ]
+        shown = classes if len(classes) <= MOST_NAMED_SCORES else open_ones[:MOST_NAMED_SCORES]
+        stands_for = {
+            name: saved
+            for name, saved in (model.stands_for if model else {}).items()
+            if name in set(classes) - set(shown)
+        }
         with st.container(horizontal=True):
             for name in shown if labels else []:
                 chosen = choose_many(
@@ -67,7 +81,7 @@ def _meanings(dataset: Dataset, key: str, classes: list[str], model: Model | Non
                 )
                 if chosen and chosen != meant[name]:
                     stands_for[name] = chosen
-    return {"tested": tested, "stands_for": stands_for}
+    return {"tested": tested, "stands_for": stands_for, "scale": scale}
 
 
 def _training(dataset: Dataset, key: str, own: Training | None, previous: Training | None) -> Training | None:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from featureuse._base.arrays import Floats, Ints
+from featureuse._base.arrays import Ints
 from featureuse._base.errors import InputError
 from featureuse.analyses.task import Task
 
@@ -28,11 +28,11 @@ def classes_of(task: Task, finding: str | None = None) -> Classes:
         raise InputError(f"'{model.name}' scores several findings a sample. This needs one decision: choose a finding.")
     if finding or len(model.classes) == 1:
         name = finding or model.classes[0]
-        meant = model.labels_meant(name, task.state.dataset.labels.names)
+        meant = task.labels_of(name)
         codes = np.where(labels.notna() & bool(meant), labels.isin(meant), -1)
         found = Classes([f"not {name}", name], codes, task.output(name))
     else:
-        meanings = (model.labels_meant(name, task.state.dataset.labels.names) for name in model.classes)
+        meanings = (task.labels_of(name) for name in model.classes)
         index = {label: code for code, meant in enumerate(meanings) for label in meant}
         found = Classes(model.classes, labels.map(index).fillna(-1).to_numpy(int), None)
     if len(np.unique(found.codes[found.codes >= 0])) < 2:
@@ -40,10 +40,6 @@ def classes_of(task: Task, finding: str | None = None) -> Classes:
             f"The classes of '{model.name}' are not named like the labels. Say what each score stands for."
         )
     return found
-
-
-def decided(scores: Floats) -> Ints:
-    return (scores[:, 0] > 0.5).astype(int) if scores.shape[1] == 1 else scores.argmax(axis=1)
 
 
 def correctly_classified(task: Task, classifier: "Classifier", codes: Ints, count: int) -> Ints:
