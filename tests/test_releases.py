@@ -2,14 +2,19 @@
 
 import inspect
 import json
+import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
 import typer
 
 import featureuse
+from featureuse._base.progress import silent
 from featureuse.analyses.result import drawn
 from featureuse.cli.main import app
+from featureuse.storage.folder import StudyFolder
+from featureuse.study.compute import compute_columns
 
 # Of 4dd9fc7.
 KEYWORDS = {
@@ -83,3 +88,25 @@ def test_a_study_of_format_1_opens_whole(released):
     assert study.analyse("robustness").robustness["η"].notna().all()
     assert study.add_model(study.analyses["Debiasing: shortcut, Patch share"].models[0]) == "shortcut, penalty 16"
     assert "Paste a patch" in study.report(images=True).read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+def test_a_study_of_0271ae3_opens_whole_and_is_then_counted_at_its_decision(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("studies") / "format-1-0271ae3.zip", folder := tmp_path / "study")
+    settings, verdicts = (folder / "study.toml").read_bytes(), pd.read_csv(folder / "results" / "verdicts.csv")
+    saved = {file.parent: pd.read_csv(file) for file in folder.glob("results/analyses/*/flips-by-label.csv")}
+    compute_columns(StudyFolder.open(folder), silent)
+    study = featureuse.Study(folder)
+    assert len(study.analyses) == 3
+    interventions = [found for found in study.analyses.values() if found.folder in saved]
+    assert len(interventions) == 2
+    for found in interventions:
+        assert found.flips_by_label["flipped"].to_list() == pytest.approx(saved[found.folder]["flipped"].to_list())
+        assert "An earlier release counted this" in repr(found)
+
+    study.run()
+    assert (folder / "study.toml").read_bytes() == settings
+    assert study.result.verdicts["verdict"].to_list() == verdicts["verdict"].to_list()
+    assert "Not for the clinic." in study.report().read_text(encoding="utf-8")
+    study.configure(decision={"classes": ["melanoma"], "threshold": 0.25})
+    assert sum("from a score of 0.25" in repr(found) for found in study.analyses.values()) == 2
