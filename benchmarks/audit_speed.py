@@ -16,7 +16,7 @@ import pandas as pd
 from scipy.special import expit
 from threadpoolctl import threadpool_limits
 
-import featureuse
+import featureuse.api.auditing  # now, or the first timed call would load it
 import tables
 from peers import rcot
 

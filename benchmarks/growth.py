@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-import featureuse
+import featureuse.api.study  # now, or the first timed call would load it
 import tables
 
 rng = np.random.default_rng(0)
