@@ -137,8 +137,16 @@ class Dataset:
 
     @property
     def label_warning(self) -> str:
-        """Empty unless many rows of the label's table have none."""
-        return about_unlabelled(self.labels, self.joined.listed(self.joined.resolve(self.data.label[0])))
+        """Empty unless many rows of the label's table have none, or another table contradicts it."""
+        names = list(map(self.joined.resolve, self.data.label))
+        disputes = [
+            f"The tables disagree on '{column}' in {conflict.rows:,} rows, and the label follows '{table}'. Say which "
+            "is right under Data and models, or with `prefer`."
+            for column, conflict in self.joined.conflicts.items()
+            for table in conflict.tables
+            if f"{table}:{column}" in names and self.data.prefer.get(column) != table
+        ]
+        return " ".join([*disputes[:1], about_unlabelled(self.labels, self.joined.listed(names[0]))]).strip()
 
     @cached_property
     def modality(self) -> Modality | None:

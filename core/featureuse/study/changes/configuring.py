@@ -1,5 +1,6 @@
 """Changing a study's settings."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -12,7 +13,7 @@ from featureuse.data.filters import Filter
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Audit, Data, Decision, Model
 from featureuse.study.changes.data import add_data, set_images
-from featureuse.study.dataset import load_dataset
+from featureuse.study.dataset import load_dataset, names_of
 from featureuse.study.decision import decided
 from featureuse.study.snapshot import Snapshot, snapshot
 from featureuse.usage.question import Rules
@@ -38,12 +39,22 @@ def configure(study: StudyFolder, **values: Any) -> None:
                 raise unknown("setting", key, sections)
             section = sections[key]
             setattr(section, key, getattr(checked(type(section), dict(section) | {key: value}, "The settings"), key))
+        if values.get("prefer"):
+            _follow_preference(settings.data, values["prefer"])
         if values.get("decision"):
             _require_takeable(study)
         audit = settings.audit
         Rules.checked(audit.tests, audit.rule, audit.alpha, audit.correction, settings.seed)
         for name in [*values.get("label", []), *filter(None, [values.get("group")])]:
             load_dataset(study, settings.data).joined.resolve(name)
+
+
+def _follow_preference(data: Data, prefer: Mapping[str, str]) -> None:
+    """A label or group that was one table's version of a column becomes the version that is right."""
+    tables = names_of(data)
+    plain = {f"{table}:{column}": column for column in prefer for table in tables}
+    data.label = [plain.get(name, name) for name in data.label]
+    data.group = data.group and plain.get(data.group, data.group)
 
 
 def set_groups(study: StudyFolder, groups: pd.DataFrame) -> None:
