@@ -81,13 +81,29 @@ class Editing(RuleBasedStateMachine):
         shutil.rmtree(getattr(self, "root", ""), ignore_errors=True)
 
     def edit(self, change):
-        before = self.folder.settings()
+        before = self.state()
         try:
             change()
         except InputError:
-            assert self.folder.settings() == before
-        if self.folder.settings() != before:
+            assert self.state() == before
+        if self.state() != before:
             self.earlier.append(before)
+
+    def state(self):
+        """The settings, and the values in every table that they name."""
+        saved = self.folder.settings()
+        return saved, [self.folder.path(table.path).read_bytes() for table in saved.tables]
+
+    @rule(name=st.sampled_from(["kept", "kept+"]), seed=st.integers(0, 2), as_model=st.booleans(), typo=st.booleans())
+    def in_memory(self, name, seed, as_model, typo):
+        frame = pd.DataFrame({"id": [f"r{row}" for row in range(120)], "nv": np.random.default_rng(seed).random(120)})
+        others = {model.name: model.scores.table for model in self.folder.settings().models if model.name != name}
+        values = {table.path: self.folder.path(table.path).read_bytes() for table in others.values() if table}
+        if as_model:
+            self.edit(lambda: self.study.add_model(frame, name=name, columns=["typo" if typo else "nv"]))
+        else:
+            self.edit(lambda: self.study.add_data(frame, name=name, id="typo" if typo else "id"))
+        assert {path: self.folder.path(path).read_bytes() for path in values} == values
 
     @rule(name=TABLES, add=st.booleans())
     def table(self, name, add):
@@ -128,12 +144,14 @@ class Editing(RuleBasedStateMachine):
     @rule()
     def undo(self):
         self.study.undo()
-        assert self.folder.settings() == self.earlier.pop()
+        assert self.state() == self.earlier.pop()
 
     @rule()
     def equals_a_fresh_study(self):
         fresh = Path(tempfile.mkdtemp(dir=self.root))
         shutil.copy(self.study.path / "study.toml", fresh)
+        if (self.study.path / "files").exists():
+            shutil.copytree(self.study.path / "files", fresh / "files")
         assert outcome(self.study) == outcome(featureuse.Study(fresh))
 
     @invariant()
@@ -324,20 +342,6 @@ def test_a_copy_waits_for_other_data(small, tmp_path):
     assert outcome(copy) == outcome(small)
 
 
-@pytest.mark.parametrize("images", [False, True])
-def test_a_pack_opens_elsewhere_and_holds_images_only_if_asked(small, lesions, tmp_path, images):
-    for number, image in enumerate(sorted((lesions / "images").iterdir())):
-        image.rename(image.with_stem(f"r{number}"))
-    small.configure(images=lesions / "images")
-    before = outcome(small)
-    copies.pack(StudyFolder(small.path), tmp_path / "sent.zip", images=images)
-    shutil.rmtree(tmp_path / "tables")
-    with zipfile.ZipFile(tmp_path / "sent.zip") as archive:
-        assert sum(name.endswith(".png") for name in archive.namelist()) == 6 * images
-        archive.extractall(tmp_path / "there")
-    assert outcome(featureuse.Study(tmp_path / "there" / "sent")) == before
-
-
 def test_start_lists_every_study_and_makes_no_second_empty_one():
     made = [library.started(f"Study {number}") for number in range(12)]
     assert library.started("Study 3") == made[3]
@@ -361,3 +365,43 @@ def test_a_started_feature_outlives_a_visit_to_another_tab(small):
     page.set("button_group", "A new feature from", "formula").set("text_input", "Formula", "age > 60")
     assert "not saved yet" in page.open("features tab", "Choose").run().text
     assert page.open("features tab", "Define your own").widget("text_input", "Formula").value == "age > 60"
+
+
+def test_a_table_in_memory_replaces_only_the_one_of_its_name(small):
+    ids = [f"r{number}" for number in range(120)]
+    for name, column, value in [("extra", "a", 1), ("extra+", "b", 2), ("extra", "a", 3)]:
+        small.add_data(pd.DataFrame({"id": ids, column: value}), id="id", name=name)
+
+    def values():
+        return snapshot(StudyFolder(small.path)).dataset.frame.filter(["a", "b"]).iloc[0].to_list()
+
+    assert values() == [3, 2]
+    small.undo()
+    assert values() == [1, 2]
+    small.remove("files/tables/extra.parquet")  # as release 0271ae3 printed it
+    assert len(values()) == 1
+
+
+def test_the_label_follows_the_table_that_is_right(small, tmp_path):
+    corrected = pd.read_csv(tmp_path / "tables" / "main.csv")[["id", "dx"]]
+    corrected.loc[:19, "dx"] = corrected["dx"][:20].map({"mel": "nv", "nv": "mel"})
+    small.add_data(corrected, id="id", name="corrected")
+    with pytest.warns(featureuse.AuditWarning, match="disagree on 'dx' in 20 rows, and the label follows 'main'"):
+        small.run()
+    small.configure(prefer={"dx": "corrected"})
+    assert small.samples["dx"].to_list() == corrected["dx"].to_list()
+    assert not [message for message in small.result.warnings if "disagree" in message]
+
+
+@pytest.mark.parametrize("images", [False, True])
+def test_a_pack_opens_elsewhere_and_holds_images_only_if_asked(small, lesions, tmp_path, images):
+    for number, image in enumerate(sorted((lesions / "images").iterdir())):
+        image.rename(image.with_stem(f"r{number}"))
+    small.configure(images=lesions / "images")
+    before = outcome(small)
+    small.pack(tmp_path / "sent.zip", images=images)
+    shutil.rmtree(tmp_path / "tables")
+    with zipfile.ZipFile(tmp_path / "sent.zip") as archive:
+        assert sum(name.endswith(".png") for name in archive.namelist()) == 6 * images
+        archive.extractall(tmp_path / "there")
+    assert outcome(featureuse.Study(tmp_path / "there" / "sent")) == before

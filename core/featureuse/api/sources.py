@@ -9,15 +9,14 @@ from typing import Any
 import pandas as pd
 
 from featureuse._base.errors import InputError, listing
-from featureuse._base.files import write_bytes
 from featureuse._base.progress import warn
 from featureuse.data.cells import spell
 from featureuse.data.columns import plain_columns
-from featureuse.data.tables import TABLE_SUFFIXES
+from featureuse.data.tables import is_table
 from featureuse.features.folder import score
 from featureuse.models.request import ModelRequest
+from featureuse.storage import kept_tables
 from featureuse.storage.folder import StudyFolder
-from featureuse.storage.library import file_stem
 from featureuse.storage.settings import TableFile, Training
 from featureuse.study.changes.models import ensemble_of, network_file, score_source
 from featureuse.study.dataset import Dataset, table_of
@@ -27,7 +26,7 @@ FilePath = str | PathLike[str]
 
 
 def table_path(study: StudyFolder, source: FilePath | pd.DataFrame, name: str) -> Path:
-    """A table in memory is saved in the study, in place of an earlier one of this name."""
+    """A table in memory is saved in the study."""
     if not isinstance(source, pd.DataFrame):
         return Path(source).expanduser()
     frame, notes = plain_columns(source.reset_index(drop=source.index.names == [None], allow_duplicates=True))
@@ -39,8 +38,7 @@ def table_path(study: StudyFolder, source: FilePath | pd.DataFrame, name: str) -
         frame.to_parquet(content := io.BytesIO())
     except (ValueError, TypeError) as error:
         raise InputError(f"The table cannot be saved ({error}). Give each column one name and one type.") from None
-    write_bytes(path := study.folder / "files" / "tables" / f"{file_stem(name)}.parquet", content.getvalue())
-    return path
+    return kept_tables.keep(study, name, content.getvalue())
 
 
 def stored_options(study: StudyFolder, options: Mapping[str, Any], paths: Sequence[str]) -> dict[str, Any]:
@@ -80,7 +78,7 @@ def model_source(
     if isinstance(model, list | tuple):
         return {"ensemble": ensemble_of(study.settings(), model, request.aggregate)}
     is_path = isinstance(model, str | PathLike)
-    if model is None or isinstance(model, pd.DataFrame) or (is_path and Path(model).suffix.lower() in TABLE_SUFFIXES):
+    if model is None or isinstance(model, pd.DataFrame) or (is_path and is_table(Path(model))):
         file = None if model is None else TableFile(path=study.stored(table_path(study, model, f"scores {name}")))
         table = table_of(study, file) if file else None
         proposed_id, proposed = propose_scores(dataset, table)

@@ -27,9 +27,11 @@ from featureuse.figures.pictures import as_seen
 from featureuse.models.request import Channels, ModelRequest, Size
 from featureuse.models.spec import Activation, Aggregate, PixelFormat, Precision
 from featureuse.report.files import write_report
+from featureuse.report.packing import Pack
 from featureuse.runner.kinds import KINDS
 from featureuse.runner.records import Record, at_once, put_analysis, records, subject_of
 from featureuse.runner.run import compute, require_whole
+from featureuse.storage import kept_tables
 from featureuse.storage.copies import writable
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Analysis, Feature, Settings
@@ -115,8 +117,12 @@ class Study:
             >>> new.add_data("demo/files/metadata.csv", label="diagnosis", images="demo/files/images")
         """
         given = {"label": label, "group": group, "images": images, "masks": masks}
-        with self._folder.editing():
-            add_data(self._folder, sources.table_path(self._folder, source, name), id_column=id)
+        path = sources.table_path(self._folder, source, name)
+        with self._folder.editing() as settings:
+            for file in settings.data.tables if isinstance(source, pd.DataFrame) else []:
+                if kept_tables.is_version_of(file.path, name):
+                    file.path = self._folder.stored(path)
+            add_data(self._folder, path, id_column=id)
             self.configure(**{key: value for key, value in given.items() if value is not None})
 
     def add_model(
@@ -252,7 +258,8 @@ class Study:
             >>> new.remove("old")
         """
         settings, analyses = self._folder.settings(), {record.title: record for record in records(self._state)}
-        tables = [table.path for table in settings.data.tables]
+        tables = {table.path: table.path for table in settings.data.tables}
+        tables = {kept_tables.without_version(path): path for path in tables} | tables
         if name in (named_models := [model.name for model in settings.models]):
             remove_model(self._folder, name)
         elif name in (features := [feature.name for feature in settings.features]):
@@ -260,7 +267,7 @@ class Study:
         elif name in analyses:
             put_analysis(self._folder, analyses[name].analysis, remove=True)
         elif name in tables:
-            remove_table(self._folder, name)
+            remove_table(self._folder, tables[name])
         else:
             raise unknown("model, feature, analysis or table", name, [*named_models, *features, *analyses, *tables])
 
@@ -417,6 +424,26 @@ class Study:
         maps = {method: np.stack([heat for heat, _ in pairs]) for method, pairs in drawn.items()}
         images = [as_seen(state.dataset.files["image"][row], chosen.network.preprocessing, 480) for row in rows]
         return SaliencyMaps(ids, targets, outputs, maps, images)
+
+    def pack(self, path: FilePath | None = None, *, images: bool = False) -> pd.DataFrame:
+        """Write one ZIP file that unpacks to the whole study, with its report if the results are up to date.
+
+        Args:
+            path: The ZIP file. Without it, nothing is written, so that you can check the list first.
+            images: Include the images and masks that the study uses. The tables always go in whole.
+
+        Returns:
+            A row per file that goes in: its `part` of the study, its `name` in the pack, its `source` and its `bytes`.
+
+        Example:
+            >>> listed = study.pack("for-a-colleague.zip")
+        """
+        pack = Pack(self._state, images)
+        if path is not None:
+            if Path(path).suffix.lower() != ".zip":
+                raise InputError("Give the pack a name that ends in .zip.")
+            pack.write(Path(path).expanduser())
+        return pack.listing
 
     def report(
         self,

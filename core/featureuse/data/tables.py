@@ -1,7 +1,10 @@
-"""Reading tables: CSV and its dialects, Excel and Parquet."""
+"""Reading tables: CSV and its dialects, JSON Lines, Excel and Parquet."""
 
 import csv
+import gzip
 import io
+import json
+import zlib
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +16,8 @@ from featureuse.data.cells import as_numbers, composed, is_number, parse_column,
 from featureuse.data.columns import plain_columns, with_composed_names
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".parquet", *WORKBOOKS)
+JSON_LINES = (".jsonl", ".ndjson", ".jsonl.gz")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".csv.gz", ".tsv.gz", ".parquet", *JSON_LINES, *WORKBOOKS)
 MOST_TEXT_BYTES, MOST_WORKBOOK_BYTES, MOST_ROWS = 500_000_000, 100_000_000, 20_000_000
 ENCODINGS = ["utf-8", "cp1252"]  # tried in this order, after any byte order mark
 
@@ -29,6 +33,10 @@ class Table:
     notes: list[str] = field(default_factory=list)  # decisions that the reader took
 
 
+def is_table(path: Path) -> bool:
+    return path.name.lower().endswith(TABLE_SUFFIXES)
+
+
 def read_table(path: Path, *, header: bool | None = None, name: str | None = None) -> Table:
     """`header` says whether the first row holds the column names; None checks that it looks so."""
     if not path.is_file():
@@ -38,6 +46,8 @@ def read_table(path: Path, *, header: bool | None = None, name: str | None = Non
         return Table(name, *plain_columns(_parquet(path)))
     if path.stat().st_size > (most := MOST_WORKBOOK_BYTES if path.suffix.lower() in WORKBOOKS else MOST_TEXT_BYTES):
         raise InputError(f"'{path.name}' is larger than {most // 10**6} MB. Save it as Parquet, or with fewer columns.")
+    if path.name.lower().endswith(JSON_LINES):
+        return Table(name, *plain_columns(_json_lines(path)))
     rows, notes, delimiter = _workbook_rows(path) if path.suffix.lower() in WORKBOOKS else _text_rows(path)
     cells, about_names = plain_columns(_cells(path, rows, header, notes))
     notes += about_names
@@ -76,13 +86,38 @@ def _workbook_rows(path: Path) -> tuple[list[list[str]], list[str], str]:
     return [[composed(spell(cell)) for cell in row] for row in sheets[largest]], notes, ","
 
 
-def _text_rows(path: Path) -> tuple[list[list[str]], list[str], str]:
+def _text(path: Path) -> str:
     from bs4 import UnicodeDammit
-    from clevercsv import Sniffer
 
-    text = UnicodeDammit(path.read_bytes() or b"\n", user_encodings=ENCODINGS).unicode_markup
+    try:
+        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+            content = file.read(MOST_TEXT_BYTES + 1)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"'{path.name}' is not a whole gzip file ({error}). Copy or download it again.") from None
+    if len(content) > MOST_TEXT_BYTES:
+        raise InputError(f"'{path.name}' unpacks to more than {MOST_TEXT_BYTES // 10**6} MB. Save it as Parquet.")
+    text = UnicodeDammit(content or b"\n", user_encodings=ENCODINGS).unicode_markup
     if text is None or "\0" in text:
         raise InputError(f"'{path.name}' is not text in a known encoding. Save it as 'CSV UTF-8' or as .xlsx.")
+    return text
+
+
+def _json_lines(path: Path) -> pd.DataFrame:
+    records = []
+    for number, line in enumerate(_text(path).split("\n"), 1):
+        try:
+            records += [json.loads(line)] if line.strip() else []
+        except ValueError as error:
+            raise InputError(f"Line {number} of '{path.name}' is not JSON ({error}). Correct or remove it.") from None
+    if not records or not all(isinstance(record, dict) for record in records):
+        raise InputError(f"'{path.name}' is not JSON Lines, which has one object with named values on each line.")
+    return with_composed_names(pd.DataFrame(records))
+
+
+def _text_rows(path: Path) -> tuple[list[list[str]], list[str], str]:
+    from clevercsv import Sniffer
+
+    text = _text(path)
     dialect = Sniffer().sniff("\n".join(text[:100_000].splitlines()[:100]), delimiters=",;\t|") if text else None
     delimiter = (dialect and dialect.delimiter) or ","
     reader = csv.reader(

@@ -1,18 +1,19 @@
 """The user's studies: opening, renaming, duplicating, packing and removing them."""
 
-from contextlib import suppress
+from pathlib import Path
 
+import pandas as pd
 import streamlit as st
 
-from featureuse._base.errors import InputError
-from featureuse.report.files import report_bytes
+from featureuse._base.errors import InputError, counted, listing
+from featureuse.report.packing import Pack
 from featureuse.storage import copies, library
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Settings
 from featureuse.study.changes.configuring import configure
 from featureuse.study.snapshot import snapshot
 from featureuse_ui import session
-from featureuse_ui.widgets import explained_errors, plain
+from featureuse_ui.widgets import download, explained_errors, plain
 
 KEPT = {
     "Everything": {},
@@ -65,12 +66,11 @@ def _manage(study: StudyFolder, name: str) -> None:
         )
         images = st.checkbox("Include the images")
         st.caption("Without them, whatever rests on images is in the report only, until the colleague locates a copy.")
+        packed = Pack(snapshot(study), images)
+        _contents(packed.listing)
         if st.button("Pack it"):
-            archive, report = library.unused_archive(name), None
             with st.spinner("Packing"):
-                with suppress(InputError):
-                    report = report_bytes(snapshot(study), images)
-                copies.pack(study, archive, images=images, report=report)
+                packed.write(archive := library.unused_archive(name))
             st.success(plain(f"It is in {archive} ({archive.stat().st_size / 1e6:,.1f} MB)."))
     with remove, explained_errors():
         st.markdown("This takes it off the list. No file is deleted, so you can open its folder again.")
@@ -81,3 +81,11 @@ def _manage(study: StudyFolder, name: str) -> None:
                 st.session_state["study"] = None
                 st.query_params.clear()
             st.rerun()
+
+
+def _contents(files: pd.DataFrame) -> None:
+    st.markdown("Beside the settings and the results, only these go in. The tables go in whole, with any patient data.")
+    for part, rows in files.groupby("part", sort=False):
+        names = "" if part == "Computed values" else f": {listing([Path(name).name for name in rows['name']], 4)}"
+        st.caption(plain(f"{part} ({counted(len(rows), 'file')}, {rows['bytes'].sum() / 1e6:,.1f} MB){names}"))
+    download("Download the full list", files, "pack-contents")

@@ -12,7 +12,7 @@ from featureuse.data.cells import as_text
 from featureuse.data.edits import ColumnEdit
 from featureuse.data.kinds import read_column
 from featureuse.data.layouts import recognise
-from featureuse.data.tables import TABLE_SUFFIXES, read_table
+from featureuse.data.tables import is_table, read_table
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Data, TableFile
 from featureuse.study.dataset import Dataset, load_dataset, table_of
@@ -21,7 +21,7 @@ from featureuse.study.dataset import Dataset, load_dataset, table_of
 def add_data(study: StudyFolder, path: Path, id_column: str | None = None, header: bool | None = None) -> bool:
     """A table or a data set. Returns whether it is new: one that the study has already stays as it is."""
     is_new = all(file.path != study.stored(path) for file in study.settings().data.tables)
-    if is_new and path.suffix.lower() in TABLE_SUFFIXES and not path.is_dir():
+    if is_new and is_table(path) and not path.is_dir():
         _add_table(study, path, header)
     elif is_new:
         _add_data_set(study, path)
@@ -90,7 +90,7 @@ def _add_data_set(study: StudyFolder, root: Path) -> None:
     files = folders.find_images(root)
     layout = recognise(root)
     assert layout  # any folder may be one of classes
-    tables = [file for file in root.glob("*") if file.suffix.lower() in TABLE_SUFFIXES and file.suffix != ".txt"]
+    tables = [file for file in root.glob("*") if is_table(file) and file.suffix != ".txt"]
     table = TableFile(path=study.stored(root), id="id", layout=layout.name)
     if layout.name in ("folders", "dicom"):
         table = _table_of_images(study, sorted(tables), files["id"]) or table
