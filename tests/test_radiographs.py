@@ -1,6 +1,7 @@
 """DICOM, images of more than 8 bits, and what a study makes of a folder of them."""
 
 import io
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -220,3 +221,58 @@ def test_features_and_words_follow_the_kind_of_images(lesions):
         study.add_feature("abcd_score")
     study.configure(modality="dermoscopy")
     assert study.add_feature("abcd_score") == "abcd_score"
+
+
+def voi(descriptor, entries, dtype="<u2"):
+    table = pydicom.Dataset()
+    table.add_new("LUTDescriptor", "SS" if min(descriptor) < 0 else "US", descriptor)
+    table.add_new("LUTData", "OW", np.asarray(entries).astype(dtype).tobytes())
+    return {"VOILUTSequence": [table]}
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        voi([4096, 0, 8], np.arange(4096) // 16),
+        voi([4096, 0, 8], np.arange(4096) // 16, "u1"),
+        voi([4096, 0, 16], np.arange(4096)),
+        voi([4096, -1024, 12], np.arange(4096)) | {"RescaleSlope": 1, "RescaleIntercept": -1024, "preamble": False},
+        {"VOILUTSequence": [pydicom.Dataset()], "WindowCenter": 2048, "WindowWidth": 4096},
+    ],
+    ids=["8 bits in 16", "packed", "declares 16 bits", "signed and implicit", "empty"],
+)
+def test_a_lookup_table_that_is_a_ramp_shows_a_ramp(tmp_path, fields):
+    save_dicom(tmp_path / "a.dcm", np.uint16(RAMP * 4095), **fields)
+    assert np.array(greys(tmp_path)["a"]) == pytest.approx(RAMP * 255, abs=1.1)
+
+
+def test_padding_is_dark_and_sets_no_range(tmp_path):
+    save_dicom(tmp_path / "plain.dcm", plain := np.uint16(RAMP * 4095), bits=16)
+    before = greys(tmp_path)["plain"]
+    padded = pydicom.dcmread(tmp_path / "plain.dcm")
+    padded.PixelData = np.where(RAMP > 0, plain, np.uint16(65535)).tobytes()
+    padded.add_new("PixelPaddingValue", "US", 65535)
+    padded.save_as(tmp_path / "padded.dcm")
+    after = greys(tmp_path)
+    assert after["plain"] == before and after["padded"][1:] == before[1:] and after["padded"][0][0] == before[0][1]
+
+
+def test_jpeg_lossless_opens():
+    samples = Path(pydicom.__file__).parent / "data" / "test_files"
+    lossless, plain = (np.asarray(read_image(samples / f"SC_rgb_{name}.dcm")) for name in ("jpeg_gdcm", "rle"))
+    assert (lossless == plain).all()
+
+
+def test_a_disc_has_no_classes_and_its_files_keep_their_uids(tmp_path):
+    (disc := tmp_path / "disc").mkdir()
+    for number in range(4):
+        (folder := disc / f"PATIENT{number % 2}").mkdir(exist_ok=True)
+        save_dicom(folder / f"1.2.840.{number}", np.uint16(RAMP * 4095), Laterality="L", PatientAge=f"0{number}0Y")
+    (disc / "DICOMDIR").touch()
+    study = featureuse.Study(tmp_path / "study", create=True)
+    study.add_data(disc)
+    dataset = state_of(study).dataset
+    assert (dataset.data.tables[0].layout, dataset.data.label) == ("dicom", [])
+    assert set(dataset.frame["laterality"]) == {"L"} and dataset.frame["patient_age"].isna().sum() == 1
+    scores = featureuse.predict(lambda pixels: pixels.mean(axis=(1, 2)), sorted(folder.iterdir()), size=8)
+    assert scores["id"].to_list() == ["1.2.840.1", "1.2.840.3"]

@@ -12,6 +12,8 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.arrays import Pixels
+from featureuse._base.files import stamp_of
+from featureuse.data.dicom_tables import looked_up, palette_white, voi_table
 from featureuse.data.grey import GreyRange, extremes
 
 if TYPE_CHECKING:
@@ -42,6 +44,8 @@ NUMBERS = {
     "slice_thickness_mm": ("SliceThickness",),
 }
 YEARS = {"": 1, "Y": 1, "M": 1 / 12, "W": 7 / 365.25, "D": 1 / 365.25}
+# JPEG Extended, JPEG Lossless, JPEG-LS and High-Throughput JPEG 2000: whether they can be read depends on the computer.
+NEED_A_DECODER = {f"1.2.840.10008.1.2.4.{number}" for number in (51, 57, 70, 80, 81, 201, 202, 203)}
 # Enhanced files keep these inside their functional groups.
 GROUPED = ("PixelValueTransformationSequence", "FrameVOILUTSequence")
 
@@ -54,6 +58,7 @@ class Header:
     fields: dict[str, Any]
     problem: str  # why it has no picture to read
     needs_range: bool  # it does not say which values are black and white
+    reading: str = ""  # what, beside its content, decides its pixels here. It is part of the file's stamp and hash
 
 
 def is_dicom(path: str) -> bool:
@@ -76,6 +81,7 @@ def header(path: str, stamp: str) -> Header | None:
             _fields(dataset),
             _problem(dataset),
             _is_grey(dataset) and not _has_window(dataset) and not _stored_range(dataset),
+            _reading(dataset),
         )
     except Exception:  # a damaged file fails in many ways
         return Header({}, "a damaged DICOM header", False)
@@ -90,15 +96,42 @@ def pixels(path: str, grey: GreyRange | None) -> Pixels:
     """With 8 bits: the modality transform, then `grey` or else the header's window, then any inversion."""
     dataset, stored = _decoded(path)
     if not _is_grey(dataset):
-        return GreyRange(
-            0, np.iinfo(stored.dtype).max if _is_palette(dataset) else 2**dataset.BitsStored - 1
-        ).eight_bits(stored)
+        white = palette_white(dataset, stored) if _is_palette(dataset) else 2**dataset.BitsStored - 1
+        return GreyRange(0, white).eight_bits(stored)
     if grey is None and _has_window(dataset):
         stored, grey = _windowed(dataset, stored)
     shown = (grey or _stored_range(dataset) or GreyRange.around(*extremes(stored))).eight_bits(stored)
-    # DX files state one inversion in both ways.
-    inverted = dataset.PhotometricInterpretation == "MONOCHROME1" or dataset.get("PresentationLUTShape") == "INVERSE"
-    return 255 - shown if inverted else shown
+    return 255 - shown if _is_inverted(dataset) else shown
+
+
+def reading_of(path: str) -> str:
+    return found.reading if (found := header(path, stamp_of(Path(path).stat()))) else ""
+
+
+def _reading(dataset: "Dataset") -> str:
+    from pydicom.pixels import get_decoder
+
+    # Release 0271ae3 could misread these, so what it computed from them is not reused.
+    mended = dataset.get("VOILUTSequence") or _is_palette(dataset) or _number(dataset, "PixelPaddingValue") is not None
+    marks = "|mended" if mended else ""
+    if (syntax := dataset.file_meta.TransferSyntaxUID) in NEED_A_DECODER:
+        marks += f"|decoder={get_decoder(syntax).is_available}"
+    return marks
+
+
+def _is_inverted(dataset: "Dataset") -> bool:
+    """DX files state one inversion in both ways."""
+    return bool(dataset.PhotometricInterpretation == "MONOCHROME1" or dataset.get("PresentationLUTShape") == "INVERSE")
+
+
+def _without_padding(dataset: "Dataset", stored: np.ndarray) -> np.ndarray:
+    """Padding is no part of the picture, so it takes the picture's blackest value."""
+    ends = [
+        end for key in ("PixelPaddingValue", "PixelPaddingRangeLimit") if (end := _number(dataset, key)) is not None
+    ]
+    if not ends or (padded := (stored >= min(ends)) & (stored <= max(ends))).all():
+        return stored
+    return np.where(padded, stored[~padded].max() if _is_inverted(dataset) else stored[~padded].min(), stored)
 
 
 def _read(path: str, stop_before_pixels: bool = False) -> "Dataset":
@@ -127,12 +160,14 @@ def _decoded(path: str) -> tuple["Dataset", np.ndarray]:
         dataset = _read(path)
         if problem := _problem(dataset):
             raise ValueError(problem)
-        if not get_decoder(syntax := dataset.file_meta.TransferSyntaxUID).is_available:
-            raise ValueError(f"no installed decoder reads {syntax.name}; python-gdcm does")
+        if not (decoder := get_decoder(syntax := dataset.file_meta.TransferSyntaxUID)).is_available:
+            raise ValueError(f"no installed decoder reads {syntax.name}; pylibjpeg[all] does")
+        # GDCM comes last, since a damaged file can make it end the process.
+        dataset.pixel_array_options(decoding_plugin=min(decoder.available_plugins, key="gdcm".__eq__, default=""))
         stored = dataset.pixel_array  # YBR comes as RGB
         if _is_palette(dataset):
             return dataset, apply_color_lut(stored, dataset)[..., :3]
-        return dataset, apply_modality_lut(stored, dataset) if _is_grey(dataset) else stored
+        return dataset, apply_modality_lut(_without_padding(dataset, stored), dataset) if _is_grey(dataset) else stored
     except (OSError, ValueError):
         raise
     except Exception as error:  # a damaged file fails in many ways
@@ -155,7 +190,7 @@ def _is_palette(dataset: "Dataset") -> bool:
 
 def _has_window(dataset: "Dataset") -> bool:
     window = _number(dataset, "WindowCenter") is not None and (_number(dataset, "WindowWidth") or 0) > 0
-    return window or bool(dataset.get("VOILUTSequence"))
+    return window or voi_table(dataset) is not None
 
 
 def _stored_range(dataset: "Dataset") -> GreyRange | None:
@@ -166,10 +201,11 @@ def _stored_range(dataset: "Dataset") -> GreyRange | None:
 
 
 def _windowed(dataset: "Dataset", stored: np.ndarray) -> tuple[np.ndarray, GreyRange]:
-    from pydicom.pixels import apply_voi, apply_windowing
+    from pydicom.pixels import apply_windowing
 
-    if tables := dataset.get("VOILUTSequence"):
-        return apply_voi(stored.round().astype(np.int64), dataset), GreyRange(0, 2 ** tables[0].LUTDescriptor[2] - 1)
+    if (table := voi_table(dataset)) is not None:
+        signed = dataset.get("PixelRepresentation") or (_number(dataset, "RescaleIntercept") or 0) < 0
+        return looked_up(table, stored, bool(signed))
     # pydicom's output range depends on the bits and the rescaling. Values far outside the window show its ends.
     black, white = apply_windowing(np.array([-np.inf, np.inf]), dataset)
     return apply_windowing(stored, dataset), GreyRange(black, white)
@@ -185,6 +221,7 @@ def _number(dataset: "Dataset", keyword: str) -> float | None:
 
 def _fields(dataset: "Dataset") -> dict[str, Any]:
     fields: dict[str, Any] = {name: str(dataset.get(key) or "").strip() or None for name, key in WORDS.items()}
+    fields["laterality"] = fields["laterality"] or str(dataset.get("Laterality") or "").strip() or None
     fields["patient_age"] = _age(dataset)
     for name, keywords in NUMBERS.items():
         fields[name] = next((number for key in keywords if (number := _number(dataset, key)) is not None), None)
@@ -194,7 +231,8 @@ def _fields(dataset: "Dataset") -> dict[str, Any]:
 def _age(dataset: "Dataset") -> float | None:
     """In years. One that is worked out from the birth date is whole, so that it does not give that date away."""
     if match := re.fullmatch(r"(\d+)([YMWD]?)", str(dataset.get("PatientAge") or "").strip().upper()):
-        return round(int(match[1]) * YEARS[match[2]], 1)
+        # Anonymisers write 000Y. A newborn's age is in days.
+        return None if int(match[1]) == 0 and YEARS[match[2]] == 1 else round(int(match[1]) * YEARS[match[2]], 1)
     born, seen = (str(dataset.get(key) or "") for key in ("PatientBirthDate", "StudyDate"))
     known = re.fullmatch(r"\d{16}", born + seen) and born <= seen
     return (int(seen) - int(born)) // 10_000 if known else None

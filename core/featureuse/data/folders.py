@@ -41,8 +41,7 @@ def find_images(folder: Path, what: str = "images") -> pd.DataFrame:
     skipped: dict[str, list[str]] = {}
     for name, path, stamp in sorted(_walk(str(folder), "", {folder.resolve()})) if folder.is_dir() else []:
         is_picture = name.lower().endswith(PICTURE_SUFFIXES)
-        # What follows the last dot of a DICOM file's name is often part of its UID.
-        stem = name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
+        stem = id_of(name)
         header = None if is_picture else dicom.header(path, stamp)
         if not is_picture and header is None:
             skipped.setdefault("not in a format that FeatureUse reads", []).append(name)
@@ -51,7 +50,7 @@ def find_images(folder: Path, what: str = "images") -> pd.DataFrame:
         elif re.search(SUPERPIXELS, stem):
             skipped.setdefault("a map of superpixels", []).append(name)
         else:
-            rows.append((stem, path, stamp, header))
+            rows.append((stem, path, stamp + (header.reading if header else ""), header))
     stacked = [] if rows else [(*row, None) for row in arrays.listing(folder)]
     found = pd.DataFrame(sorted(rows, key=lambda row: row[:2]) or stacked, columns=["id", "path", "stamp", "header"])
     notes = [] if stacked else [_skip_note(names, reason) for reason, names in skipped.items()]
@@ -61,6 +60,11 @@ def find_images(folder: Path, what: str = "images") -> pd.DataFrame:
     found.attrs["notes"] = notes
     # Masks among the images must not widen their range.
     return grey_sets.with_range(found, ~_masks_among(found)) if what == "images" else found
+
+
+def id_of(name: str) -> str:
+    """What follows the last dot of a DICOM file's name is often part of its UID."""
+    return name.rpartition(".")[0] if name.lower().endswith(IMAGE_SUFFIXES) else name
 
 
 def _skip_note(names: list[str], reason: str) -> str:

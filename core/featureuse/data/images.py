@@ -120,5 +120,5 @@ def content_hash(source: str) -> str:
     if (pixels := arrays.item(source)) is None:
         path, grey = unmarked(source)
         # The full 16 bits add nothing, so that studies from before there were ranges keep their columns.
-        return file_hash(Path(path)) + (grey.mark if grey and grey != SIXTEEN_BITS else "")
+        return file_hash(Path(path)) + dicom.reading_of(path) + (grey.mark if grey and grey != SIXTEEN_BITS else "")
     return hashlib.sha256(f"{pixels.shape}".encode() + pixels.tobytes()).hexdigest()[:32]

@@ -119,7 +119,7 @@ def image_sources(images: Any) -> tuple[pd.Series, list[Source]]:
             return found["id"], found["path"].to_list()
         images = [path]
     if len(images) and isinstance(next(iter(images)), str | PathLike):
-        return pd.Series([Path(file).stem for file in images], dtype="str"), list(map(str, images))
+        return pd.Series([folders.id_of(Path(file).name) for file in images], dtype="str"), list(map(str, images))
     stack = np.asarray(images)
     full = arrays.full_scale(stack, "The images' pixels")
     return pd.Series(np.arange(len(stack)).astype(str), dtype="str"), [arrays.as_pixels(image, full) for image in stack]

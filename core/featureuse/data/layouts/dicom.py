@@ -12,8 +12,11 @@ LOOKED_AT = 20  # files: a few others may lie among them
 
 
 def sources(root: Path) -> list[Path]:
-    files = (file for file in root.glob("*") if file.is_file() and file.name != "DICOMDIR")
-    return [root] if any(is_dicom(str(file)) for file in islice(files, LOOKED_AT)) else []
+    files = (file for file in root.glob("*") if file.is_file())
+    # On a disc, that is the DICOMDIR, and the folders beside it are patients and no classes.
+    return (
+        [root] if (root / "DICOMDIR").is_file() or any(is_dicom(str(file)) for file in islice(files, LOOKED_AT)) else []
+    )
 
 
 def table(root: Path) -> pd.DataFrame:
