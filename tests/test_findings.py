@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import featureuse
+from featureuse.data.findings import settled
 from featureuse.data.labels import read_labels
 from pages import Page
 
@@ -89,3 +90,13 @@ def test_the_data_page_asks_and_the_study_follows(chexpert, tmp_path):
     assert study.performance["Positives"].item() == (chexpert["Edema"] == 1).sum()
     study.configure(label="Effusion")
     assert "What does an empty label mean" in page.run().text
+
+
+def test_each_way_to_write_findings_gives_the_same_labels():
+    flags = pd.DataFrame({"Edema": [1, 1, 0], "Mass": [0, 1, 1]})
+    words = flags.map(["NO", "Yes"].__getitem__)
+    choices = pd.DataFrame({"choice": ["Edema", '{"choices": ["Mass", "Edema"]}', "Mass"]})
+    for table in (flags, words, choices):
+        assert read_labels(table, list(table)).text().to_list() == ["Edema", "Edema + Mass", "Mass"]
+    blank = words.assign(Mass=settled(words["Mass"].mask(flags["Mass"] == 0), "negative", None))
+    assert read_labels(blank, list(blank)).text().to_list() == ["Edema", "Edema + Mass", "Mass"]

@@ -149,3 +149,26 @@ def test_lists_and_records_in_parquet(tmp_path):
         "image.path": ["a", "b"],
     }
     assert "'embedding' is left out" in table.notes[-1]
+
+
+def test_gzip_and_json_lines_give_the_plain_table(tmp_path):
+    frame = pd.DataFrame({"id": ["007", "010", "é"], "dx": ["mel", None, "nv"], "score": [0.25, 1e-12, None]})
+    frame.to_csv(tmp_path / "plain.csv", index=False)
+    frame.to_csv(tmp_path / "packed.csv.gz", index=False)
+    frame.to_json(tmp_path / "lines.jsonl", orient="records", lines=True, double_precision=15)
+    plain, *others = (read_table(tmp_path / name).frame for name in ("plain.csv", "packed.csv.gz", "lines.jsonl"))
+    assert all(other.equals(plain) for other in others)
+
+
+def test_what_json_nests_gets_its_own_column(tmp_path):
+    line = '{"instance": {"file": "a.png"}, "prediction": [0.2, 0.8], "tags": ["edema", "mass"]}'
+    (tmp_path / "nested.jsonl").write_text(line, encoding="utf-8")
+    expected = {"instance.file": "a.png", "prediction_0": 0.2, "prediction_1": 0.8, "tags": "edema|mass"}
+    assert read_table(tmp_path / "nested.jsonl").frame.iloc[0].to_dict() == expected
+
+
+@pytest.mark.parametrize(("name", "cause"), [("a.csv.gz", "not a whole gzip file"), ("a.jsonl", "Line 2 of")])
+def test_a_damaged_archive_or_line_is_named(tmp_path, name, cause):
+    (tmp_path / name).write_text('{"id": 1}\n{"id": ', encoding="utf-8")
+    with pytest.raises(InputError, match=cause):
+        read_table(tmp_path / name)

@@ -98,7 +98,7 @@ def _browse(key: str, suffixes: Sequence[str]) -> None:
     except OSError as failure:
         st.warning(f"This folder cannot be opened ({plain(failure.strerror)}).")
         return
-    files = [entry for entry in entries if entry.suffix.lower() in suffixes]
+    files = [entry for entry in entries if entry.name.lower().endswith(tuple(suffixes))]
     if len(folders) + len(files) > MOST_LISTED:
         wanted = st.text_input("Too many to list. Type part of the name").casefold()
         folders, files = ([entry for entry in own if wanted in entry.name.casefold()] for own in (folders, files))

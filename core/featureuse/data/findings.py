@@ -16,11 +16,14 @@ Blank = Literal["negative", "missing"]
 Uncertain = Literal["positive", "negative", "missing", "class"]
 
 NO_FINDING = "none"
-_WRITTEN_LIST = r"\[.*\]"  # "['mass', 'nodule']", as pandas saves a list in a CSV file
+# "['mass', 'nodule']", as pandas saves a list in a CSV file. Label Studio puts {"choices": ...} around it.
+_WRITTEN_LIST = r'(?:\{\s*"\w+":\s*)?(\[.*\])\}?'
+_YES_OR_NO = {"yes": 1, "no": 0, "y": 1, "n": 0, "true": 1, "false": 0}
 
 
 def findings_in(cell: str, separator: str = "|") -> list[str]:
-    if re.fullmatch(_WRITTEN_LIST, cell):
+    if written := re.fullmatch(_WRITTEN_LIST, cell):
+        cell = written[1]
         quoted = [single or double for single, double in re.findall(r"'([^']*)'|\"([^\"]*)\"", cell)]
         parts = quoted or re.split(r"[,\s]+", cell[1:-1])
     else:
@@ -30,7 +33,12 @@ def findings_in(cell: str, separator: str = "|") -> list[str]:
 
 def _separator(cells: Sequence[str]) -> str | None:
     """A bar always joins findings. Other marks do only if most parts also stand alone: 'Melanoma, NOS' is one class."""
-    if any("|" in cell for cell in cells) or (cells and all(re.fullmatch(_WRITTEN_LIST, cell) for cell in cells)):
+    lists = [cell for cell in cells if re.fullmatch(_WRITTEN_LIST, cell)]
+    if (
+        any("|" in cell for cell in cells)
+        or any('"' in cell or "'" in cell for cell in lists)
+        or 0 < len(lists) == len(cells)
+    ):
         return "|"
     for mark in ";,+/":
         parts = {part for cell in cells if mark in cell for part in findings_in(cell, mark)}
@@ -49,6 +57,14 @@ def split_findings(column: Column) -> list[Column]:
         Column(finding, "ordinal", np.array([*(finding in own for own in named), np.nan], float)[codes])
         for finding in sorted(set().union(*named))
     ] or [column]
+
+
+def yes_as_one(values: pd.Series) -> pd.Series:
+    """A finding's column of YES and NO as 1 and 0. Any other stays as it is."""
+    if pd.api.types.is_numeric_dtype(values) or values.isna().all():
+        return values
+    numbers = as_text(values).str.casefold().map(_YES_OR_NO).astype(float).rename(values.name)
+    return numbers if numbers.count() == values.count() else values
 
 
 def is_flag(column: Column) -> bool:
@@ -76,6 +92,8 @@ def settled(
             raise unknown(f"meaning of {what} called", answer, get_args(choices))
     empty = values.isna().to_numpy() & listed & (blank == "negative")
     values = values.infer_objects()
+    if empty.any() and (numbers := yes_as_one(values)) is not values:
+        return as_text(values).mask(empty, next(iter(as_text(values)[numbers == 0]), "no")).rename(values.name)
     if not pd.api.types.is_numeric_dtype(values):
         return as_text(values).mask(empty, NO_FINDING).rename(values.name) if empty.any() else values
     numbers = pd.Series(values.to_numpy(float, na_value=np.nan), values.index, name=values.name)

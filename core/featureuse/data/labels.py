@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.arrays import Bools, Ints
-from featureuse.data.findings import NO_FINDING, is_flag, split_findings
+from featureuse.data.findings import NO_FINDING, is_flag, split_findings, yes_as_one
 from featureuse.data.kinds import Column, read_column
 
 MANY_LEFT_OUT = 0.2  # of the rows: the intervals are then over a tenth wider
@@ -40,7 +40,7 @@ def read_labels(table: pd.DataFrame, names: Sequence[str], kinds: Mapping[str, s
     missing = np.zeros(len(table), bool)
     for name in names:
         kind = (kinds or {}).get(name)
-        column = read_column(table[name], kind)
+        column = read_column(yes_as_one(table[name]) if len(names) > 1 and not kind else table[name], kind)
         missing |= np.isnan(column.values)
         is_class = column.kind in ("category", "ordinal") or (kind is None and _repeats(column))
         (discrete if is_class else continuous).extend(split_findings(column) if len(names) == 1 else [column])
