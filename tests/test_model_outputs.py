@@ -1,5 +1,7 @@
 """The right output is read, activated once, and can be explained."""
 
+import json
+
 import numpy as np
 import onnx
 import pytest
@@ -147,3 +149,51 @@ def test_a_transformers_gradcam_points_at_the_patch_that_it_responds_to():
     heat = saliency.maps(Network(blue_finder(), NetworkSpec(weights="", preprocessing=recipe)), pixels, 1, "gradcam")
     hits = patched.flatten(1)[torch.arange(100), heat.reshape(100, -1).argmax(axis=1)]
     assert hits.float().mean() >= 0.6  # by chance 0.07; a token's centre can lie beside the patch that it overlaps
+
+
+@pytest.mark.parametrize("classes", [1, 3])
+def test_a_final_squeeze_survives_a_batch_of_one(classes):
+    class Squeezed(nn.Conv2d):
+        def forward(self, pixels):
+            return super().forward(pixels).mean((2, 3)).squeeze()
+
+    model = Squeezed(3, classes, 1)
+    alone = featureuse.predict(model, IMAGES[:1], **PLAIN).drop(columns="id").to_numpy()
+    assert alone == pytest.approx(scores(model, **PLAIN)[:1], abs=1e-6)
+
+
+@pytest.mark.parametrize(("last", "form"), [("Softmax", "QDQ"), ("Softmax", "QOperator"), ("Sigmoid", "QOperator")])
+def test_a_quantised_graph_gets_no_second_activation(tmp_path, last, form):
+    from onnxruntime import InferenceSession, quantization
+
+    class Calibration(quantization.CalibrationDataReader):
+        waiting = iter([{"x": np.float32(IMAGES / 255)}])
+
+        def get_next(self):
+            return next(self.waiting, None)
+
+    model = onnx.load(graph(tmp_path / "float.onnx", ["c"]))
+    model.graph.node[2].op_type = last
+    del model.graph.node[4]
+    model.graph.initializer[0].CopyFrom(numpy_helper.from_array(100 * WEIGHT, "w"))
+    onnx.save(model, tmp_path / "float.onnx")
+    file = tmp_path / "small.onnx"
+    quantization.quantize_static(tmp_path / "float.onnx", file, Calibration(), quantization.QuantFormat[form])
+    (own,) = InferenceSession(file).run(None, {"x": np.float32(IMAGES / 255)})
+    assert scores(file, **PLAIN) == pytest.approx(own, abs=0.01)
+
+
+def test_a_function_never_runs_on_an_accelerator(monkeypatch):
+    monkeypatch.setattr("featureuse.models.devices.pick", lambda name: torch.device("meta"))  # which holds no values
+    assert scores(lambda pixels: pixels.mean(axis=(1, 2)), size=8) == pytest.approx(COLORS)
+
+
+def test_a_timm_folder_is_built_for_its_size_and_says_that_its_softmax_is_a_guess(tmp_path):
+    model = timm.create_model("test_vit", num_classes=2, img_size=32)
+    timm.models.save_for_hf(model, tmp_path, safe_serialization=True)
+    config = json.loads((tmp_path / "config.json").read_bytes())
+    config.pop("model_args", None)
+    config["pretrained_cfg"]["input_size"] = [3, 32, 32]
+    (tmp_path / "config.json").write_text(json.dumps(config), encoding="utf-8")
+    with pytest.warns(featureuse.AuditWarning, match="softmax"):
+        assert scores(tmp_path).shape == (4, 2)

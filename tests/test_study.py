@@ -8,6 +8,7 @@ import psutil
 import pytest
 from PIL import Image
 
+import featureuse
 from featureuse import InputError
 from featureuse._base.errors import Cancelled
 from featureuse._base.progress import silent
@@ -210,3 +211,11 @@ def test_finding_nothing_says_how_many_cells_could_not_have_shown_anything():
     verdicts = pd.DataFrame({"verdict": ["no evidence"] * 2 + ["not testable"], "detectable": [0.1, 1, np.nan]})
     assert "Of 3 cells, 1 cannot be tested and 1 could have missed" in findings.nothing_used(verdicts)
     assert "A weak reliance" in findings.nothing_used(verdicts[:1])
+
+
+def test_a_link_into_a_cache_keeps_its_suffix(tmp_path, table):
+    table.to_parquet(tmp_path / "3f2a9c")
+    (tmp_path / "labels.parquet").symlink_to(tmp_path / "3f2a9c")
+    study = featureuse.Study(tmp_path / "study", create=True)
+    study.add_data(tmp_path / "labels.parquet", label="dx")
+    assert "Tables: ../labels.parquet" in repr(study)

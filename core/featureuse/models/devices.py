@@ -48,7 +48,9 @@ class Halving:
             try:
                 return torch.cat([self.function(part) for part in batch.split(self.rows)])
             except RuntimeError as error:  # only CUDA has a class of its own for this
-                if not any(words in str(error) for words in ("out of memory", "can't allocate memory")):
+                if not any(
+                    words in str(error) for words in ("out of memory", "can't allocate memory", "not enough memory")
+                ):
                     raise
                 if self.rows == 1:
                     raise InputError("One image does not fit into the device's memory. Use --device cpu.") from error

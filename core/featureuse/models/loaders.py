@@ -28,7 +28,9 @@ class FixedBatches(torch.nn.Module):
 
     def forward(self, pixels: torch.Tensor) -> torch.Tensor:
         filled = pixels[torch.arange(-(-len(pixels) // self.size) * self.size).clamp(max=len(pixels) - 1)]
-        return torch.cat([logits_of(self.body(part.contiguous())) for part in filled.split(self.size)])[: len(pixels)]
+        return torch.cat([logits_of(self.body(part.contiguous()), len(part)) for part in filled.split(self.size)])[
+            : len(pixels)
+        ]
 
 
 class Graph(torch.nn.Module):
@@ -52,12 +54,14 @@ class Graph(torch.nn.Module):
         return self.body(pixels)
 
 
-def logits_of(result: object) -> torch.Tensor:
+def logits_of(result: object, images: int) -> torch.Tensor:
     """(N, outputs), from whatever a model returns."""
     if isinstance(result, dict):
         result = result.get("logits", next(iter(result.values()), None))
     if isinstance(result, tuple | list):
         result = result[0]
+    if isinstance(result, torch.Tensor) and images == 1 and result.ndim < 2:  # a final squeeze() took the batch's axis
+        result = result.reshape(1, -1)
     if not isinstance(result, torch.Tensor) or not result.ndim or sum(side > 1 for side in result.shape[1:]) > 1:
         raise InputError("The model must return one row of scores for each image. Choose a classifier.")
     return result.reshape(len(result), -1)

@@ -1,5 +1,6 @@
 """A network with its normalisation inside, so that everything else sees pixels in [0, 1]."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,7 @@ from featureuse.models.weights import format_of, read_checkpoint
 
 LUMA = (0.299, 0.587, 0.114)
 LAYERS = ("Addmm", "Mm", "Bmm", "Conv", "Gemm", "MatMul", "Linear")  # as autograd and ONNX name them
+VARIANT = "^(QLinear|Q|DynamicQuantize|Fused)"  # of an ONNX operator, in a quantised or an optimised graph
 BATCH_PIXELS = 400_000
 
 
@@ -47,6 +49,8 @@ class Network(torch.nn.Module):
             self.outputs > 1 and (outputs >= 0).all() and (outputs.sum(1) - 1).abs().max() < 2e-3
         )
         self._bounded = bool(((outputs >= 0) & (outputs <= 1)).all())
+        if self._bounded and isinstance(body, Session):  # with 8 bits, probabilities do not sum to one
+            self.gives_probabilities |= self.outputs > 1 and _follows_layers("Softmax", *body.steps())
 
     def settled(self) -> NetworkSpec:
         """Its settings with what shows only when it runs, so that no activation is applied twice."""
@@ -66,12 +70,12 @@ class Network(torch.nn.Module):
     def _ends_in_sigmoid(self) -> bool:
         """Small logits can lie between 0 and 1 too, so this looks at the steps after the last layer."""
         if isinstance(self.body, Session):
-            return _sigmoid_follows_layers(*self.body.steps())
+            return _follows_layers("Sigmoid", *self.body.steps())
         pixels = torch.rand(2, 3, *self.preprocessing.input_size, generator=torch.Generator().manual_seed(0))
         with torch.enable_grad(), torch.jit.optimized_execution(False):
             last = self(pixels.requires_grad_()).grad_fn if self.differentiable else None
-        return _sigmoid_follows_layers(
-            last, lambda step: (type(step).__name__, [one for one, _ in getattr(step, "next_functions", ())])
+        return _follows_layers(
+            "Sigmoid", last, lambda step: (type(step).__name__, [one for one, _ in getattr(step, "next_functions", ())])
         )
 
     def negated(self) -> "Network":
@@ -129,7 +133,7 @@ class Network(torch.nn.Module):
 
     def of_normalised(self, inputs: torch.Tensor) -> torch.Tensor:
         with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.spec.precision == "bfloat16"):
-            outputs = logits_of(self.body(inputs.contiguous(memory_format=self.layout)))
+            outputs = logits_of(self.body(inputs.contiguous(memory_format=self.layout)), len(inputs))
         outputs = outputs if outputs.dtype == torch.float64 else outputs.float()
         if self.spec.ends_in_sigmoid:
             limits = torch.finfo(outputs.dtype)
@@ -147,17 +151,17 @@ class Network(torch.nn.Module):
         return (_load_trusted, (self.spec,)) if self.spec.weights else super().__reduce_ex__(protocol)
 
 
-def _sigmoid_follows_layers(last: Any, step_of: Callable[[Any], tuple[str, Sequence[Any]]]) -> bool:
-    """Whether no layer reaches `last` except through a sigmoid. `step_of` gives a value's operator and inputs."""
+def _follows_layers(activation: str, last: Any, step_of: Callable[[Any], tuple[str, Sequence[Any]]]) -> bool:
+    """Whether no layer reaches `last` except through the activation. `step_of` gives a value's operator and inputs."""
     waiting, seen, found = [last], set(), False
     while waiting:
         if (value := waiting.pop()) in seen:
             continue
         seen.add(value)
         operator, inputs = step_of(value)
-        if operator.startswith(LAYERS):
+        if (operator := re.sub(VARIANT, "", operator)).startswith(LAYERS):
             return False
-        if operator.startswith("Sigmoid"):
+        if operator.startswith(activation):
             found = True
         elif operator != "Shape":
             waiting += inputs

@@ -78,10 +78,11 @@ class _Runner:
 
     @cached_property
     def forwards(self) -> list[devices.Halving]:
+        """A function on arrays stays on the CPU. Its scores have 64 bits, which Apple's GPU lacks."""
         budget = CPU_PIXELS if self.device.type == "cpu" else GPU_PIXELS
         return [
             devices.Halving(
-                partial(self._forward, one.to(self.device)),
+                partial(self._forward, one.to(self.device if one.differentiable else "cpu")),
                 max(1, budget // int(np.prod(one.preprocessing.input_size))),
             )
             for one in self.networks
@@ -89,7 +90,7 @@ class _Runner:
 
     def _forward(self, network: Network, pixels: torch.Tensor) -> torch.Tensor:
         with torch.inference_mode():
-            return network(pixels.to(self.device).permute(0, 3, 1, 2) / 255).cpu()
+            return network(pixels.to(network.device).permute(0, 3, 1, 2) / 255).cpu()
 
     def _inputs(self, image: Image.Image, preprocessing: Preprocessing, count: int) -> Pixels:
         return (

@@ -78,6 +78,8 @@ def describe(folder: Path) -> Proposal:
         ) from None
     if guessed:
         spec.assumed = {"processor": "The folder has no preprocessor_config.json. Save the image processor into it."}
+    if own:  # timm's settings cannot say that a model has several findings
+        guessed += ("activation",)
     return Proposal(spec, len(classes) or None, tuple(classes), guessed)
 
 
@@ -109,7 +111,8 @@ def timm_module(spec: NetworkSpec) -> torch.nn.Module:
         if not re.fullmatch(r"\w+", name) or any("pretrained" in key or "checkpoint" in key for key in arguments):
             raise ValueError("its config.json refers to other files")
         shape = {"num_classes": config["num_classes"], "in_chans": config["pretrained_cfg"]["input_size"][0]}
-        module = timm.create_model(name, **shape | arguments)
+        size = {"input_size": tuple(config["pretrained_cfg"]["input_size"])}  # a model of a fixed size is built for it
+        module = timm.create_model(name, pretrained_cfg_overlay=size, **shape | arguments)
         file = next(path for path in (folder / "model.safetensors", folder / "pytorch_model.bin") if path.exists())
     except (OSError, ValueError, KeyError, TypeError, RuntimeError, StopIteration) as error:
         raise InputError(

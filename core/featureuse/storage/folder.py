@@ -31,7 +31,9 @@ class StudyFolder:
 
     @classmethod
     def open(cls, path: Path) -> "StudyFolder":
-        path = path.expanduser().resolve()
+        given, path = path.expanduser(), path.expanduser().resolve()
+        if path.is_file() and path.suffix != given.suffix:  # a link into a cache, whose files have no suffix to go by
+            path = given.parent.resolve() / given.name
         study = cls(path.parent if path.name == SETTINGS_FILE else path)
         study.settings()
         return study
@@ -117,7 +119,9 @@ class StudyFolder:
 
     def stored(self, path: Path) -> str:
         """Relative to the study, so that the two can move together."""
-        path = path.expanduser().resolve()
+        given, path = path.expanduser(), path.expanduser().resolve()
+        if path.is_file() and path.suffix != given.suffix:  # a link into a cache, whose files have no suffix to go by
+            path = given.parent.resolve() / given.name
         return (Path(os.path.relpath(path, self.folder)) if path.drive == self.folder.drive else path).as_posix()
 
     def keep(self, name: str, content: bytes) -> Path:
