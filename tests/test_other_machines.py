@@ -1,12 +1,14 @@
 """Locked files, small memory, and services that refuse, hang or go away."""
 
 import io
+import multiprocessing
 import os
 import socket
 import subprocess
 import sys
 import threading
 import time
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -147,3 +149,10 @@ def test_a_lost_scheduler_gets_a_plain_message():
         processes[0].kill()
         with pytest.raises(InputError, match="was lost"):
             list(results)
+
+
+@pytest.mark.slow
+def test_scoring_survives_in_a_forkserver_pool_of_the_users(lesions):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
+        for _ in range(2):  # the second finds the same process, if it has lived
+            assert len(pool.submit(featureuse.score, lesions / "images", features=["brightness"]).result()) == 6

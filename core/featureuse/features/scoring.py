@@ -1,6 +1,5 @@
 """Running scorers over many samples, on every core. Each image is decoded once."""
 
-import multiprocessing
 import os
 import threading
 import time
@@ -60,7 +59,7 @@ def score(
     parallel = Parallel(
         cores(), prefer="processes" if count >= PROCESSES_FROM else "threads", return_as="generator", batch_size=1
     )
-    results = parallel(delayed(_score_chunk)(recipes, chunk) for chunk in chunks)
+    results = parallel(delayed(_score_chunk)(recipes, chunk, os.getpid()) for chunk in chunks)
     try:
         with single_threaded_blas():
             for chunk in results:
@@ -73,11 +72,10 @@ def score(
 @cache
 def _end_with_parent() -> None:
     """A pool's processes would wait for work for ever once their parent is killed."""
-    if (parent := multiprocessing.parent_process()) is None:
-        return
+    parent = os.getppid()
 
     def watch() -> None:
-        while os.getppid() == parent.pid:
+        while os.getppid() == parent:
             time.sleep(0.5)
         os._exit(1)
 
@@ -88,9 +86,12 @@ def _files(chunk: Sequence[ScoringTask]) -> list[str]:
     return files_of([path for task in chunk for path in (task.image, task.mask) if path])
 
 
-def _score_chunk(recipes: Sequence[Recipe], chunk: Sequence[ScoringTask]) -> list[dict[int, Measured]]:
+def _score_chunk(
+    recipes: Sequence[Recipe], chunk: Sequence[ScoringTask], caller: int | None = None
+) -> list[dict[int, Measured]]:
     cv2.setNumThreads(1)
-    _end_with_parent()
+    if caller not in (None, os.getpid()):  # a process of our pool, and no thread in one of the user's
+        _end_with_parent()
     results = []
     for task in chunk:
         sample = task.sample(recipes[0].has_masks)
