@@ -96,6 +96,8 @@ def test_each_finding_keeps_its_own_attack():
         {"resnet18_ep2_acc0.61.ckpt": 2, "resnet18_ep10_acc0.7.ckpt": 10, "last.ckpt": 11, "best.ckpt": None},
         {"epoch=0-step=500.ckpt": 0, "epoch=1-step=1000.ckpt": 1},
         {"resnet18_3_0.61.pt": 3, "resnet18_12_0.75.pt": 12},
+        {"resnet18_lr1e-4_epoch10.pt": 10, "resnet18_lr1e-4_epoch2.pt": 2},
+        {"resnet18_1.pt": 1, "resnet18_2.pt": 2, "resnet18_best.pt": None},
         {"densenet121-e1.pt": 1, "densenet121-e2.pt": 2},
     ],
 )

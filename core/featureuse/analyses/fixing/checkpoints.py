@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import multimode
 
 import numpy as np
 import pandas as pd
@@ -38,15 +39,19 @@ class CheckpointsResult(Result[CheckpointsOptions]):
 
 
 def epochs_of(files: list[Path]) -> dict[Path, int]:
-    """A number after "epoch" or "ep" or, in names without that, the first whole number in which they differ.
+    """A number after "epoch", "ep" or "e" or, in names without that, the first whole number in which they differ.
 
     A file called "last" or "final" follows the others.
     """
-    marked = {
-        file: int(found[1]) for file in files if (found := re.search(r"(?i)(?<![a-z])ep?(?:och)?\D?(\d+)", file.stem))
-    }
+    marked: dict[Path, int] = {}
+    for mark in (r"(?<![a-z])ep(?:och)?\D?", r"(?<![a-z\d.])e[_=]?"):  # and never the e of a rate such as 1e-4
+        marked = marked or {
+            file: int(found[1]) for file in files if (found := re.search(rf"(?i){mark}(\d+)", file.stem))
+        }
     numbers = {file: digits for file in files if (digits := re.findall(r"(?<![\d.])\d+(?!\d|\.\d)", file.stem))}
-    if not marked and len(set(map(len, numbers.values()))) == 1:
+    if not marked and numbers:
+        usual = max(multimode(map(len, numbers.values())))  # 'resnet18_best' has one less
+        numbers = {file: digits for file, digits in numbers.items() if len(digits) == usual}
         varying = (column for column in zip(*numbers.values(), strict=True) if len(set(column)) > 1)
         marked = dict(zip(numbers, map(int, next(varying, ())), strict=False))
     last = [file for file in files if file not in marked and re.search(r"(?i)last|final", file.stem)]
