@@ -70,7 +70,7 @@ def _add_data_set(study: StudyFolder) -> None:
 
 def _add(study: StudyFolder, count: int) -> None:
     added = st.session_state.get("tables added", 0)
-    path = file_field(study, "Table (CSV, Excel or Parquet)", f"table {count} {added}", TABLE_SUFFIXES)
+    path = file_field(study, "Table (CSV, Excel, Parquet or JSON Lines)", f"table {count} {added}", TABLE_SUFFIXES)
     with explained_errors():
         if path and (file := with_header_settled(study, path)):
             if not add_data(study, path, header=file.header):
