@@ -113,7 +113,7 @@ def audit(
         )
         verdicts = result.verdicts
         filters = f" Only rows with {' and '.join(where)}." if where else ""
-        say(repr(result).splitlines()[0].partition(" These are")[0] + filters)
+        say(result._headline + filters)
         for read_as, scores in result.meanings.groupby("scale", sort=False):
             meant = [
                 f"{row.prediction}' for '{row.labels}" if row.labels else row.prediction for row in scores.itertuples()
