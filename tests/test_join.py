@@ -53,7 +53,7 @@ def test_columns_that_agree_merge_under_one_spelling():
 @pytest.mark.parametrize(("ids", "message"), [(["x", "y"], "No id of 'other'"), (["a", "a"], "repeats 'a'")])
 def test_ids_that_cannot_join(ids, message):
     with pytest.raises(InputError, match=message):
-        join([META, Table("other", pd.DataFrame({"image": ids}))], ["image", "image"])
+        join([META, Table("other", pd.DataFrame({"image": ids, "age": [30, 40]}))], ["image", "image"])
 
 
 def test_proposals(table):

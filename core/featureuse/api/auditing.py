@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -31,6 +31,7 @@ from featureuse.usage import details, gate, harm, random_check, sentences
 from featureuse.usage.answer import Answer, answer, unconditional
 from featureuse.usage.drivers import Drivers, as_public, find_drivers
 from featureuse.usage.meanings import labels_named, understood
+from featureuse.usage.merged import one_row_a_sample
 from featureuse.usage.question import Question, Rules
 from featureuse.usage.verdicts import USED
 
@@ -329,10 +330,14 @@ class AuditResult:
             raise unknown(f"audited {column}", name, table[column].unique())
         return table[table[column].isin(order)].sort_values(column, key=lambda values: values.map(order), kind="stable")
 
+    @property
+    def _headline(self) -> str:
+        used, question = self.verdicts["verdict"] == USED, self._answer.question
+        rests_on = basis(self._results) if self._results else sentences.basis(question, question.usable, Names())
+        return f"{used.sum():,} of {len(used):,} cells are used. {rests_on}"
+
     def _blocks(self) -> list[blocks.Block]:
-        verdicts, used, question = self.verdicts, self.verdicts["verdict"] == USED, self._answer.question
-        summary = f"{used.sum():,} of {len(verdicts):,} cells are used."
-        summary += f" {basis(self._results) if self._results else sentences.basis(question, question.usable, Names())}"
+        verdicts, used, summary = self.verdicts, self.verdicts["verdict"] == USED, self._headline
         if len(verdicts) > MOST_SHOWN:
             verdicts = verdicts.loc[verdicts["strength"].where(used, 0).nlargest(MOST_SHOWN).index]
             summary += f" These are the {MOST_SHOWN} strongest; `verdicts` has all."
@@ -431,20 +436,20 @@ def audit(
     """
     rules = Rules.checked(tests, rule, alpha, correction, seed)
     with limited_cores(n_jobs):
-        question = Question.checked(
-            table,
-            label,
-            predictions,
-            features,
-            group,
-            kinds,
-            adjust_for,
+        asked = partial(
+            Question.checked,
+            label=label,
+            features=features,
+            group=group,
+            kinds=kinds,
+            adjust_for=adjust_for,
             blank=blank_labels,
             uncertain=uncertain_labels,
         )
+        question, notes = one_row_a_sample(asked, table, predictions)
         found = answer(replace(question, inputs_cause_label=inputs_cause_label), rules, to_listener)
         scores, doubts = understood(question, stands_for or {}, scale)
-    found = replace(found, scores=scores, warnings=[*doubts, *found.warnings])
+    found = replace(found, scores=scores, warnings=[*notes, *doubts, *found.warnings])
     for message in found.warnings:
         warn(message)
     topics = {name: Wording(name, family=SCORERS[name].topic) for name in found.question.features if name in SCORERS}

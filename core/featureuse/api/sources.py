@@ -81,12 +81,11 @@ def model_source(
     if model is None or isinstance(model, pd.DataFrame) or (is_path and is_table(Path(model))):
         file = None if model is None else TableFile(path=study.stored(table_path(study, model, f"scores {name}")))
         table = table_of(study, file) if file else None
-        proposed_id, proposed = propose_scores(dataset, table)
+        id_column, frame, proposed = propose_scores(dataset, table, id_column)
         if file:
-            file.id = id_column or proposed_id
+            file.id = id_column
         if not (chosen := list(columns or proposed)):
-            offered = (table.frame if table else dataset.frame).columns
-            raise InputError(f"None of {listing(offered)} looks like a score. Name the scores with `columns`.")
+            raise InputError(f"None of {listing(frame.columns)} looks like a score. Name the scores with `columns`.")
         return {"scores": score_source(dataset, chosen, list(request.classes), file)}
 
     if not (is_path or hasattr(model, "state_dict")):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from featureuse._base.errors import InputError
-from featureuse._base.progress import say
+from featureuse._base.progress import say, warn
 from featureuse.data.join import Joined, join, table_names
 from featureuse.data.labels import read_labels
 from featureuse.data.proposals import propose_ids
@@ -23,10 +23,12 @@ def joined_tables(paths: Sequence[Path], ids: Sequence[str], headless: Sequence[
         for note in table.notes:
             say(f"{table.name}: {note}")
     if ids or len(tables) == 1:
-        return join(tables, [*ids] * (len(tables) // len(ids)) if ids else [None])
-    proposed = propose_ids([table.frame for table in tables])
-    joined = join(tables, proposed)
-    say("Joined on " + ", ".join(f"{table.name}:{name}" for table, name in zip(tables, proposed, strict=True)))
+        joined = join(tables, [*ids] * (len(tables) // len(ids)) if ids else [None])
+    else:
+        joined = join(tables, proposed := propose_ids([table.frame for table in tables]))
+        say("Joined on " + ", ".join(f"{table.name}:{name}" for table, name in zip(tables, proposed, strict=True)))
+    for note in joined.notes:
+        warn(note)
     return joined
 
 

@@ -15,10 +15,11 @@ from featureuse.data import arrays, dicom, grey_sets
 from featureuse.data.cells import as_text
 from featureuse.data.grey import MARK
 from featureuse.data.ids import IMAGE_SUFFIXES, PICTURE_SUFFIXES, match_ids
-from featureuse.data.images import Unreadable, looks_like_a_mask
+from featureuse.data.images import AND, Unreadable, looks_like_a_mask
 from featureuse.data.tables import TABLE_SUFFIXES
 
-MASK_SUFFIX = r"(?i)[_\-. ](?:segmentation|segment|seg|mask|lesion|gt)$"
+MASK_SUFFIX = r"(?i)[_\-. ](?:(?:segmentation|segment|seg|mask)(?:[_\- ]?\d{1,2})?|lesion|gt)$"
+MASK_NUMBER = r"(?i)([_\-. ](?:segmentation|segment|seg|mask))[_\- ]?\d{1,2}$"  # as in BUSI's NAME_mask_1
 MASK_FOLDER = r"(?i)(?:lesion[_\- ]?)?(?:mask|segmentation)s?"
 MOST_FOLDERS = 20
 ANY_SUFFIX = r"[_\-. ][A-Za-z_]+$"
@@ -153,13 +154,27 @@ def masks_of(images: pd.DataFrame, masks: pd.DataFrame, folder: Path) -> pd.Data
     others = masks[~masks["path"].isin(image_files)].reset_index(drop=True)
     if others.empty:
         raise InputError(f"'{folder}' holds the images, and no masks. Choose the folder of the masks.")
-    picked = pick(others, images["id"], suffixes=True)
+    picked = pick(_numbered_together(others), images["id"], suffixes=True)
     if picked["path"].isna().all():
         raise InputError(
             f"No mask in '{folder}' ({listing(masks['id'].head(2))}) is named after an image "
             f"({listing(images['id'].dropna().head(2))}). Name each mask ID.png or ID_segmentation.png."
         )
     return picked
+
+
+def _numbered_together(masks: pd.DataFrame) -> pd.DataFrame:
+    names = masks["id"].str.replace(MASK_NUMBER, r"\1", regex=True)
+    if (names == masks["id"]).all():
+        return masks
+    return masks.groupby(names, sort=False).agg({"path": AND.join, "stamp": "|".join}).reset_index()
+
+
+def about_masks(paths: pd.Series) -> list[str]:
+    count = sum(AND in path for path in paths.dropna())
+    return (
+        [f"{counted(count, 'image has', 'images have')} several masks, which together are the region."] if count else []
+    )
 
 
 def propose_folders(root: Path, files: pd.DataFrame, ids: pd.Series) -> tuple[Path | None, Path | None]:

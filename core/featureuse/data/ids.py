@@ -28,6 +28,8 @@ def _spellings(ids: pd.Series) -> Iterator[pd.Series]:
         yield ids
     ids = ids.str.replace(r"^.*/", "", regex=True)
     yield ids
+    ids = ids.str.replace(r"^[0-9a-f]{8}-", "", regex=True)  # Label Studio puts this before each upload's name
+    yield ids
     yield ids.str.replace(r"^0+(\d+)$", r"\1", regex=True)
 
 

@@ -16,6 +16,8 @@ from featureuse.data import arrays, depth, dicom
 from featureuse.data.grey import GreyRange, extremes, unmarked
 
 Source = Path | str | Pixels  # a file with any grey range, an item of an array file, or the image itself
+AND = "\0"  # joins the files of one mask. No path holds it
+MOST_MASK_COLOURS = 32  # more come from soft edges or from JPEG
 SIXTEEN_BITS = GreyRange(0, 65535)
 
 
@@ -42,7 +44,7 @@ def _opened(source: Source, least: int | None = None, *, stored: bool = False) -
     path, grey = unmarked(str(source))
     name = Path(path).name
     try:
-        if (pixels := arrays.item(path)) is not None:
+        if (pixels := arrays.item(path, grey)) is not None:
             yield Image.fromarray(pixels)
             return
         if dicom.is_dicom(path):
@@ -80,14 +82,24 @@ def read_image(source: Source, least: int | None = None) -> Image.Image:
 
 
 def read_mask(path: Path | str) -> Bools:
-    """True where the mask is bright or, if parts of it are transparent, opaque. A palette's colours count."""
+    """True where the mask is bright, coloured or, if parts of it are transparent, opaque; in any of its files."""
+    first, *others = map(_read_mask, str(path).split(AND))
+    if any(other.shape != first.shape for other in others):
+        raise Unreadable(f"The several masks of '{Path(str(path).split(AND)[0]).name}' differ in size. Give them one.")
+    return np.logical_or.reduce([first, *others]) if others else first
+
+
+def _read_mask(path: str) -> Bools:
     with _opened(path, stored=True) as image:
         if image.has_transparency_data and np.ptp(alpha := np.asarray(image.convert("RGBA"))[..., 3]):
             values = alpha
-        elif len(image.getbands()) > 1:
-            values = np.asarray(image.convert("RGB")).max(axis=2)
+        elif len(image.getbands()) > 1 or image.mode == "P":
+            values = np.asarray(coloured := image.convert("RGB")).max(axis=2)
+            colours = np.array([colour for _, colour in coloured.getcolors(MOST_MASK_COLOURS) or []])
+            if len(colours) > 2 and np.ptp(colours, axis=1).any():  # a colour for each part, however dark
+                return values > values.min()
         else:
-            values = np.asarray(image.convert("L") if image.mode in ("P", "1") else image)
+            values = np.asarray(image.convert("L") if image.mode == "1" else image)
     peak = values.max()
     # Small numbers are part labels, and all count. Half the peak ignores soft edges and JPEG noise.
     return values > (0 if peak <= 16 and values.dtype.kind != "f" else peak // 2 if peak > 1 else peak / 2)
@@ -112,13 +124,16 @@ def thumbnail(path: Source, size: int = 320) -> Image.Image:
 
 
 def files_of(sources: Iterable[Source]) -> list[str]:
-    names = [unmarked(str(source))[0] for source in sources if not isinstance(source, np.ndarray)]
+    paths = (path for source in sources if not isinstance(source, np.ndarray) for path in str(source).split(AND))
+    names = [unmarked(path)[0] for path in paths]
     return list({match[1] if (match := arrays.ITEM.fullmatch(name)) else name for name in names})
 
 
 def content_hash(source: str) -> str:
-    if (pixels := arrays.item(source)) is None:
-        path, grey = unmarked(source)
+    if AND in source:
+        return "".join(map(content_hash, source.split(AND)))
+    path, grey = unmarked(source)
+    if (pixels := arrays.item(path, grey)) is None:
         # The full 16 bits add nothing, so that studies from before there were ranges keep their columns.
         return file_hash(Path(path)) + dicom.reading_of(path) + (grey.mark if grey and grey != SIXTEEN_BITS else "")
     return hashlib.sha256(f"{pixels.shape}".encode() + pixels.tobytes()).hexdigest()[:32]

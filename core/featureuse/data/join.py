@@ -11,7 +11,9 @@ from featureuse._base.arrays import Bools
 from featureuse._base.errors import InputError, listing, unknown
 from featureuse.data.cells import as_text, folded
 from featureuse.data.findings import Blank, Uncertain, settled
-from featureuse.data.ids import match_ids, require_unique
+from featureuse.data.folding import about_spreading, keyed, link_to, why_gone
+from featureuse.data.ids import match_ids
+from featureuse.data.proposals import counts_rows
 from featureuse.data.tables import Table
 
 NO_LABEL = "(no label)"
@@ -34,11 +36,15 @@ class Joined:
     conflicts: dict[str, Conflict] = field(default_factory=dict)
     aliases: dict[str, str] = field(default_factory=dict)
     owners: dict[str, list[str]] = field(default_factory=dict)  # the tables that each column comes from
+    notes: list[str] = field(default_factory=list)  # how tables were folded or spread
+    left_out: dict[str, str] = field(default_factory=dict)  # columns that folding took away, and why
 
     def resolve(self, name: str) -> str:
         """The column that a user means, in whichever letter case."""
         if name in self.frame:
             return name
+        if name in self.left_out:
+            raise InputError(self.left_out[name])
         known = {**self.aliases, **{column: column for column in [*self.conflicts, *self.frame.columns]}}
         matches = {column for alias, column in known.items() if folded(alias) == folded(name)}
         if len(matches) != 1:
@@ -72,31 +78,56 @@ def unmatched(present: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
 
 
 def join(tables: Sequence[Table], ids: Sequence[str | None], prefer: Mapping[str, str] | None = None) -> Joined:
-    """Keep every row of every table. `prefer` names the table to believe for a column in conflict."""
-    keys = [_key(table, name, alone=len(tables) == 1) for table, name in zip(tables, ids, strict=True)]
-    everyone = as_text(keys[0])
-    positions = [np.arange(len(everyone))]
-    for table, key in zip(tables[1:], keys[1:], strict=True):
-        found = match_ids(everyone, key)
+    """Keep every sample of every table. `prefer` names the table to believe for a column in conflict.
+
+    A table with several rows a sample is folded, and one with a row per patient or study is spread over the samples.
+    """
+    keys, frames, notes, left_out = {}, {}, [], dict[str, str]()
+    for table, name in zip(tables, ids, strict=True):
+        keys[table.name], samples = keyed(table, name, alone=len(tables) == 1)
+        frames[table.name] = samples.frame
+        notes += [f"In '{table.name}', {samples.note}"] if samples.note else []
+        left_out |= why_gone(samples, str(keys[table.name].name))
+    links = {
+        name: (other, column)
+        for name, key in keys.items()
+        for other in reversed(keys)
+        if other != name and (column := link_to(key, keys[other], frames[other]))
+    }
+    links = {name: link for name, link in links.items() if link[0] not in links}
+    first, *later = [name for name in keys if name not in links]
+    everyone = as_text(keys[first])
+    positions = {first: np.arange(len(everyone))}
+    for name in later:
+        found = match_ids(everyone, key := keys[name])
         if (found < 0).all():
             raise InputError(
-                f"No id of '{table.name}' ({key.name}: {listing(as_text(key.dropna().head(2)))}) matches one of "
-                f"'{tables[0].name}' ({keys[0].name}: {listing(everyone.dropna().head(2))}). "
+                f"No id of '{name}' ({key.name}: {listing(as_text(key.dropna().head(2)))}) matches one of "
+                f"'{first}' ({keys[first].name}: {listing(everyone.dropna().head(2))}). "
                 "Choose id columns that name the same samples."
             )
+        if counts_rows(key) != counts_rows(keys[first]) and key.name != keys[first].name:
+            notes.append(
+                f"'{first}' is joined on '{keys[first].name}' and '{name}' on '{key.name}', and one of these only "
+                "numbers its table's rows. If those are not the images' own numbers, the rows match by chance."
+            )
         extra = np.setdiff1d(np.arange(len(key)), found)
-        positions.append(np.r_[found, extra])
+        positions[name] = np.r_[found, extra]
         everyone = pd.concat([everyone, as_text(key).iloc[extra]], ignore_index=True)
+    positions = {
+        name: np.pad(rows, (0, len(everyone) - len(rows)), constant_values=-1) for name, rows in positions.items()
+    }
+    for name, (other, column) in links.items():
+        positions[name] = match_ids(frames[other][column].reindex(positions[other]), keys[name])
+        notes.append(about_spreading(name, column, positions[name], len(keys[name])))
 
     versions: dict[str, dict[str, pd.Series]] = defaultdict(dict)
-    present = {}
-    for index, (table, key, rows) in enumerate(zip(tables, keys, positions, strict=True)):
-        rows = np.pad(rows, (0, len(everyone) - len(rows)), constant_values=-1)
-        present[table.name] = rows >= 0
-        aligned = table.frame.reindex(rows).reset_index(drop=True)
+    present = {name: positions[name] >= 0 for name in keys}
+    for name, key in keys.items():
+        aligned = frames[name].reindex(positions[name]).reset_index(drop=True)
         for column in aligned.columns:
-            if not (index and column == key.name):
-                versions[column][table.name] = everyone if column == key.name and len(tables) > 1 else aligned[column]
+            if name == first or column != key.name:
+                versions[column][name] = everyone if column == key.name and len(tables) > 1 else aligned[column]
 
     columns, conflicts = {}, {}
     aliases: dict[str, str] = {}
@@ -112,20 +143,7 @@ def join(tables: Sequence[Table], ids: Sequence[str | None], prefer: Mapping[str
             columns[column], owners[column] = by_table[chosen], [chosen]
         owners |= {f"{table}:{column}": [table] for table in by_table}
         columns |= {f"{table}:{column}": values for table, values in by_table.items()}
-    return Joined(pd.DataFrame(columns), everyone, pd.DataFrame(present), conflicts, aliases, owners)
-
-
-def _key(table: Table, name: str | None, alone: bool) -> pd.Series:
-    if name is None:
-        if not alone:
-            raise InputError(f"'{table.name}' needs an id column to be joined. Name the column that its rows share.")
-        return pd.Series(np.arange(1, len(table.frame) + 1), name="(row)")
-    matches = [column for column in table.frame if folded(column) == folded(name)]
-    if name not in table.frame and len(matches) != 1:
-        raise unknown(f"id column in '{table.name}' named", name, table.frame.columns)
-    key = table.frame[name if name in table.frame else matches[0]]
-    require_unique(key, table.name)
-    return key
+    return Joined(pd.DataFrame(columns), everyone, pd.DataFrame(present), conflicts, aliases, owners, notes, left_out)
 
 
 def _merge(by_table: dict[str, pd.Series]) -> tuple[pd.Series, Conflict | None]:

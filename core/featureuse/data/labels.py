@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.arrays import Bools, Ints
-from featureuse.data.findings import NO_FINDING, is_flag, split_findings, yes_as_one
+from featureuse.data.findings import NO_FINDING, is_flag, is_no_finding, split_findings, yes_as_one
 from featureuse.data.kinds import Column, read_column
 
+UNCERTAIN = " (uncertain)"
 MANY_LEFT_OUT = 0.2  # of the rows: the intervals are then over a tenth wider
 
 
@@ -24,6 +25,11 @@ class Labels:
     def findings(self) -> list[str]:
         """What a score can be named after: the classes, or the parts of their patterns."""
         return list(dict.fromkeys(part for name in self.names for part in name.split(" + ")))
+
+    @property
+    def conditions(self) -> list[str]:
+        """The findings as a clinician counts them."""
+        return [name for name in self.findings if not (is_no_finding(name) or name.endswith(UNCERTAIN))]
 
     def are(self, names: Collection[str]) -> Bools:
         """Whether each row has one of these labels."""
@@ -80,7 +86,7 @@ def _pattern_names(columns: Sequence[Column], rows: Ints) -> list[str]:
     if len(columns) > 1 and all(map(is_flag, columns)):
         # Without any 0, as in CelebA, -1 is the way to say no.
         signs = not any((column.values == 0).any() or np.isnan(column.values).any() for column in columns)
-        spellings = {1: "{}"} if signs else {1: "{}", -1: "{} (uncertain)"}
+        spellings = {1: "{}"} if signs else {1: "{}", -1: "{}" + UNCERTAIN}
         shown = [[(column.name, column.values[row]) for column in columns] for row in rows]
         return [
             " + ".join(spellings[value].format(name) for name, value in pattern if value in spellings) or NO_FINDING

@@ -13,6 +13,7 @@ from featureuse.data.ids import loosest
 from featureuse.data.scores import LabelIndex, Score, matching_label, spaced
 
 ID_WORDS = ("id", "image", "img", "file", "filename", "path", "name", "sample")
+IMAGE_WORDS = ("image", "img", "file", "filename", "path", "dicom", "sop", "instance")
 GROUP_WORDS = ("patient", "subject", "participant", "person", "case", "lesion", "group", "pid", "id")
 _DAY, _MONTH, _YEAR = r"[0-3]?\d", r"([0-3]?\d|[^\W\d_]{3,9}\.?)", r"((19|20)\d\d|\d\d)"
 _DATES = (
@@ -60,6 +61,7 @@ MEASURE_WORDS: tuple[str, ...] = (
     "border",
 )
 MEASURE_WORDS += ("asymmetry", "symmetry", "patch", "spacing", "padding", "coverage", "density", "quality")
+FEWEST_IDS = 10
 MOST_SPLIT_VALUES = 30  # of a column that may name folds
 
 
@@ -80,43 +82,74 @@ def is_discrete(values: pd.Series) -> bool:
 
 
 def id_columns(frame: pd.DataFrame) -> list[str]:
-    """Columns that could name the rows, likeliest first. A few repeats pass, so that they can be reported."""
-    names = [name for name in frame if is_discrete(frame[name]) and frame[name].nunique() >= 0.9 * len(frame)]
+    """Columns that could name the rows, likeliest first. One that often repeats must be named like an id."""
+    counts = {name: frame[name].nunique() for name in frame if is_discrete(frame[name])}
+    names = [
+        name
+        for name, count in counts.items()
+        if count >= 0.9 * len(frame) or (count >= FEWEST_IDS and _hint(name, (*IMAGE_WORDS, *GROUP_WORDS, "uid")))
+    ]
     return sorted(
         names,
         key=lambda name: (
-            not frame[name].dropna().is_unique,
+            counts[name] < frame[name].count(),
+            counts[name] < 0.9 * len(frame),
             pd.api.types.is_numeric_dtype(frame[name]) and not _hint(name, ID_WORDS),
             not _hint(name, ID_WORDS),
         ),
     )
 
 
+def image_id(frame: pd.DataFrame) -> str | None:
+    """A column that is named after images and never repeats. With one, the rows are samples, and not boxes."""
+    named = (name for name in frame if names_images(name) and is_discrete(frame[name]))
+    return next((name for name in named if frame[name].nunique() == len(frame)), None)
+
+
+def own_id(frame: pd.DataFrame) -> str | None:
+    """Of a table by itself. A patient's id that repeats is its group, and no id of its rows."""
+    names = (name for name in id_columns(frame) if frame[name].nunique() >= 0.9 * len(frame) or names_images(name))
+    return next(names, None)
+
+
+def names_images(name: object) -> bool:
+    return bool(_hint(name, IMAGE_WORDS)) and _words(name)[-1] in (*IMAGE_WORDS, "id", "uid", "name", "index")
+
+
 def propose_id(frame: pd.DataFrame, known: pd.Series | None = None) -> tuple[str | None, int]:
     """The id column that shares most values with `known`, and how many."""
-    candidates = id_columns(frame)
-    if known is None or not candidates:
-        return next(iter(candidates), None), 0
+    if known is None:
+        return own_id(frame), 0
     keys = loosest(known).dropna()
-    # Row counters overlap in any two tables, and say nothing.
-    named = [name for name in candidates if _hint(name, ID_WORDS) or not _counts_rows(frame[name])]
-    shared = {name: int(loosest(frame[name]).isin(keys).sum()) for name in named}
+    shared = {name: int(loosest(frame[name]).drop_duplicates().isin(keys).sum()) for name in _joinable(frame)}
     best = max(shared, key=shared.__getitem__, default=None)
     return best, shared[best] if best else 0
 
 
 def propose_ids(frames: Sequence[pd.DataFrame]) -> list[str | None]:
-    first = frames[0]
+    if len(frames) == 1:
+        return [own_id(frames[0])]
     options = []
-    for name in id_columns(first):
-        if len(frames) == 1 or _hint(name, ID_WORDS) or not _counts_rows(first[name]):
-            others = [propose_id(frame, first[name]) for frame in frames[1:]]
-            options.append((sum(count for _, count in others), [name, *(column for column, _ in others)]))
-    return max(options, key=lambda option: option[0])[1] if options else [None] * len(frames)
+    for name in _joinable(frames[0]):
+        others = [propose_id(frame, frames[0][name]) for frame in frames[1:]]
+        options.append((sum(count for _, count in others), [name, *(column for column, _ in others)]))
+    names = max(options, key=lambda option: option[0])[1] if options else [None] * len(frames)
+    return [name and finest_id(frame, name) for frame, name in zip(frames, names, strict=True)]
 
 
-def _counts_rows(values: pd.Series) -> bool:
-    return pd.api.types.is_numeric_dtype(values) and bool((values.diff().iloc[1:] == 1).all())
+def finest_id(frame: pd.DataFrame, name: str) -> str:
+    """Where a patient's id repeats over images, the images' own."""
+    return name if frame[name].dropna().is_unique else image_id(frame) or name
+
+
+def _joinable(frame: pd.DataFrame) -> list[str]:
+    """Running numbers overlap in any two tables, so they come last, and only if they are named like an id."""
+    names = [name for name in id_columns(frame) if _hint(name, ID_WORDS) or not counts_rows(frame[name])]
+    return sorted(names, key=lambda name: counts_rows(frame[name]))
+
+
+def counts_rows(values: pd.Series) -> bool:
+    return values.dtype.kind in "iuf" and bool((values.diff().iloc[1:].abs() == 1).all())
 
 
 def propose_label(frame: pd.DataFrame) -> list[str]:
@@ -150,7 +183,7 @@ def group_columns(frame: pd.DataFrame, labels: Ints, skip: Collection[str] = ())
         codes, levels = pd.factorize(frame[name])
         known = codes >= 0
         rows, count = int(known.sum()), len(levels)
-        if count < 10 or count == rows or all(re.fullmatch(DATE, str(level).strip()) for level in levels[:50]):
+        if count < FEWEST_IDS or count == rows or all(re.fullmatch(DATE, str(level).strip()) for level in levels[:50]):
             continue
         many = count >= max(30, rows / 50)
         if pd.api.types.is_numeric_dtype(frame[name]):

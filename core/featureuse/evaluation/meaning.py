@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 
 from featureuse._base.arrays import Bools, Floats
 from featureuse._base.errors import unknown
-from featureuse.data.findings import is_no_finding, labels_covered
+from featureuse.data.findings import labels_covered
 from featureuse.data.labels import Labels
 from featureuse.data.scores import LabelIndex, Score, spaced
 from featureuse.evaluation import scales
@@ -139,7 +139,7 @@ class ModelScores:
         """The classes or findings that no score stands for."""
         covered = {label for labels in self.stands_for.values() for label in labels}
         lacking = {part for name in self.labels.names if name not in covered for part in name.split(" + ")}
-        return [name for name in self.labels.findings if name in lacking and not is_no_finding(name)]
+        return [name for name in self.labels.conditions if name in lacking]
 
     def cases_of(self, column: str) -> list[str]:
         """The labels that it stands for or, failing that, fits best."""

@@ -113,7 +113,7 @@ def score_folder(
         else:
             table[name] = recipe.finished(pd.Series(values[name], dtype=object))
     table.attrs = {"problems": problems, "estimated": [name for name, recipe in recipes.items() if recipe.estimated]}
-    if notes := folders.about_skipped(listed) + grey_sets.about_range(listed):
+    if notes := folders.about_skipped(listed) + folders.about_masks(files["mask"]) + grey_sets.about_range(listed):
         table.attrs["notes"] = notes
     return table
 

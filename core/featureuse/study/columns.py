@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pandas as pd
 
-from featureuse._base.arrays import Bools
+from featureuse._base.arrays import Bools, Floats
 from featureuse._base.errors import InputError, listing, unknown
 from featureuse._base.files import value_hash
 from featureuse.data.cells import as_text
-from featureuse.data.ids import match_ids, require_unique
+from featureuse.data.folding import about_spreading, keyed, link_to, why_gone
+from featureuse.data.ids import match_ids
 from featureuse.data.kinds import numbers_of
 from featureuse.models.spec import aggregated, class_names
 from featureuse.storage import hashes
@@ -21,6 +22,9 @@ from featureuse.study.dataset import FILE_KINDS, Dataset, table_of
 
 PREDICTION_VERSION = 1
 NO_FILE = "none"
+SOFTMAX_TWICE = (
+    "Its outputs are probabilities already, and get a second softmax. Change the model, and set Outputs to none."
+)
 
 
 @dataclass(frozen=True)
@@ -107,7 +111,14 @@ def network_columns(dataset: Dataset, hashed: pd.DataFrame, model: Model, wanted
     if outputs.shape[1]:
         class_names(network.classes, outputs.shape[1])
     scores = pd.DataFrame(network.scores(outputs) if outputs.shape[1] else np.nan, rows.index, model.columns)
-    return Computed(scores, problems, pending, store if key else None, hashed["image"])
+    notes = [SOFTMAX_TWICE] if network.activation == "softmax" and network.copies == 1 and _add_up(outputs) else []
+    return Computed(scores, problems, pending, store if key else None, hashed["image"], notes)
+
+
+def _add_up(outputs: Floats) -> bool:
+    """To 1, as probabilities do, within the rounding of a network with 8 bits."""
+    known = outputs[np.isfinite(outputs).all(axis=1)]
+    return bool(known.shape[1] > 1 and len(known) and known.min() >= 0 and np.allclose(known.sum(axis=1), 1, atol=0.05))
 
 
 def ensemble_columns(model: Model, ensemble: Ensemble, members: Mapping[str, Computed | InputError]) -> Computed:
@@ -128,21 +139,22 @@ def score_columns(dataset: Dataset, model: Model, source: ScoreColumns) -> Compu
     if source.table is None:
         columns = [dataset.column(name) for name in source.columns.values()]
     else:
-        table = table_of(dataset.study, source.table)
-        for name in [source.table.id, *source.columns.values()]:
-            if name not in table.frame:
-                raise unknown(f"column in '{table.name}' named", name, table.frame.columns)
-        ids = table.frame[source.table.id]
-        require_unique(ids, table.name)
-        found = match_ids(dataset.joined.ids, ids)
+        ids, samples = keyed(table := table_of(dataset.study, source.table), source.table.id)
+        for name in (name for name in source.columns.values() if name not in samples.frame):
+            gone = why_gone(samples, str(ids.name)).get(name)
+            raise InputError(gone) if gone else unknown(f"column in '{table.name}' named", name, samples.frame.columns)
+        link = link_to(ids, dataset.joined.ids.rename(dataset.data.tables[0].id), dataset.frame)
+        found = match_ids(dataset.frame[link] if link else dataset.joined.ids, ids)
+        notes += [f"In '{table.name}', {samples.note}"] if samples.note else []
+        notes += [about_spreading(table.name, link, found, len(ids))] if link else []
         if (found < 0).all():
             raise InputError(
                 f"No id of '{table.name}' ({listing(as_text(ids.head(2)))}) matches one of the data "
                 f"({listing(dataset.joined.ids.head(2))}). Choose the id column that names the same samples."
             )
-        aligned = table.frame.reindex(found).reset_index(drop=True)
+        aligned = samples.frame.reindex(found).reset_index(drop=True)
         columns = [aligned[name] for name in source.columns.values()]
-        notes = _label_disagreements(dataset, aligned.drop(columns=list(source.columns.values())), table.name)
+        notes += _label_disagreements(dataset, aligned.drop(columns=list(source.columns.values())), table.name)
     values = {name: numbers_of(column) for name, column in zip(model.columns, columns, strict=True)}
     return Computed.complete(pd.DataFrame(values), notes)
 

@@ -6,7 +6,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from featureuse.data import proposals
+from featureuse.data.folding import keyed
 from featureuse.data.scores import Score, matching_label
 from featureuse.data.tables import Table
 from featureuse.storage import hashes
@@ -61,11 +64,15 @@ def class_of(dataset: Dataset, column: str) -> str:
     return matching_label(column, dataset.labels.findings) or Score.of(column).target
 
 
-def propose_scores(dataset: Dataset, table: Table | None) -> tuple[str | None, list[str]]:
-    """The id and the score columns of a model's own table, or the score columns of the data."""
-    frame = dataset.frame if table is None else table.frame
-    name = None if table is None else proposals.propose_id(frame, dataset.joined.ids)[0]
-    return name, proposals.score_columns(frame, dataset.labels.findings, only_scores=table is not None)
+def propose_scores(
+    dataset: Dataset, table: Table | None, id_column: str | None = None
+) -> tuple[str | None, pd.DataFrame, list[str]]:
+    """Of a model's own table: its id, the table with a row for each, and its score columns. Or those of the data."""
+    frame = dataset.frame
+    if table is not None:
+        id_column = id_column or proposals.propose_id(table.frame, dataset.joined.ids)[0]
+        frame = keyed(table, id_column, alone=True)[1].frame
+    return id_column, frame, proposals.score_columns(frame, dataset.labels.findings, only_scores=table is not None)
 
 
 def score_sets(dataset: Dataset, columns: Sequence[str]) -> dict[str, list[str]]:

@@ -240,7 +240,7 @@ class Results:
                     "missing "
                     "or cannot be read. They are left out: check the image folder."
                 )
-        warnings += filter(None, [state.dataset.label_warning])
+        warnings += filter(None, [state.dataset.label_warning, *state.dataset.joined.notes])
         if self.about_copies:
             warnings.append(self.about_copies)
 

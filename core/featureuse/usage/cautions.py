@@ -8,11 +8,13 @@ import pandas as pd
 from featureuse._base.errors import counted, listing
 from featureuse.data.cells import NO_NUMBER
 from featureuse.data.findings import uncertain_rows
+from featureuse.data.kinds import Column
 from featureuse.data.labels import MANY_LEFT_OUT, about_unlabelled
 from featureuse.data.proposals import is_discrete
 from featureuse.usage.question import MOST_COVARIATE_LEVELS, Question
 
 MOST_LABEL_LEVELS = 300
+UNKNOWN_CODES = (-1, -9, -99, -999, -9999)
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,17 @@ def _about_missing_and_uncertain(question: Question) -> list[Caution]:
                 tuple(sparse),
             )
         )
+    for column in [*question.features.values(), *question.adjusted]:
+        if (code := _unknown_code(column)) is not None:
+            found.append(
+                Caution(
+                    f"'{column.name}' is {code} in {counted(int((column.values == code).sum()), 'row')}, and is never "
+                    "negative otherwise. That is taken as its lowest value. If it means 'not known', empty those "
+                    "cells, or say so under Data and models, Edit a column.",
+                    f"The {code} in '{column.name}' is taken as a value, and may mean 'not known'.",
+                    (column.name,) if column.name in question.features else (),
+                )
+            )
     if (uncertain := uncertain_rows(labels.discrete)) is not None and (count := int((uncertain & labelled).sum())):
         found.append(
             Caution(
@@ -141,6 +154,14 @@ def _about_missing_and_uncertain(question: Question) -> list[Caution]:
             )
         )
     return found
+
+
+def _unknown_code(column: Column) -> int | None:
+    """Its only negative value, if that is a usual code for 'not known'. With 0 and 1 alone, -1 is a level."""
+    negative = pd.unique(column.values[column.values < 0])
+    if len(negative) == 1 and negative[0] in UNKNOWN_CODES and np.nanmax(column.values) > 1:
+        return int(negative[0])
+    return None
 
 
 def _lonely_labels(question: Question) -> list[str]:

@@ -113,8 +113,8 @@ class Question:
         labels = read_labels(table, roles["label"], kinds)
         if not labels.names:
             raise InputError(
-                f"No row has a value in all of {listing(roles['label'])}. If an empty cell means no, write 0 in it or "
-                "give --blank-labels negative; otherwise choose another label."
+                f"No row has a value in all of {listing(roles['label'])}. If an empty cell means no, say so under "
+                "Data and models, or with --blank-labels negative. Otherwise choose another label."
             )
 
         columns, unreadable = {}, {}

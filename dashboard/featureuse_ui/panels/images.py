@@ -3,6 +3,7 @@
 import streamlit as st
 
 from featureuse._base.errors import InputError
+from featureuse.data.folders import about_masks
 from featureuse.data.grey_sets import about_range
 from featureuse.data.modalities import MODALITIES
 from featureuse.study import duplicates
@@ -67,6 +68,8 @@ def _grey_range(dataset: Dataset) -> None:
 
 def preview(dataset: Dataset) -> None:
     files = dataset.files.dropna(subset="image")
+    for note in about_masks(files["mask"]):
+        st.caption(note)
     if len(files):
         files = files.sample(min(SHOWN, len(files)), random_state=0)
         gallery(files, files["id"].to_list(), across=SHOWN, outline=True)

@@ -93,6 +93,8 @@ def with_header_settled(study: StudyFolder, path: Path) -> TableFile | None:
 
 
 def conflicts(dataset: Dataset) -> None:
+    for note in dataset.joined.notes:
+        st.info(plain(note), icon=":material/table_rows:")
     for column, conflict in dataset.joined.conflicts.items():
         current = dataset.data.prefer.get(column)
         example = " against ".join(f"'{value}'" for value in conflict.example)
@@ -144,7 +146,7 @@ def matches(dataset: Dataset) -> None:
     counts = dataset.unmatched()
     labelled = counts[counts["label"] != NO_LABEL].set_index("label")
     lacking = labelled.iloc[:, 1:].sum()
-    findings, labels = len(dataset.labels.findings), counted(len(labelled), "label")
+    findings, labels = len(dataset.labels.conditions), counted(len(labelled), "label")
     if labelled.index.astype("str").str.contains(" + ", regex=False).any():
         labels = f"{counted(findings, 'finding')}, in {counted(len(labelled), 'combination')}"
     summary = f"{labelled['rows'].sum():,} rows with {labels}."

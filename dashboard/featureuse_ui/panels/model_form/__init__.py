@@ -23,7 +23,7 @@ def show(dataset: Dataset, key: str, model: Model | None, others: list[Model]) -
         own_scores = "table" if model.scores and model.scores.table else "data"
         source = "network" if model.network else "ensemble" if model.ensemble else own_scores
     else:
-        first = "network" if dataset.data.images else "data" if propose_scores(dataset, None)[1] else "table"
+        first = "network" if dataset.data.images else "data" if propose_scores(dataset, None)[2] else "table"
         offered = [name for name in SOURCES if name != "ensemble" or len(others) > 1]
         source = st.radio(
             "What do you have of the model?",

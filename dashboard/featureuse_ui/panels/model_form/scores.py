@@ -3,6 +3,7 @@
 import pandas as pd
 import streamlit as st
 
+from featureuse.data.proposals import propose_id
 from featureuse.data.tables import TABLE_SUFFIXES
 from featureuse.storage.settings import Model
 from featureuse.study.changes.models import score_source
@@ -28,10 +29,10 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
             return
         table, name, key = table_of(study, file), path.stem, f"{key} {path}"
         st.dataframe(table.frame.head(3), hide_index=True, placeholder="", alt="The first rows of the scores")
-    frame = table.frame if table else dataset.frame
-    proposed_id, proposed = propose_scores(dataset, table)
-    if file:
-        file.id = choose("Id column", list(frame.columns), file.id or proposed_id, **kept(f"{key} id"))
+        start = file.id or propose_id(table.frame, dataset.joined.ids)[0]
+        file.id = choose("Id column", list(table.frame.columns), start, **kept(f"{key} id"))
+        key = f"{key} {file.id}"
+    _, frame, proposed = propose_scores(dataset, table, file.id if file else None)
     if not own and len(sets := score_sets(dataset, proposed)) > 1:
         added = {one.name for one in study.settings().models}
         first = next((place for place, one in enumerate(sets) if one not in added), 0)
