@@ -1,6 +1,7 @@
 """DICOM, images of more than 8 bits, and what a study makes of a folder of them."""
 
 import io
+import os
 from pathlib import Path
 
 import cv2
@@ -12,7 +13,8 @@ from PIL import Image
 
 import featureuse
 from featureuse import InputError
-from featureuse.data import folders
+from featureuse.data import folders, gdcm_process
+from featureuse.data.grey import in_grey_range
 from featureuse.data.images import read_image
 from featureuse.storage.folder import StudyFolder
 from featureuse.study.snapshot import snapshot
@@ -276,3 +278,34 @@ def test_a_disc_has_no_classes_and_its_files_keep_their_uids(tmp_path):
     assert set(dataset.frame["laterality"]) == {"L"} and dataset.frame["patient_age"].isna().sum() == 1
     scores = featureuse.predict(lambda pixels: pixels.mean(axis=(1, 2)), sorted(folder.iterdir()), size=8)
     assert scores["id"].to_list() == ["1.2.840.1", "1.2.840.3"]
+
+
+def test_a_grey_range_means_the_same_in_every_format(tmp_path):
+    values = np.uint16([[0, 200, 1000, 4000]])
+    for kind in ("png", "dicom", "colour dicom", "array", "8-bit dicom"):
+        (folder := tmp_path / kind).mkdir()
+        match kind:
+            case "png":
+                Image.fromarray(values).save(folder / "a.png")
+            case "dicom":
+                save_dicom(folder / "a", values, WindowCenter=9, WindowWidth=9)
+            case "colour dicom":
+                save_dicom(folder / "a", np.dstack([values] * 3), "RGB")
+            case "array":
+                np.save(folder / "a.npy", values[None])
+            case _:
+                save_dicom(folder / "a", np.uint8([[0, 51, 255, 255]]), bits=8)
+        with in_grey_range((0, 1000)):
+            assert list(greys(folder).values()) == [[[0, 51, 255, 255]]], kind
+
+
+@pytest.mark.slow
+def test_a_file_that_ends_its_decoder_is_only_unreadable(tmp_path):
+    class Fatal:
+        def __reduce__(self):
+            return os.abort, ()
+
+    save_dicom(tmp_path / "a", values := np.uint16([[0, 819, 4095]]))
+    with pytest.raises(ValueError, match="damaged"):
+        gdcm_process.pixel_array(Fatal())
+    assert gdcm_process.pixel_array(pydicom.dcmread(tmp_path / "a")).tolist() == values.tolist()

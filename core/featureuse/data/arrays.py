@@ -85,13 +85,21 @@ def label_table(path: Path) -> pd.DataFrame:
     return pd.concat(parts, ignore_index=True)
 
 
-def item(source: str) -> Pixels | None:
+def item(source: str, grey: GreyRange | None = None) -> Pixels | None:
     """None where the source is the path of an ordinary image."""
     if not (match := ITEM.fullmatch(source)):
         return None
     file, key = Path(match[1]), match[2]
     stamp = stamp_of(file.stat())
-    return as_pixels(_read(file, stamp)[key][int(match[3])], _full_scale(file, key, stamp))
+    values = _read(file, stamp)[key][int(match[3])]
+    return as_pixels(grey.eight_bits(values) if grey else values, _full_scale(file, key, stamp))
+
+
+def is_deep(source: str) -> bool:
+    """Whether it is an item of an array with more than 8 bits."""
+    if not (match := ITEM.fullmatch(source)):
+        return False
+    return _read(file := Path(match[1]), stamp_of(file.stat()))[match[2]].dtype.itemsize > 1
 
 
 def full_scale(values: np.ndarray, name: str) -> float:

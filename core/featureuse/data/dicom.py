@@ -13,6 +13,7 @@ import pandas as pd
 
 from featureuse._base.arrays import Pixels
 from featureuse._base.files import stamp_of
+from featureuse.data import gdcm_process
 from featureuse.data.dicom_tables import looked_up, palette_white, voi_table
 from featureuse.data.grey import GreyRange, extremes
 
@@ -59,6 +60,7 @@ class Header:
     problem: str  # why it has no picture to read
     needs_range: bool  # it does not say which values are black and white
     reading: str = ""  # what, beside its content, decides its pixels here. It is part of the file's stamp and hash
+    deep: bool = False  # it has more than 8 bits, so the user's grey range applies
 
 
 def is_dicom(path: str) -> bool:
@@ -82,6 +84,7 @@ def header(path: str, stamp: str) -> Header | None:
             _problem(dataset),
             _is_grey(dataset) and not _has_window(dataset) and not _stored_range(dataset),
             _reading(dataset),
+            not _is_palette(dataset) and (dataset.get("BitsStored", 8) > 8 or _stored_range(dataset) is None),
         )
     except Exception:  # a damaged file fails in many ways
         return Header({}, "a damaged DICOM header", False)
@@ -97,7 +100,7 @@ def pixels(path: str, grey: GreyRange | None) -> Pixels:
     dataset, stored = _decoded(path)
     if not _is_grey(dataset):
         white = palette_white(dataset, stored) if _is_palette(dataset) else 2**dataset.BitsStored - 1
-        return GreyRange(0, white).eight_bits(stored)
+        return (grey or GreyRange(0, white)).eight_bits(stored)
     if grey is None and _has_window(dataset):
         stored, grey = _windowed(dataset, stored)
     shown = (grey or _stored_range(dataset) or GreyRange.around(*extremes(stored))).eight_bits(stored)
@@ -162,9 +165,9 @@ def _decoded(path: str) -> tuple["Dataset", np.ndarray]:
             raise ValueError(problem)
         if not (decoder := get_decoder(syntax := dataset.file_meta.TransferSyntaxUID)).is_available:
             raise ValueError(f"no installed decoder reads {syntax.name}; pylibjpeg[all] does")
-        # GDCM comes last, since a damaged file can make it end the process.
-        dataset.pixel_array_options(decoding_plugin=min(decoder.available_plugins, key="gdcm".__eq__, default=""))
-        stored = dataset.pixel_array  # YBR comes as RGB
+        plugin = min(decoder.available_plugins, key="gdcm".__eq__, default="")
+        dataset.pixel_array_options(decoding_plugin=plugin)
+        stored = gdcm_process.pixel_array(dataset) if plugin == "gdcm" else dataset.pixel_array  # YBR comes as RGB
         if _is_palette(dataset):
             return dataset, apply_color_lut(stored, dataset)[..., :3]
         return dataset, apply_modality_lut(_without_padding(dataset, stored), dataset) if _is_grey(dataset) else stored

@@ -10,7 +10,7 @@ import pandas as pd
 
 from featureuse._base.errors import counted
 from featureuse._base.files import stamp_of
-from featureuse.data import depth, dicom
+from featureuse.data import arrays, depth, dicom
 from featureuse.data.grey import MARK, GreyRange, chosen_range, unmarked
 from featureuse.data.ids import PICTURE_SUFFIXES
 from featureuse.data.images import Source, Unreadable, stored_extremes
@@ -52,8 +52,12 @@ def in_one_range(sources: Sequence[Source]) -> list[Source]:
 
 
 def with_chosen_range(files: pd.DataFrame, grey: GreyRange) -> pd.DataFrame:
-    """The user's range also takes the place of DICOM's windows."""
-    return _marked(files, files["path"].str.contains("#grey=", regex=False) | files["header"].notna(), grey)
+    """It applies to every image of more than 8 bits, and also takes the place of DICOM's windows."""
+    deep = [
+        header.deep if header else "#grey=" in path or arrays.is_deep(path)
+        for path, header in zip(files["path"].to_list(), files["header"].to_list(), strict=True)
+    ]
+    return _marked(files, pd.Series(deep, files.index), grey)
 
 
 def about_range(files: pd.DataFrame) -> list[str]:
