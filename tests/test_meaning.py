@@ -166,7 +166,7 @@ def test_a_reversed_score_is_said_first_at_the_users_line_and_bounds_nothing(bin
 def test_models_that_share_a_doubt_share_a_warning(tmp_path, binary):
     table, score = binary
     study = study_of(tmp_path, table.assign(ill=1 - score))
-    study.add_model(name="twin", columns=["ill"], trained_on="none")
+    study.add_model(table[["id"]].assign(ill=0.999 * (1 - score)), name="twin", trained_on="none")
     with pytest.warns(AuditWarning) as heard:
         study.run()
     assert [str(warning.message)[:21] for warning in heard] == ["Models 'net', 'twin':"] * 2

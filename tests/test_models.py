@@ -9,7 +9,7 @@ from featureuse.data.labels import read_labels
 from featureuse.evaluation.doubts import about_values
 from featureuse.evaluation.meaning import ModelScores
 from featureuse.evaluation.performance import assess
-from featureuse.models.spec import Preprocessing, activate
+from featureuse.models.spec import Preprocessing, activate, distinct_names, joined_names, split_names
 
 
 def test_a_crop_keeps_proportions_as_torchvision_does():
@@ -92,3 +92,9 @@ def test_an_order_that_is_worse_than_chance_is_offered_the_swap(auc):
     assert found.auc == pytest.approx(auc)
     assert "worse than chance" in next(about_values(scores))
     assert found.better_order == ["well", "ill"]
+
+
+def test_class_names_stay_as_published():
+    names = distinct_names(["Melanoma, NOS", "Melanoma, in situ", "C44: carcinoma", 'the "rest"'])
+    assert names == ["Melanoma, NOS", "Melanoma, in situ", "C44: carcinoma", 'the "rest"']
+    assert split_names(joined_names(names)) == names

@@ -160,7 +160,7 @@ def test_the_page_shows_the_guesses_and_offers_what_fits_the_labels_better(misre
     page = Page(misread.folder, "data")
     assert "size is a guess: 224" in page.text
     assert "AUC rises from 0.00 to 1.00" in page.click("Try the usual").text
-    assert "Nothing fits" in page.click("Use these settings").click("Try the usual").text
+    assert "none of the usual settings has a higher AUC" in page.click("Use these settings").click("Try the usual").text
     page.set("toggle", "Change", True).set("selectbox", "Pixels that", "bgr255").set("checkbox", "of training", True)
     page.click("Save the changes")
     network = misread.settings().models[0].network

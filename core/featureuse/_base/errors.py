@@ -1,5 +1,6 @@
 """The errors that reach users as one line, without a traceback."""
 
+import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any, TypeVar
@@ -87,3 +88,8 @@ def in_words(error: ValidationError, kind: type[BaseModel] | None = None) -> str
         return f"{cause[0].upper()}{cause[1:].rstrip('.')}."
     cure = next((text for ending, text in _CURES.items() if first["type"].endswith(ending)), "cannot be {given}")
     return f"{name} {cure.format(given=repr(first['input'])[:60], **context)}."
+
+
+def without_flags(message: object) -> str:
+    """For a page, whose reader has no command line."""
+    return re.sub(r" \(--[a-z][^)]*\)|(, or with|;) --[a-z][^.]*", "", str(message))

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from featureuse.models.spec import Activation, PixelFormat
+from featureuse.models.spec import Activation, PixelFormat, split_names
 
 ModelFile = Annotated[str, typer.Option(metavar="FILE", help="A file, a folder or a published name.")]
 ModelFlags = dict[str, Any]  # keywords of `ModelRequest`, and of the public functions
@@ -40,7 +40,7 @@ def with_model_flags(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def parsed(**given: Any) -> None:
         flags = {name: given.pop(name) for name in _FLAGS}
-        command(flags | {"classes": flags["classes"].split(",") if flags["classes"] else []}, **given)
+        command(flags | {"classes": split_names(flags["classes"] or "")}, **given)
 
     only_named = inspect.Parameter.KEYWORD_ONLY
     added = [inspect.Parameter(name, only_named, default=None, annotation=flag) for name, flag in _FLAGS.items()]

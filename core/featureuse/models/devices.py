@@ -53,6 +53,8 @@ class Halving:
                 ):
                     raise
                 if self.rows == 1:
-                    raise InputError("One image does not fit into the device's memory. Use --device cpu.") from error
+                    raise InputError(
+                        "One image does not fit into the device's memory. Run it on the processor (--device cpu)."
+                    ) from error
             self.rows = max(1, min(self.rows, len(batch)) // 2)
             torch.cuda.empty_cache()

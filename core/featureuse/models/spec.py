@@ -1,5 +1,6 @@
 """How to run a network. Nothing here imports torch."""
 
+import csv
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
@@ -21,7 +22,7 @@ from pydantic import (
 from scipy.special import expit, softmax
 
 from featureuse._base.arrays import Floats, Pixels
-from featureuse._base.errors import InputError, counted, listing, unknown
+from featureuse._base.errors import InputError, counted, listing, unknown, without_flags
 from featureuse.models.onnx_file import external_files
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
@@ -169,7 +170,7 @@ class NetworkSpec(_Keyed):
     @property
     def assumptions(self) -> list[str]:
         """Without the flags that change them on the command line."""
-        return [re.sub(r" \(--[^)]*\)|; --no-ema[^.]*", "", text) for text in self.assumed.values()]
+        return [without_flags(text) for text in self.assumed.values()]
 
     def with_guesses(self, topics: Collection[str]) -> Self:
         """Says of these among `GUESSABLE` that their present values are guesses, and of the others no longer."""
@@ -246,10 +247,25 @@ def class_names(names: list[str], outputs: int) -> list[str]:
 
 
 def distinct_names(labels: Sequence[object]) -> list[str]:
-    """ImageNet's names list synonyms, and two of its classes are 'crane'."""
-    names = [re.split("[,:]", str(label))[0].strip() for label in labels]
+    """As their publisher wrote them. ImageNet's alone list synonyms, of which the first stays; two are 'crane'."""
+    names = [str(label).strip() for label in labels]
+    if names[:1] == ["tench, Tinca tinca"]:
+        names = [name.partition(",")[0] for name in names]
     counts = Counter(names)
     return [name if counts[name] == 1 else f"{name} {index}" for index, name in enumerate(names)]
+
+
+def split_names(text: str) -> list[str]:
+    """From a list with commas between its names, and quotes around those that hold one."""
+    return (
+        [name.strip() for name in next(csv.reader([" ".join(text.splitlines())], skipinitialspace=True))]
+        if text.strip()
+        else []
+    )
+
+
+def joined_names(names: Sequence[str]) -> str:
+    return ", ".join('"' + name.replace('"', '""') + '"' if {",", '"'} & set(name) else name for name in names)
 
 
 def _size(text: str) -> tuple[int, int]:

@@ -1,7 +1,9 @@
 """How well a study's models do, and what speaks against how their scores are read."""
 
 from dataclasses import replace
+from itertools import takewhile
 
+import numpy as np
 import pandas as pd
 
 from featureuse._base.arrays import Ints
@@ -10,7 +12,9 @@ from featureuse.data.proposals import says_more
 from featureuse.evaluation import doubts
 from featureuse.evaluation.meaning import ModelScores
 from featureuse.evaluation.performance import assess, with_decisions
+from featureuse.storage import hashes
 from featureuse.storage.settings import Model
+from featureuse.study.columns import Computed, model_files
 from featureuse.study.snapshot import Snapshot
 
 
@@ -36,7 +40,32 @@ def model_doubts(state: Snapshot, name: str) -> list[str]:
         *([] if isinstance(performance, str) else performance.warnings),
         *doubts.about_values(scores),
         *doubts.about_partners(scores),
+        *model_notes(state, name),
     ]
+
+
+def model_notes(state: Snapshot, name: str) -> list[str]:
+    """How its scores were come by, and whether an earlier model is the same one."""
+    part, models = state.models[name], [model for model in state.settings.models if model.name in state.scores]
+    notes = list(part.notes) if isinstance(part, Computed) else []
+    if name not in state.scores:
+        return notes
+    own = state.scores[name].values.to_numpy()
+    weights = _weights(state, state.settings.model(name))
+    for other in takewhile(lambda model: model.name != name, models):
+        if np.array_equal(own, state.scores[other.name].values.to_numpy(), equal_nan=True):
+            return [*notes, f"It gives the very same scores as '{other.name}'. Check that the two files differ."]
+        if weights and weights == _weights(state, other):
+            return [*notes, f"It has the same weights as '{other.name}', and only its settings differ."]
+    return notes
+
+
+def _weights(state: Snapshot, model: Model) -> list[str]:
+    return (
+        hashes.known(state.study.folder, model_files(state.study, model.network)["stamp"]).to_list()
+        if model.network
+        else []
+    )
 
 
 def reading_of(model: Model, scores: ModelScores, names: Names) -> str:

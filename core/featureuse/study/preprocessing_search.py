@@ -34,7 +34,8 @@ NORMALISATIONS = [
     {"pixel_format": "rgb", "mean": (0,) * 3, "std": (1,) * 3},
 ]
 LABELLED_IMAGES, SCORED_IMAGES = 160, 24
-LEAST_GAIN = 0.02  # of AUC
+FINALISTS, FINAL_IMAGES = 3, 800  # which take about as long again as the first round
+LEAST_GAIN = 0.005  # of AUC: less does not show in two digits
 STANDARD_ERRORS = 2.8  # one-sided 5%, shared among about 20 candidates
 SAME_SCORES = 0.002
 
@@ -47,28 +48,46 @@ class Search:
 
 
 def against_labels(dataset: Dataset, model: Model, seed: int, progress: Progress) -> Search:
+    """All settings are tried on a few images. The best of them then meet the model's own on more."""
     labels = dataset.label_text[_with_image(dataset) & ~training_rows(dataset, model)].dropna()
     names, rng = list(labels.unique()), np.random.default_rng(seed)
     shuffled = labels.iloc[rng.permutation(len(labels))]
     # The labels take turns, so that rare ones are in the sample.
-    rows = shuffled.groupby(shuffled).cumcount().sort_values(kind="stable").index[:LABELLED_IMAGES]
+    rows = shuffled.groupby(shuffled).cumcount().sort_values(kind="stable").index[:FINAL_IMAGES]
     meant = partners(model.classes, names, model.stands_for).values()
     positive = np.column_stack([labels[rows].isin(covered) for covered in meant])
     if not (judged := positive.any(axis=0) & ~positive.all(axis=0)).any():
         raise InputError("This needs images with and without one of the model's classes. Check the class names.")
 
     def auc(scores: Floats, chosen: Ints | slice = slice(None)) -> float:
-        return _mean_auc(scores[chosen][:, judged], positive[chosen][:, judged])
+        return _mean_auc(scores[chosen][:, judged], positive[: len(scores)][chosen][:, judged])
 
-    tried = _tried(dataset, model, rows, auc, progress)
-    current, best = next(iter(tried)), max(tried, key=lambda recipe: auc(tried[recipe]))
-    resamples = rng.integers(len(rows), size=(200, len(rows)))
-    error = np.std([auc(tried[best], chosen) - auc(tried[current], chosen) for chosen in resamples])
+    tried = _tried(dataset, model, rows[:LABELLED_IMAGES], auc, progress)
     table = _table(tried, "AUC", auc).sort_values("AUC", ascending=False)
-    if auc(tried[best]) - auc(tried[current]) <= max(LEAST_GAIN, STANDARD_ERRORS * error):
-        return Search(f"Nothing fits the labels of {len(rows)} images clearly better.", table, None)
-    gain = f"On {len(rows)} images, the AUC rises from {auc(tried[current]):.2f} to {auc(tried[best]):.2f}"
-    return Search(f"{gain} with {best.resizing}, and {best.normalisation}.", table, best)
+    current, *others = tried
+    finalists = [current, *sorted(others, key=lambda recipe: -auc(tried[recipe]))[:FINALISTS]]
+    scores = {recipe: tried[recipe] for recipe in finalists}
+    if len(rows) > LABELLED_IMAGES:
+        scores_of = _scorer(dataset, model, rows[LABELLED_IMAGES:])[1]
+        for done, recipe in enumerate(finalists, 1):
+            progress("Comparing the best on more images", done, len(finalists))
+            scores[recipe] = np.r_[tried[recipe], scores_of(recipe)]
+    best = max(finalists, key=lambda recipe: auc(scores[recipe]))
+    before, after = auc(scores[current]), auc(scores[best])
+    if after - before < LEAST_GAIN:
+        return Search(
+            f"On {len(rows)} images, none of the usual settings has a higher AUC than its own, {before:.2f}. "
+            "That does not show that its own are right.",
+            table,
+            None,
+        )
+    resamples = rng.integers(len(rows), size=(200, len(rows)))
+    error = np.std([auc(scores[best], chosen) - auc(scores[current], chosen) for chosen in resamples])
+    gain = f"On {len(rows)} images, the AUC rises from {before:.2f} to {after:.2f}"
+    gain += f" with {best.resizing}, and {best.normalisation}."
+    if after - before > STANDARD_ERRORS * error:
+        return Search(gain, table, best)
+    return Search(f"{gain} That could be chance. Compare with a few scores from your own code to be sure.", table, None)
 
 
 def against_own_scores(dataset: Dataset, model: Model, file: Path, progress: Progress) -> Search:
@@ -116,15 +135,8 @@ def _with_image(dataset: Dataset) -> Bools:
     return dataset.files["image"].notna().to_numpy()
 
 
-def _tried(
-    dataset: Dataset,
-    model: Model,
-    rows: pd.Index,
-    merit: Callable[[Floats], float],
-    progress: Progress,
-    enough: float = np.inf,
-) -> dict[Preprocessing, Floats]:
-    """The scores of its own settings first. Then one thing changes at a time, from the best so far."""
+def _scorer(dataset: Dataset, model: Model, rows: pd.Index) -> tuple[Preprocessing, Callable[[Preprocessing], Floats]]:
+    """The model's own settings, and a function from any to the scores of these rows."""
     from featureuse.models.network import Network
     from featureuse.models.predict import predict
 
@@ -134,13 +146,26 @@ def _tried(
         network = Network(loaded.body.cpu(), loaded.spec.model_copy(update={"preprocessing": recipe, "copies": 1}))
         return network.spec.scores(np.concatenate([batch.outputs[0] for batch in predict([network], images)]))
 
+    return loaded.preprocessing, scores
+
+
+def _tried(
+    dataset: Dataset,
+    model: Model,
+    rows: pd.Index,
+    merit: Callable[[Floats], float],
+    progress: Progress,
+    enough: float = np.inf,
+) -> dict[Preprocessing, Floats]:
+    """The scores of its own settings first. Then one thing changes at a time, from the best so far."""
+    own, scores = _scorer(dataset, model, rows)
     sizes = [{"size": (side, side), "crop": None, "pipeline": None} for side in SIZES]
     sizes += [{"size": (outer, outer), "crop": (inner, inner), "pipeline": None} for outer, inner in CROPS]
     # Only given scores can tell interpolations apart.
     finer = [[{"interpolation": name} for name in ("bilinear", "bicubic", "nearest")]] if np.isfinite(enough) else []
     rounds: list[list[Any]] = [NORMALISATIONS, sizes, NORMALISATIONS, *finer]
     done = 0
-    tried = {loaded.preprocessing: scores(loaded.preprocessing)}
+    tried = {own: scores(own)}
     for changes in rounds:
         best = max(tried, key=lambda recipe: merit(tried[recipe]))
         if merit(tried[best]) >= enough:

@@ -16,7 +16,7 @@ from featureuse.study import dependencies
 from featureuse.study.changes.models import put_model, remove_model
 from featureuse.study.columns import Computed
 from featureuse.study.dataset import Dataset
-from featureuse.study.performance import model_doubts, reading_of
+from featureuse.study.performance import model_doubts, model_notes, reading_of
 from featureuse.study.questions import about_scales
 from featureuse.study.snapshot import Snapshot
 from featureuse.study.training_rows import held_out, training_note
@@ -28,7 +28,7 @@ from featureuse_ui.widgets import chart, download, error, plain, removal, show_t
 
 def show(state: Snapshot) -> None:
     models = state.settings.models
-    saved = st.session_state.get("models saved", 0)
+    saved = st.session_state.get("models saved", 0), session.undos()
     for position, model in enumerate(models):
         with st.container(border=True):
             with st.container(horizontal=True, vertical_alignment="center"):
@@ -76,7 +76,7 @@ def _summary(state: Snapshot, model: Model) -> None:
             session.compute_and_redraw(state.study)
         return
     blocks.weights_button(state.study, model, f"weights {model.name}")
-    for note in computed.notes:
+    for note in model_notes(state, model.name):
         warning(note)
     performance, scores = state.performance[model.name], state.scores[model.name]
     if scores.labels.discrete:

@@ -8,7 +8,7 @@ import streamlit as st
 from featureuse._base.errors import InputError, checked, counted
 from featureuse.models import trust
 from featureuse.models.formats import FORMATS
-from featureuse.models.spec import MOST_COPIES, WEIGHT_SUFFIXES, NetworkSpec
+from featureuse.models.spec import MOST_COPIES, WEIGHT_SUFFIXES, NetworkSpec, joined_names, split_names
 from featureuse.storage.settings import Model
 from featureuse.study.changes.models import network_file
 from featureuse.study.dataset import Dataset
@@ -71,7 +71,7 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
     left, right = st.columns([3, 1])
     text = left.text_input(
         "Class names, in the order of the model's outputs",
-        ", ".join(proposed),
+        joined_names(proposed),
         **kept(f"{key} classes"),
         help="Most training tools sort them alphabetically. A wrong order shows in the accuracy.",
     )
@@ -85,7 +85,7 @@ def show(dataset: Dataset, key: str, model: Model | None, previous: Model | None
     spec = _with_assumptions(
         key, checked(NetworkSpec, dict(proposal.spec) | settings, "The model's settings"), start, own, proposal
     )
-    classes = [name.strip() for name in text.split(",")] if text.strip() else []
+    classes = split_names(text)
     if fields := last_questions(dataset, key, name_of(source), classes, model, previous):
         with st.spinner("Checking that the model runs"):
             network = network_file(study, spec, classes, source)
