@@ -68,9 +68,12 @@ def test_it_returns_its_type_which_is_saved_whole_and_drawn(small, kind, name, r
         request.getfixturevalue("backbone")
     if kind == "checkpoints":
         options["folder"] = small.path / "files" / "run"
+        options["epochs"] = {min(options["folder"].iterdir()).name: 77}
     result = small.analyse(kind, n_jobs=1, **options)
     assert type(result) is KINDS[kind].result(result.options)
     assert type(result).model_validate_json(result.model_dump_json()).model_dump() == result.model_dump()
+
+    assert kind != "checkpoints" or result.verdicts_by_epoch["Epoch"].iloc[-1] == 77
 
     blocks = drawn(result)
     assert blocks or kind == "classes"  # the models have two

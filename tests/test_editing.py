@@ -16,7 +16,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, pr
 import featureuse
 from featureuse import InputError
 from featureuse.features.formula import Parsed, renamed
-from featureuse.storage import copies, library, paths
+from featureuse.storage import copies, library
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Feature
 from featureuse.study import dependencies
@@ -214,7 +214,7 @@ def test_renames_are_followed(small):
 
 def test_ticking_again_brings_back_the_options(small):
     folder = StudyFolder(small.path)
-    feature = Feature(name="patch_area", scorer="patch_area", role="unwanted", options={"folder": "masks"})
+    feature = Feature(name="patch_area", scorer="patch_area", role="unwanted", options={"folder": "files"})
     tick_features(folder, [feature])
     remove_features(folder, ["patch_area"])
     tick_features(folder, [Feature(name="patch_area", scorer="patch_area")])
@@ -317,7 +317,7 @@ def test_a_moved_folder_is_located_once_for_all_its_files(small, tmp_path):
     page = Page(small.path, "results")
     assert "cannot find 'main.csv', 'demo.csv'" in page.text
     page.set("text_input", "Locate it", str(tmp_path / "far" / "renamed"))
-    assert paths.missing(StudyFolder(small.path)) == []
+    assert StudyFolder(small.path).missing() == []
     assert outcome(small) == before
 
 
@@ -330,8 +330,8 @@ def test_a_folder_of_other_images_is_not_taken_for_the_lost_one(small, lesions):
     folder = StudyFolder(small.path)
     with pytest.raises(InputError, match="is named after an id"):
         locate(folder, lesions / "images", lesions / "others")
-    locate(folder, *paths.missing(folder), lesions / "renamed")
-    assert paths.missing(folder) == []
+    locate(folder, *folder.missing(), lesions / "renamed")
+    assert folder.missing() == []
 
 
 def test_a_copy_waits_for_other_data(small, tmp_path):

@@ -2,11 +2,13 @@
 
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 import pytest
 from PIL import Image
 
 import featureuse
 from browsing import dashboard, needs_chromium
+from featureuse import InputError
 from featureuse.figures.export import write_figures
 
 pytestmark = [pytest.mark.slow, needs_chromium]
@@ -65,3 +67,11 @@ def test_the_report_writes_every_chart(released, cli, tmp_path):
     assert len(vectors) == len(pictures) == charts > 10
     assert min(Image.open(file).width for file in pictures) >= 2399
     assert list(faults_in(vectors)) == []
+
+
+def test_a_browser_that_does_not_start_is_named(tmp_path, monkeypatch):
+    (browser := tmp_path / "browser").write_text("#!/bin/sh\nexit 1\n", encoding="utf-8")
+    browser.chmod(0o755)
+    monkeypatch.setenv("BROWSER_PATH", str(browser))
+    with pytest.raises(InputError, match="needs Chrome, Chromium or Edge"):
+        write_figures([("empty", go.Figure())], tmp_path)

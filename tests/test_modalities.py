@@ -52,7 +52,7 @@ def test_a_study_of_birds_speaks_of_no_patient_or_lesion(birds):
 
 def test_the_lesion_finder_is_offered_for_dermoscopy_alone(birds):
     def places():
-        page = Page(birds.path, "features", features_tab="Define your own", new_feature_0="color")
+        page = Page(birds.path, "features", features_tab="Define your own", new_feature_0_0="color")
         return page.widget("selectbox", "Where").options
 
     assert "Inside the mask" not in places()

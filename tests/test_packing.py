@@ -8,7 +8,6 @@ import pydicom
 import pytest
 
 import featureuse
-from featureuse.storage import paths
 from featureuse.storage.folder import StudyFolder
 from featureuse.study.changes.locating import locate
 from pages import Page
@@ -97,8 +96,8 @@ def test_a_data_set_that_is_its_images_can_be_located_again(tmp_path, table, kin
     study.add_data(root)
     there = StudyFolder(unpacked(study, tmp_path, images=False))
     assert not list(there.folder.glob("files/**/*.*"))
-    locate(there, paths.missing(there)[0], root)
-    assert paths.missing(there) == [] and there.path(there.settings().data.images) == root
+    locate(there, there.missing()[0], root)
+    assert there.missing() == [] and there.path(there.settings().data.images) == root
 
 
 def test_the_page_lists_what_goes_in_before_packing(ward):

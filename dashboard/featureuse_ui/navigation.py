@@ -22,6 +22,14 @@ from featureuse_ui.views import (
 )
 from featureuse_ui.widgets import explained_errors
 
+# Streamlit makes a step of the browser's history out of each choice that the address keeps, so Back would not leave.
+ONE_STEP_A_PAGE = """<script>
+history.pushState = (state, title, url) => {
+  const stays = new URL(url, location).pathname === location.pathname;
+  History.prototype[stays ? "replaceState" : "pushState"].call(history, state, title, url);
+};
+</script>"""
+
 
 def main() -> None:
     # An emoji, because the browser would fetch a Material icon for the tab from Google.
@@ -54,6 +62,7 @@ def main() -> None:
     # would otherwise write where nothing is, and the browser would go blank.
     with st.container(gap=None):
         progress, watch = st.container(), st.container()
+        st.html(ONE_STEP_A_PAGE, unsafe_allow_javascript=True)
     with explained_errors():
         if study := session.current():
             with progress:

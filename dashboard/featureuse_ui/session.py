@@ -17,8 +17,6 @@ from featureuse.study.results import results_of
 from featureuse.study.snapshot import Snapshot, snapshot
 from featureuse_ui.widgets import explained_errors, plain, warning
 
-SHARED = ("model", "class", "score", "feature")  # the choices that all pages share
-
 
 def current() -> StudyFolder | None:
     """The address remembers it across a reload. A new tab takes the study opened last."""
@@ -43,16 +41,21 @@ def open_study(study: StudyFolder, page: str, **kept: object) -> NoReturn:
 
 
 def undos() -> int:
-    """For the key of a table's editor, whose edits the browser keeps until the key changes."""
+    """For the key of a form or an editor, whose draft the browser keeps until the key changes."""
     return int(st.session_state.get("undos", 0))
 
 
 def forget_widgets() -> None:
     """After the settings changed under them: a widget that kept its old value would write it back."""
     st.session_state["undos"] = undos() + 1
-    for key in st.session_state.keys() - {"study", "pages", "undos", *SHARED}:
-        if not str(key).endswith(" tab"):
-            del st.session_state[key]
+    for key in st.session_state.keys() - {"study", "pages", "undos", "views", *_views()}:
+        del st.session_state[key]
+
+
+def _views() -> set[str]:
+    """The keys of choices that say what to look at. They are no settings, so an Undo leaves them."""
+    views: set[str] = st.session_state.setdefault("views", set())
+    return views
 
 
 def required() -> Snapshot:
@@ -87,13 +90,28 @@ def remembered(
     current: Any = next(value for value in wanted if value in options)
     widget = f"{key} choice"
     st.session_state[widget] = st.session_state[key] = current
+    _views().add(key)
     kwargs |= {"key": widget, "on_change": lambda: st.session_state.update({key: st.session_state[widget]})}
     if pills:
-        st.segmented_control(label, options, format_func=plain, required=True, label_visibility="collapsed", **kwargs)
+        kwargs.setdefault("format_func", plain)
+        st.segmented_control(label, options, required=True, label_visibility="collapsed", **kwargs)
     else:
-        st.selectbox(label, options, width=280, **kwargs)
+        kwargs.setdefault("width", 280)
+        st.selectbox(label, options, **kwargs)
     st.query_params[key] = current
     return current
+
+
+def remembered_many(key: str, options: Sequence[str], label: str, default: Sequence[str]) -> list[str]:
+    """Likewise, of several. None means all."""
+    wanted = st.session_state.get(key, st.query_params.get_all(key) or default)
+    widget, current = f"{key} choice", [name for name in wanted if name in options]
+    st.session_state[widget] = st.session_state[key] = st.query_params[key] = current
+    _views().add(key)
+    st.multiselect(
+        label, options, key=widget, on_change=lambda: st.session_state.update({key: st.session_state[widget]})
+    )
+    return current or list(options)
 
 
 def tabs(key: str, views: Mapping[str, Callable[..., None]], *arguments: Any) -> None:
@@ -103,6 +121,7 @@ def tabs(key: str, views: Mapping[str, Callable[..., None]], *arguments: Any) ->
     )
     widget = f"{key} choice"
     st.session_state[widget] = st.session_state[key] = st.query_params["tab"] = current
+    _views().add(key)
     drawn = st.tabs(list(views), key=widget, on_change=lambda: st.session_state.update({key: st.session_state[widget]}))
     with drawn[list(views).index(current)], explained_errors():
         views[current](*arguments)

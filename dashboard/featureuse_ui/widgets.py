@@ -11,7 +11,7 @@ import plotly.graph_objects as go
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from featureuse._base.errors import InputError
+from featureuse._base.errors import InputError, without_flags
 from featureuse.data.export import csv_bytes
 from featureuse.data.images import Unreadable
 from featureuse.figures.export import NO_BROWSER, can_export, figure_bytes, file_name
@@ -27,11 +27,11 @@ def plain(text: object) -> str:
 
 
 def error(message: object) -> None:
-    st.error(plain(message), icon=":material/error:")
+    st.error(plain(without_flags(message)), icon=":material/error:")
 
 
 def warning(message: object) -> None:
-    st.warning(plain(message), icon=":material/warning:")
+    st.warning(plain(without_flags(message)), icon=":material/warning:")
 
 
 @contextmanager

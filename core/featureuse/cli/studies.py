@@ -70,7 +70,7 @@ def print_findings(state: Snapshot) -> None:
         lines = ["The study is up to date. There is nothing to test until it has a model and a feature."]
     for record in records(state):
         if record.result:
-            lines += ["", record.title, repr(record.result), f"Its tables are in {record.folder}"]
+            lines += ["", record.heading, repr(record.result), f"Its tables are in {record.folder}"]
     if len(state.problems):
         say(
             f"{counted(state.problems['id'].nunique(), 'sample lacks', 'samples lack')} a value. See "

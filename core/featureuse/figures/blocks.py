@@ -55,6 +55,7 @@ class Offer:
     label: str
     subject: object
     primary: bool = False
+    file: str = ""  # what a download is called, if not after its path
 
 
 Block = Text | Grid | Chart | Pictures | Offer

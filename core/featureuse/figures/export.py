@@ -42,7 +42,11 @@ def write_figures(
             path = folder / f"{number:02d}-{file_name(title)}.{kind}"
             orders.append({"fig": figure, "path": path, "opts": {"format": kind, "scale": scale, **size}})
     if orders:
-        kaleido.write_fig_from_object_sync(orders, kopts={"mathjax": False}, cancel_on_error=True)
+        try:
+            kaleido.write_fig_from_object_sync(orders, kopts={"mathjax": False}, cancel_on_error=True)
+        except Exception as error:  # each layer down to the browser has errors of its own
+            cause = f"The browser could not draw the charts ({type(error).__name__})."
+            raise InputError(f"{cause} {NO_BROWSER}") from error
     return [order["path"] for order in orders]
 
 

@@ -78,7 +78,7 @@ def sections(state: Snapshot, images: bool) -> Sections:
             "Classes that use each feature": drawn(at_once(state, "classes")),
         }
     for record in records(state):
-        found[record.title] = (
+        found[record.heading] = (
             drawn(record.result)
             if record.result
             else [blocks.warning(record.failure or "This has not been computed for the current inputs.")]

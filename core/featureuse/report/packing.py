@@ -22,7 +22,7 @@ from featureuse.report.content import finished
 from featureuse.report.files import report_bytes
 from featureuse.runner.records import records
 from featureuse.storage.folder import SETTINGS_FILE, StudyFolder
-from featureuse.storage.paths import missing, stored_paths, with_paths
+from featureuse.storage.paths import stored_paths, with_paths
 from featureuse.storage.settings import Settings
 from featureuse.study.dataset import FILE_KINDS, files_behind
 from featureuse.study.snapshot import Snapshot
@@ -42,7 +42,7 @@ class Pack:
     @cached_property
     def listing(self) -> pd.DataFrame:
         """Beside these, a pack has only the settings, the report and the tables of results, all written afresh."""
-        if lost := missing(self.state.study):
+        if lost := self.state.study.missing():
             raise InputError(f"'{lost[0]}' is missing. Locate it before you pack the study.")
         entries = {place: (part, file) for part, place, file in reversed(list(self._entries())) if file.is_file()}
         rows = [(part, place.as_posix(), str(file), file.stat().st_size) for place, (part, file) in entries.items()]

@@ -16,12 +16,14 @@ from featureuse._base.cluster import HERE, Machine
 from featureuse._base.errors import Cancelled, InputError, checked
 from featureuse._base.files import file_hash, value_hash, write_bytes
 from featureuse._base.progress import Progress, silent
+from featureuse.adversarial.methods import ATTACKS
 from featureuse.analyses.confirming.edit_choice import edit_title
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import FEATURES, PATHS, Options
 from featureuse.analyses.result import Context, Result
 from featureuse.analyses.task import Task
 from featureuse.data.export import write_copy
+from featureuse.figures.blocks import Grid
 from featureuse.models.spec import WEIGHT_SUFFIXES
 from featureuse.runner import format_1
 from featureuse.runner.kinds import KINDS
@@ -35,6 +37,7 @@ from featureuse.study.snapshot import Snapshot, frame_key
 from featureuse.study.training_rows import held_out
 
 RESULT = "result.json"
+KEPT_RESULTS = 30  # that others have replaced
 CANCELLED = "It was cancelled."
 NOT_COUNTED = "An earlier release counted this, not at the study's decision. Run the study to count it again."
 
@@ -79,6 +82,12 @@ class Record:
             *(titles.get(part, part) for part in rest[bool(self.analysis.model) :]),
         ]
         return ": ".join(filter(None, [KINDS[name].title if name in KINDS else name, ", ".join(rest)]))
+
+    @property
+    def heading(self) -> str:
+        """For a reader. Programs look results up by their `title`, which names an attack by its code."""
+        method = self.analysis.options.get("method", "pgd") if self.analysis.kind == "attack" else ""
+        return self.title.replace(f", {method}", f", {ATTACKS[method].title}") if method in ATTACKS else self.title
 
     @property
     def name(self) -> str:
@@ -150,8 +159,7 @@ class Record:
     def result(self) -> Result[Any] | None:
         """None unless it matches the current inputs."""
         with suppress(InputError):
-            # The second is from before a filter or a feature was changed, and changed back.
-            for folder in [self.folder, *([self._store.folder] if self.kind.all_features else [])]:
+            for folder in (self.folder, self._set_aside(self.key)):
                 if (saved := self._saved_in(folder)) and self.kind.count:
                     return _recounted(
                         self.state, self.analysis.model_dump_json(), folder, hashes.stamp(folder / RESULT)
@@ -160,12 +168,32 @@ class Record:
                     return saved
         return None
 
+    def _set_aside(self, key: str) -> Path:
+        """Where a result waits after another has replaced it, so that Undo brings it back."""
+        return self.state.study.folder / "history" / "results" / key
+
+    def _take_folder(self) -> None:
+        """Move the result of other inputs out of it, and back in the one of these, if there was one."""
+        folder, own = self.folder, self._set_aside(self.key)
+        if self._saved_in(folder):
+            return
+        with suppress(OSError, ValueError, KeyError):
+            aside = self._set_aside(re.sub(r"\W", "", json.loads((folder / RESULT).read_bytes())["key"]) or "-")
+            shutil.rmtree(aside, ignore_errors=True)
+            aside.parent.mkdir(parents=True, exist_ok=True)
+            folder.rename(aside).touch()
+        if self._saved_in(own):
+            shutil.rmtree(folder, ignore_errors=True)
+            own.rename(folder)
+        for old in sorted(own.parent.glob("*"), key=lambda path: path.stat().st_mtime)[:-KEPT_RESULTS]:
+            shutil.rmtree(old, ignore_errors=True)
+
     def _saved_in(self, folder: Path) -> Result[Any] | None:
         with suppress(InputError, OSError, ValueError, KeyError, TypeError):
             file = folder / RESULT
             key, saved = _read(self.state.study, file, hashes.stamp(file), self.kind.result(self.options))
             if self._matches(key):
-                return self._placed(saved)
+                return self._placed(saved, folder)
         return None
 
     def _counted(self, result: Result[Any]) -> Result[Any]:
@@ -178,9 +206,9 @@ class Record:
     def _lacks_scores(self, result: Result[Any]) -> bool:
         return result._saved_blocks is None and self.kind.counted_from not in (None, *result.model_fields_set)
 
-    def _placed(self, result: Result[Any]) -> Result[Any]:
+    def _placed(self, result: Result[Any], folder: Path) -> Result[Any]:
         placed = result.model_copy()
-        placed._context = Context(self.analysis.model or "", self.options, self.state.names, self.folder)
+        placed._context = Context(self.analysis.model or "", self.options, self.state.names, folder)
         return placed
 
     @property
@@ -227,16 +255,20 @@ class Record:
 
     def computed(self, progress: Progress = silent, machine: Machine = HERE) -> Result[Any]:
         """Now, and without saving it."""
-        return self._counted(self._placed(self.kind.run(self._task(progress, machine), self.options)))
+        return self._counted(self._placed(self.kind.run(self._task(progress, machine), self.options), self.folder))
 
-    def export(self, result: Result[Any]) -> None:
-        for name in {file.stem for file in self.folder.glob("*.csv")} | result.tables.keys():
-            write_copy(self.folder / f"{name}.csv", result.tables.get(name))
+    def export(self) -> None:
+        """Its tables as CSV files, if it is current."""
+        if (found := self.result) and found.folder == self.folder:
+            drawn = {block.name: block.frame for block in found._saved_blocks or () if isinstance(block, Grid)}
+            for name, table in (drawn or found.tables).items():
+                write_copy(self.folder / f"{name}.csv", table)
 
     def compute(self, progress: Progress, machine: Machine) -> None:
         task = self._task(progress, machine)
         try:
-            saved = self._saved_in(self._store.folder) or self._saved_in(self.folder)
+            self._take_folder()
+            saved = self._saved_in(self.folder)
             result = saved if saved and not self._lacks_scores(saved) else self.kind.run(task, self.options)
             result = self._counted(result)
         except InputError as error:
@@ -248,9 +280,9 @@ class Record:
         except Exception as error:  # the other analyses go on
             traceback.print_exc()
             return self.hold(Job(self.state.study.folder).unexpected(error))
-        self.export(result)
-        for folder in [self.folder, *([self._store.folder] if self.kind.all_features else [])]:
-            write_bytes(folder / RESULT, f'{{"key": "{self.key}", "result": {result.model_dump_json()}}}'.encode())
+        if result._saved_blocks is None:
+            write_bytes(self.folder / RESULT, f'{{"key": "{self.key}", "result": {result.model_dump_json()}}}'.encode())
+        self.export()
         if self.kind.follow_up:
             self.kind.follow_up(self.state.study, self.options, result)
         shutil.rmtree(task.work, ignore_errors=True)

@@ -7,7 +7,6 @@ from contextlib import suppress
 from featureuse._base.cluster import HERE, Machine
 from featureuse._base.errors import Cancelled, InputError
 from featureuse._base.progress import Progress, progress_bar
-from featureuse.runner.kinds import KINDS
 from featureuse.runner.records import CANCELLED, Record, records
 from featureuse.storage import cache
 from featureuse.storage.folder import StudyFolder
@@ -36,17 +35,18 @@ def run(study: StudyFolder, progress: Progress, machine: Machine = HERE, *, retr
     exported = None
     while True:
         with suppress(_NoLongerWanted):
-            state = snapshot(study)
+            if (state := snapshot(study)) is not exported:
+                study.forget_tables()
             if state.settings.data.tables or not state.settings.analyses:  # an experiment brings its own data
                 state = compute_columns(study, _while(_still_has(study, state.settings), progress), machine)
             results = results_of(state) if state.testable else None
-            if results and results is not exported:
-                results.compute(progress)
-                export(results)
-                exported = results
-            for record in records(state, *(kind.name for kind in KINDS.values() if kind.count)):
-                if (found := record.result) and found._saved_blocks is None:  # the decision may have changed
-                    record.export(found)
+            if state is not exported:
+                if results:
+                    results.compute(progress)
+                    export(results)
+                for record in records(state):
+                    record.export()
+                exported = state
             if missing := next((record for record in records(state) if record.missing), None):
                 _analyse(missing, progress, machine)
             elif study.settings() == state.settings:  # otherwise someone changed them meanwhile

@@ -104,8 +104,12 @@ def _read(folder: Path) -> pd.DataFrame:
     return rows
 
 
+def failures(study_folder: Path) -> list[Path]:
+    return list((study_folder / "cache").glob(f"*/*{FAILED}"))
+
+
 def forget_failures(study_folder: Path) -> None:
-    for file in (study_folder / "cache").glob(f"*/*{FAILED}"):
+    for file in failures(study_folder):
         file.unlink(missing_ok=True)
 
 

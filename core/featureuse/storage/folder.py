@@ -17,8 +17,11 @@ from pydantic import ValidationError
 
 from featureuse._base.errors import InputError, counted, in_words
 from featureuse._base.files import write_bytes
+from featureuse.data.export import write_copy
 from featureuse.storage import history
 from featureuse.storage.history import Step, Undone
+from featureuse.storage.jobs import Job
+from featureuse.storage.paths import stored_paths
 from featureuse.storage.settings import FORMAT, Settings
 
 SETTINGS_FILE = "study.toml"
@@ -71,15 +74,29 @@ class StudyFolder:
             finally:
                 _open_edits.reset(token)
             if (after := _plain(settings)) != (before := _plain(earlier)):
+                self._require_present(set(stored_paths(settings)) - set(stored_paths(earlier)))
                 document = tomlkit.parse(text)
                 _update(document, before, after)
                 self._parse(edited := tomlkit.dumps(document))
                 history.record(self.folder, text, history.described(earlier, settings))
                 self._write(edited)
 
+    def _require_present(self, stored: set[str]) -> None:
+        for path in (path for path in map(self.path, sorted(stored)) if not path.exists()):
+            raise InputError(f"There is nothing at '{path}'. Check the path, or choose it again.")
+
     def _write(self, text: str) -> None:
+        """What was said and written of the earlier settings goes with them."""
+        self.forget_tables()
+        Job(self.folder).dismiss("failed")
         write_bytes(self.folder / SETTINGS_FILE, text.encode())
         history.record(self.folder, text)
+
+    def forget_tables(self) -> None:
+        """Those under `results` are copies, which the next run writes again."""
+        for pattern in ("*.csv", "analyses/*/*.csv"):
+            for file in (self.folder / "results").glob(pattern):
+                write_copy(file, None)
 
     def history(self) -> list[Step]:
         """The changes that can be undone, the newest first."""
@@ -123,6 +140,12 @@ class StudyFolder:
         if path.is_file() and path.suffix != given.suffix:  # a link into a cache, whose files have no suffix to go by
             path = given.parent.resolve() / given.name
         return (Path(os.path.relpath(path, self.folder)) if path.drive == self.folder.drive else path).as_posix()
+
+    def missing(self) -> list[Path]:
+        """What the study refers to, and is not there."""
+        settings = self.settings().model_copy(update={"unticked": []})
+        lost = [path for stored in stored_paths(settings) if not (path := self.path(stored)).exists()]
+        return sorted(lost, key=lambda path: not path.suffix)  # a file first: its name tells a wrong folder
 
     def keep(self, name: str, content: bytes) -> Path:
         """Save an upload, beside any other file of that name."""

@@ -108,7 +108,7 @@ def _parts(settings: Settings) -> dict[str, dict[str, object]]:
             for feature in settings.features
         },
         "analysis": {
-            " of ".join(filter(None, [analysis.kind, analysis.model])): [
+            " of ".join(filter(None, [analysis.kind.replace("_", " "), analysis.model])): [
                 other for other in settings.analyses if (other.kind, other.model) == (analysis.kind, analysis.model)
             ]
             for analysis in settings.analyses

@@ -117,9 +117,9 @@ class Job:
     def cancel(self) -> None:
         self._cancel.touch()
 
-    def dismiss(self) -> None:
+    def dismiss(self, only: State | None = None) -> None:
         """Forget how the last job ended."""
-        if (status := self.status()) and not status.active:
+        if (status := self.status()) and not status.active and only in (None, status.state):
             self._status.unlink(missing_ok=True)
 
     @contextmanager

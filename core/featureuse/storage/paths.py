@@ -1,10 +1,8 @@
 """The paths in a study's settings."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from featureuse.features.options import PATH_OPTIONS
-from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Settings
 
 OPTIONS_WITH_PATHS = (*PATH_OPTIONS, "scores")
@@ -32,10 +30,3 @@ def stored_paths(settings: Settings) -> list[str]:
     found: dict[str, str] = {}
     with_paths(settings, lambda stored: found.setdefault(stored, stored))
     return list(found)
-
-
-def missing(study: StudyFolder) -> list[Path]:
-    """What the study refers to, and is not there."""
-    settings = study.settings().model_copy(update={"unticked": []})
-    lost = [path for stored in stored_paths(settings) if not (path := study.path(stored)).exists()]
-    return sorted(lost, key=lambda path: not path.suffix)  # a file first: its name tells a wrong folder

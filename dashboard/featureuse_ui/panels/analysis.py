@@ -7,6 +7,7 @@ import streamlit as st
 from pydantic.fields import FieldInfo
 
 from featureuse._base.errors import checked
+from featureuse._base.files import value_hash
 from featureuse.analyses.options import PATHS
 from featureuse.data.tables import TABLE_SUFFIXES
 from featureuse.runner.kinds import KINDS
@@ -47,11 +48,13 @@ def show(
     values = dict(saved.analysis.options if saved else {}) | dict(fixed)
     paths, row = st.container(), st.container(horizontal=True, vertical_alignment="bottom")
     more = st.expander("Advanced", type="compact").container(horizontal=True) if advanced else row
+    # The browser keeps a field's value for as long as its key stays.
+    shown = f"{key} {value_hash(saved and saved.analysis.options)}"
     for option in (*asked, *advanced):
         field = kind.options.model_fields[option]
         start = values.get(option, None if field.is_required() else field.get_default())
         with more if option in advanced else paths if option in PATHS else row:
-            values[option] = _field(state.study, option, field, start, (choices or {}).get(option), f"{key} {option}")
+            values[option] = _field(state.study, option, field, start, (choices or {}).get(option), f"{shown} {option}")
     under_way = saved is not None and job.state_of(saved) in job.UNDER_WAY
     pressed = row.button(
         button,

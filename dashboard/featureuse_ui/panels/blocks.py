@@ -87,7 +87,9 @@ def _offer(state: Snapshot, offer: Offer, key: str) -> None:
         case Path() as path:
             if not path.resolve().is_relative_to(study.folder) or not path.is_dir():
                 raise InputError("Those files are no longer in the study. Run this again.")
-            save_button(plain(offer.label), partial(_zipped, path), f"{path.name}.zip", key=key)
+            save_button(
+                plain(offer.label), partial(_zipped, path), f"{library.file_stem(offer.file or path.name)}.zip", key=key
+            )
         case Feature() as feature:
             _feature(state, feature, offer, key)
         case pd.DataFrame() as groups:

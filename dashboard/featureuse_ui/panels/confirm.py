@@ -10,7 +10,7 @@ from featureuse.explain.edits import EDITS
 from featureuse.runner.records import records
 from featureuse_ui import session
 from featureuse_ui.panels import analysis
-from featureuse_ui.widgets import choose, plain
+from featureuse_ui.widgets import plain
 
 
 def show(cell: Cell) -> None:
@@ -25,9 +25,7 @@ def show(cell: Cell) -> None:
     if not cell.edits:
         st.markdown(plain(f"No edit here changes “{cell.title}”. You can supply images that you have edited yourself."))
     offered = [*(edit.name for edit in cell.edits), OWN_PAIRS]
-    edit = choose(
-        "Edit", offered, offered[0], format_func=partial(edit_title, nouns=nouns), key=f"edit {feature}", width=300
-    )
+    edit = session.remembered("edit", offered, "Edit", format_func=partial(edit_title, nouns=nouns))
     closed = not state.settings.can_run(model)
     asked = [name for name, needed in {"folder": edit == OWN_PAIRS, "scores": closed, "images": True}.items() if needed]
     button = "Export the images, or use their scores" if closed else "Measure the effect"

@@ -46,7 +46,7 @@ def show(cell: Cell) -> None:
                 analysis.result(record)
     saved = [one.analysis.options for one in records(state, "debias") if one.model == model]
     last = next((one.get("method", "penalties") for one in saved if one.get("feature") == cell.feature), offered[0])
-    method = choose("How", offered, last, format_func=METHODS.get, key=f"method {cell.key}", width=480)
+    method = choose("How", offered, last, format_func=METHODS.get, key=f"method {cell.key} {last}", width=480)
     if method == "penalties" and (obstacle := hopeless(state.column(cell.feature), state.dataset.labels.codes)):
         warning(obstacle)
         return
@@ -69,9 +69,7 @@ def _retrain(
             name: f"By {name}" for name in splits if name not in state.settings.data.label and len(splits[name]) > 1
         }
         saved = (record.analysis.options.get("column") for record in records(state, kind) if record.model == model)
-        column = choose(
-            "Split the rows", {None: "At random", **ways}, next(saved, None), key=f"{kind} split", width=260
-        )
+        column = choose("Split the rows", {None: "At random", **ways}, next(saved, None), width=260)
     asked = ["training", "validation", "test"] if column else []
     advanced = [
         *(["part"] if more else []),

@@ -5,6 +5,7 @@ import streamlit as st
 from featureuse._base.errors import counted
 from featureuse.figures import charts
 from featureuse.runner.records import CANCELLED, Record, put_analysis, records
+from featureuse.storage import cache
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.jobs import Job
 from featureuse.study.snapshot import snapshot
@@ -23,6 +24,10 @@ def show(study: StudyFolder) -> None:
     job = Job(study.folder)
     status = job.status()
     if status is None or status.state == "done":
+        if cache.failures(study.folder) and snapshot(study).errors:
+            with st.container(horizontal=True, vertical_alignment="center"):
+                st.caption("A network could not be loaded on the last run. The cause may have passed.", width="content")
+                st.button("Try again", on_click=session.compute, args=[study], icon=":material/refresh:")
         return
     if status.active:
         _progress(study, job)
@@ -51,7 +56,7 @@ def _progress(study: StudyFolder, job: Job) -> None:
         st.rerun()
     analysing = job.current and study.exists()
     running = next((one for one in records(snapshot(study)) if one.name == job.current), None) if analysing else None
-    text = plain(f"{running.title}. {status.step}" if running else status.step)
+    text = plain(f"{running.heading}. {status.step}" if running else status.step)
     if status.total > 1:
         text += f": {status.done:,} of {status.total:,}"
     if (left := status.seconds_left) is not None:

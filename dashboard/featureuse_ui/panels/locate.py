@@ -3,7 +3,6 @@
 import streamlit as st
 
 from featureuse._base.errors import listing
-from featureuse.storage import paths
 from featureuse.storage.folder import StudyFolder
 from featureuse.study.changes.locating import locate
 from featureuse_ui import session
@@ -12,7 +11,7 @@ from featureuse_ui.widgets import explained_errors, warning
 
 
 def show(study: StudyFolder) -> None:
-    if not (lost := paths.missing(study)):
+    if not (lost := study.missing()):
         return
     with st.container(border=True), explained_errors():
         packed = lost[0].is_relative_to(study.folder / "files" / "packed")

@@ -42,7 +42,7 @@ def _gallery(
         except Unreadable as problem:
             column.caption(plain(problem))
             continue
-        image_key = f"{key} {name}"
+        image_key = f"{key} {name} {session.undos()}"
         column.pills(
             "Your answer",
             answers,

@@ -32,7 +32,7 @@ def show(state: Snapshot) -> None:
             _saved(state, feature)
     if any(one.name == st.session_state.get("defining") for one in own):
         return
-    key = f"new feature {st.session_state.get('features saved', 0)}"
+    key = f"new feature {_version()}"
     way = st.segmented_control(
         "A new feature from", DEFINABLE, format_func=lambda one: DEFINABLE[one].title, **kept(key)
     )
@@ -45,7 +45,12 @@ def show(state: Snapshot) -> None:
 
 def unsaved() -> bool:
     """Whether a new feature has been started."""
-    return st.session_state.get(f"new feature {st.session_state.get('features saved', 0)}") is not None
+    return st.session_state.get(f"new feature {_version()}") is not None
+
+
+def _version() -> str:
+    """Part of each form's key, so that it starts afresh after a save or an Undo."""
+    return f"{st.session_state.get('features saved', 0)} {session.undos()}"
 
 
 def _saved(state: Snapshot, feature: Feature) -> None:
@@ -63,7 +68,7 @@ def _saved(state: Snapshot, feature: Feature) -> None:
     if is_open and way in GALLERIES:
         GALLERIES[way](state, feature)
     elif is_open:
-        _form(state, feature, f"feature {feature.name} {st.session_state.get('features saved', 0)}")
+        _form(state, feature, f"feature {feature.name} {_version()}")
 
 
 def _open(name: str | None) -> None:

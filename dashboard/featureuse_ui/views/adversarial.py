@@ -31,7 +31,9 @@ def show() -> None:
 
 def _attack(state: Snapshot, model: Model, fixed: dict[str, str | None]) -> None:
     offered = {name: one for name, one in ATTACKS.items() if one.needs in model.abilities}
-    method = st.radio("Attack", offered, format_func=lambda name: offered[name].title, horizontal=True)
+    method = session.remembered(
+        "attack", list(offered), "Attack", pills=True, format_func=lambda name: offered[name].title
+    )
     usual = f" Its usual size is {offered[method].size:g}." if offered[method].size else ""
     asked = ["size", "images"] + ["towards"] * (len(model.classes) > 1 and not fixed["finding"])
     analysis.show(
@@ -63,7 +65,7 @@ def _compare(state: Snapshot, model: Model, fixed: dict[str, str | None]) -> Non
 def _resemblance(state: Snapshot, model: Model, fixed: dict[str, str | None]) -> None:
     can_merge = len(model.classes) > 2 and not fixed["finding"]
     offered = [name for name in SWEEPS if name != "modality" or can_merge]
-    sweep = st.radio("Plot against", offered, format_func=SWEEPS.__getitem__, horizontal=True)
+    sweep = session.remembered("sweep", offered, "Plot against", format_func=SWEEPS.__getitem__)
 
     analysis.show(
         state,

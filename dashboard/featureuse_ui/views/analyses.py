@@ -16,7 +16,7 @@ def show() -> None:
     for record in reversed(records(state)):
         with st.container(border=True), explained_errors():
             with st.container(horizontal=True, vertical_alignment="center"):
-                st.markdown(f"**{plain(record.title)}** :gray[{(said := job.state_of(record))}]", width="stretch")
+                st.markdown(f"**{plain(record.heading)}** :gray[{(said := job.state_of(record))}]", width="stretch")
                 shown = said == "Finished" and st.toggle("Show", key=f"show {record.name}")
                 job.buttons(record, record.name)
             if said == "Failed":

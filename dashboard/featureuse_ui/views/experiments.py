@@ -10,8 +10,8 @@ from featureuse.storage import library
 from featureuse_ui import session
 from featureuse_ui.panels import analysis
 from featureuse_ui.picker import path_field
-from featureuse_ui.widgets import choose
 
+OWN_STUDY = "Published experiments"
 NAMED = {"cub": "Two species, with a comma between", "coco": "Categories, with commas between"}
 
 
@@ -27,24 +27,20 @@ def show() -> None:
         if study and study.exists()
         else []
     )
-    name = choose(
-        "Experiment",
-        list(offered),
-        saved[-1] if saved else next(iter(offered)),
-        format_func=lambda one: offered[one].title,
-        key="experiment",
-        width=480,
+    last = saved[-1] if saved else None
+    name = session.remembered(
+        "experiment", list(offered), "Experiment", last, format_func=lambda name: offered[name].title, width=480
     )
     if name in DATA_SETS:
         st.caption(offered[name].description)
         _data_set(name)
-    elif not (study and study.exists() and (saved or not study.settings().data.tables)):
+    elif not (study and study.exists() and (saved or study.settings().name == OWN_STUDY)):
         st.caption(offered[name].description)
         if st.button(
             "Open a study for the experiments", type="primary", help="So that they stay out of your own report."
         ):
             session.open_study(
-                library.started("Published experiments", reuse=True),
+                library.started(OWN_STUDY, reuse=True),
                 "experiments",
                 experiment=name,
             )

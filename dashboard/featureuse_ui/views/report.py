@@ -30,7 +30,7 @@ def show() -> None:
         if results
         else []
     )
-    parts += [record.title + " (not computed)" * (record.result is None) for record in records(state)]
+    parts += [record.heading + " (not computed)" * (record.result is None) for record in records(state)]
     st.markdown("\n".join(f"- {plain(part)}" for part in [*parts, "Versions, settings and file hashes, to repeat it"]))
     images = bool(state.settings.data.images) and st.checkbox(
         "Include images of the samples", help="They may be confidential."

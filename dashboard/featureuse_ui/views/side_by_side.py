@@ -16,7 +16,7 @@ from featureuse.study.snapshot import snapshot
 from featureuse.usage.ranking import first_cell, strongest_scores
 from featureuse_ui import session
 from featureuse_ui.panels import blocks, matrix, saliency
-from featureuse_ui.widgets import choose, choose_many, explained_errors, plain
+from featureuse_ui.widgets import choose, explained_errors, plain
 
 TAGS = ("task", "backbone", "aggregation", "copies")
 IMAGES, FIRST_MODELS = 6, 2
@@ -32,7 +32,7 @@ def show() -> None:
     st.caption(plain(basis(results)))
     verdicts = results.audit.verdicts
     names = list(verdicts["model"].unique())
-    chosen = choose_many("Models", names, names[:FIRST_MODELS], key=f"side by side {names}") or names
+    chosen = session.remembered_many("models", names, "Models", names[:FIRST_MODELS])
     verdicts = verdicts[verdicts["model"].isin(chosen)]
     verdicts = verdicts[verdicts["prediction"].isin(strongest_scores(verdicts, matrix.MOST_SCORES))]
 

@@ -16,6 +16,7 @@ from featureuse.analyses.options import OfDecision
 from featureuse.analyses.result import Frame, Part, Picture, Result, draw
 from featureuse.analyses.task import Task
 from featureuse.analyses.true_classes import Classes, classes_of, correctly_classified
+from featureuse.data.export import write_copy
 from featureuse.data.names import Names
 from featureuse.explain.methods import flaw
 from featureuse.figures import blocks
@@ -92,6 +93,7 @@ def run(task: Task, options: AttackOptions) -> AttackResult:
     shutil.rmtree(task.folder / IMAGES, ignore_errors=True)
     each.insert(0, "file", write_images(task.folder / IMAGES, ids, runs[-1]))
     each.insert(0, "id", ids)
+    write_copy(task.folder / IMAGES / "each-image.csv", each)
     fooled = each.index[each["success"]].to_list()
     shown = each.sort_values("success", ascending=False, kind="stable").index[:SHOWN]
     return AttackResult(
@@ -182,7 +184,11 @@ def _blocks(result: AttackResult, names: Names) -> Iterator[Block]:
         yield blocks.pictures(images, captions)
     if len(result.transfer):
         yield Grid("transfer", result.transfer)
-    yield Offer("Download the images", result.folder / IMAGES)
+    yield Offer(
+        "Download the images",
+        result.folder / IMAGES,
+        file=f"{result.model} {ATTACKS[options.method].title} {options.finding or ''}",
+    )
 
 
 def _levels(size: float) -> str:

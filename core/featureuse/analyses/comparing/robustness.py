@@ -74,7 +74,10 @@ def _blocks(result: RobustnessResult, names: Names) -> Iterator[Block]:
         figure = charts.curves(
             points.replace({"line": {"ℜ": "Each run"}}), "Model", "ℜ", "line", joined=False, levels={"0": 0}
         )
-        verdicts = "; ".join(f"{model}: {verdict_of(part)}" for model, part in runs.groupby("Model", sort=False))
+        verdicts = "; ".join(
+            f"{model} (ℜ = {part['ℜ'].mean():.2f}): {verdict_of(part)}"
+            for model, part in runs.groupby("Model", sort=False)
+        )
         yield blocks.chart("ℜ of each model", figure)
         yield blocks.finding(
             "Above 0, the changes that fool a model look like the other class. Near chance or below it, the model "

@@ -1,7 +1,7 @@
 """Feature use in each checkpoint of one training run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from statistics import multimode
 
@@ -31,6 +31,7 @@ class CheckpointsOptions(OfClass):
     folder: str = Field(
         title="Folder of checkpoints", description="Of this model's architecture, with the epoch in each name."
     )
+    epochs: dict[str, int] | None = Field(None, title="Epochs", description="By file name, where that does not tell.")
 
 
 class CheckpointsResult(Result[CheckpointsOptions]):
@@ -58,13 +59,20 @@ def epochs_of(files: list[Path]) -> dict[Path, int]:
     return marked | dict.fromkeys(last[:1], max(marked.values(), default=0) + 1)
 
 
+def checkpoints_in(folder: Path, corrected: Mapping[str, int] | None) -> dict[Path, int | None]:
+    """Each file's epoch, as the user or else its name gives it."""
+    files = [file for file in sorted(folder.glob("*")) if file.suffix in WEIGHT_SUFFIXES]
+    read = epochs_of(files)
+    return {file: (corrected or {}).get(file.name, read.get(file)) for file in files}
+
+
 def run(task: Task, options: CheckpointsOptions) -> CheckpointsResult:
     from featureuse.models.architectures import load_into
     from featureuse.models.weights import read_weights
 
     state, target, folder = task.state, task.output(options.target), task.state.study.path(options.folder)
-    files = [file for file in sorted(folder.glob("*")) if file.suffix in WEIGHT_SUFFIXES]
-    epochs = epochs_of(files)
+    files = checkpoints_in(folder, options.epochs)
+    epochs = {file: epoch for file, epoch in files.items() if epoch is not None}
     if len(epochs) < 2 or not state.feature_names:
         raise InputError(
             f"This needs a feature, and at least two checkpoints with a number in their names in '{folder.name}'."
@@ -119,4 +127,5 @@ KIND = Kind(
     result=lambda _: CheckpointsResult,
     run=run,
     all_features=True,
+    added=("epochs",),
 )

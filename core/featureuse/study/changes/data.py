@@ -71,8 +71,9 @@ def _propose_columns(dataset: Dataset, data: Data) -> None:
         _propose_patients(dataset, data)
     had_label = bool(data.label) and all(map(dataset.has, data.label))
     data.label = data.label if had_label else proposals.propose_label(dataset.frame) or data.label
-    if data.label and not had_label:
-        data.group = data.group or next(iter(group_candidates(load_dataset(dataset.study, data))), None)
+    had_group = data.group is None or dataset.has(data.group)
+    if data.label and not (had_label and had_group):
+        data.group = (had_group and data.group) or next(iter(group_candidates(load_dataset(dataset.study, data))), None)
 
 
 def group_candidates(dataset: Dataset) -> list[str]:
