@@ -38,6 +38,10 @@ FINALISTS, FINAL_IMAGES = 3, 800  # which take about as long again as the first 
 LEAST_GAIN = 0.005  # of AUC: less does not show in two digits
 STANDARD_ERRORS = 2.8  # one-sided 5%, shared among about 20 candidates
 SAME_SCORES = 0.002
+NO_PROOF = (
+    "So the labels cannot tell whether it is set up as in training: a wrong size can even help a model that follows a "
+    "shortcut. Ask its maker, or compare with a few scores from their code."
+)
 
 
 @dataclass(frozen=True)
@@ -76,8 +80,8 @@ def against_labels(dataset: Dataset, model: Model, seed: int, progress: Progress
     before, after = auc(scores[current]), auc(scores[best])
     if after - before < LEAST_GAIN:
         return Search(
-            f"On {len(rows)} images, none of the usual settings has a higher AUC than its own, {before:.2f}. "
-            "That does not show that its own are right.",
+            f"On {len(rows)} images, none of the usual settings has a higher AUC than its own, "
+            f"{before:.2f}. {NO_PROOF}",
             table,
             None,
         )
@@ -87,7 +91,7 @@ def against_labels(dataset: Dataset, model: Model, seed: int, progress: Progress
     gain += f" with {best.resizing}, and {best.normalisation}."
     if after - before > STANDARD_ERRORS * error:
         return Search(gain, table, best)
-    return Search(f"{gain} That could be chance. Compare with a few scores from your own code to be sure.", table, None)
+    return Search(f"{gain} That could be chance. {NO_PROOF}", table, None)
 
 
 def against_own_scores(dataset: Dataset, model: Model, file: Path, progress: Progress) -> Search:
