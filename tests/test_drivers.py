@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import expit
 
 import featureuse
 import tables
@@ -117,3 +118,46 @@ def test_the_drivers_sample_follows_the_seed(table, monkeypatch):
     ]
     first, again, other = (result.drivers()["share"].item() for result in results)
     assert first == again != other
+
+
+def drivers_of(features, score, **columns):
+    table = pd.DataFrame({"label": np.arange(len(score)) % 2, "score": score, **columns})
+    return featureuse.audit(table, label="label", predictions="score", features=features).drivers().set_index("feature")
+
+
+def test_a_mix_of_two_causes_is_no_driver():
+    patch, border, noise, other = np.random.default_rng(0).normal(size=(4, 3000))
+    mix = 4 * (patch > 0.3) + border
+    found = drivers_of(
+        ["patch", "border", "mix"], expit(mix + noise / 2), patch=(patch > 0.3) * 1, border=border, mix=mix + other
+    )
+    assert found["driver"].tolist() == [True, True, False] and "patch" in found["explained_by"]["mix"]
+    assert found["adds"]["border"] == pytest.approx(found["share"]["border"], abs=0.03)
+
+
+def test_a_stand_in_for_a_mostly_missing_cause_is_no_driver():
+    cause, noise, other = np.random.default_rng(0).normal(size=(3, 3000))
+    found = drivers_of(
+        ["cause", "proxy"],
+        cause + noise / 2,
+        cause=np.where(np.arange(3000) < 600, cause, np.nan),
+        proxy=0.8 * cause + 0.6 * other,
+    )
+    assert found["driver"].tolist() == [True, False] and "missing in 80%" in found["note"]["cause"]
+
+
+def test_many_levels_keep_their_share():
+    rng = np.random.default_rng(0)
+    clinic = rng.integers(200, size=6000)
+    found = drivers_of(
+        ["clinic"], rng.choice([-1, 1], 200)[clinic] + rng.normal(size=6000), clinic=[f"c{code}" for code in clinic]
+    )
+    assert found["share"].item() == pytest.approx(0.5, abs=0.04)
+
+
+def test_blanks_and_crossings_drive_without_a_used_feature():
+    age, noise, first, second = np.random.default_rng(0).normal(size=(4, 3000))
+    found = drivers_of(["age"], (first > 0.5) * 2 + noise, age=np.where(first > 0.5, np.nan, age))
+    assert found["blank_share"].item() == pytest.approx(found["share"].item(), abs=0.01) and found["share"].item() > 0.3
+    found = drivers_of(["sex", "skin"], ((first > 0) == (second > 0)) + noise, sex=first > 0, skin=second > 0)
+    assert found["acts_with"].tolist() == ["skin", "sex"]

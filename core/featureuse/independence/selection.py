@@ -30,7 +30,7 @@ class Regressors:
     """Terms side by side."""
 
     def __init__(self, design: Design, terms: Sequence[Term]) -> None:
-        self.design, self.steps = design, [term.steps for term in terms]
+        self.design, self.terms, self.steps = design, terms, [term.steps for term in terms]
         self.columns = np.concatenate([term.columns for term in terms])
         self.gram = (self.columns @ self.columns.T).astype(float) + RIDGE * np.eye(len(self.columns))
         edges = np.cumsum([0, *(len(term.columns) for term in terms)])

@@ -12,14 +12,17 @@ from featureuse.independence.variable import Variable
 
 # What a driver's curve misses would be credited to whatever moves with it, so the curves are generous.
 KNOTS = np.array([0.02, 0.1, 0.22, 0.36, 0.5, 0.64, 0.78, 0.9, 0.98])  # quantiles, between which a curve is straight
-MOST_LEVELS, OWN_LEVELS = 100, 3  # of a category: in all, and with an effect of their own in each label
+MOST_LEVELS, OWN_LEVELS = 1000, 3  # of a category: in all, and with an effect of their own in each label
 OWN_SLOPES, OWN_CURVES, FEWEST_ROWS = 8, 3, 25  # the largest labels get a slope of their own, and a parabola
 HARMONICS = 3
 
 
 @dataclass(frozen=True)
 class Term:
-    """Columns from the simplest to the finest. Each of `steps` ends a set of them that is tested on its own."""
+    """Columns from the simplest to the finest. Each of `steps` ends a set of them that is tested on its own.
+
+    Where a feature has blanks, the last column marks them.
+    """
 
     columns: Floats  # (K, n), centred and of unit length
     steps: tuple[int, ...]

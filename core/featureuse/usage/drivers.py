@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from featureuse._base.arrays import Floats, Ints
+from featureuse._base.arrays import Bools, Floats, Ints
 from featureuse._base.errors import InputError
 from featureuse._base.parallel import single_threaded_blas
 from featureuse.data.kinds import Column, read_column
@@ -17,7 +17,8 @@ from featureuse.data.proposals import could_be_feature
 from featureuse.independence.bases import Scores
 from featureuse.independence.design import Design
 from featureuse.independence.selection import Regression, Regressors
-from featureuse.independence.terms import Term, normalised, term_of
+from featureuse.independence.terms import MOST_LEVELS, Term, normalised, term_of
+from featureuse.independence.variable import Variable
 from featureuse.usage import obstacles
 from featureuse.usage.answer import Answer
 from featureuse.usage.matrix import by_pattern
@@ -29,11 +30,16 @@ FAMILY = 0.5  # the mean correlation within labels from which features form a fa
 RIVAL = 0.5  # the correlation from which a feature is tried in a driver's place
 STRONG = 0.02  # the share that an unticked column, a joint effect or a change in spread must add
 MOST_EXPLAINING, MOST_UNTICKED = 3, 60
+LEVELS_A_FEATURE = 25  # a category with this many takes the memory of a numeric feature's curves
+FEWEST_KNOWN = 50  # rows with a value, in which a stand-in can be seen to fade
+SUSPECT, FADED = 0.15, 1 / 3  # of its gain alone, and of what it adds. Checked on benchmarks/drivers.py
 COLUMNS = ["prediction", "feature", "driver", "share", "share_low", "share_high", "explained_by", "tied_with"]
-COLUMNS += ["acts_with", "family", "unexplained", "n", "missing", "note"]
+COLUMNS += ["acts_with", "family", "unexplained", "n", "missing", "note", "adds", "blank_share"]
 UNTICKED = ["prediction", "column", "share", "p_value"]
 SPREAD = "It changes how much the score varies, and hardly its level."
 WEAK = "Its link is too weak to stand out among the features."
+ECHO = "It only echoes the sum of the drivers."
+STAND_IN = "It adds something only where that is missing."
 HIDDEN = "Its link shows only beside the other drivers."
 
 
@@ -52,6 +58,8 @@ class _Role:
     tied_with: tuple[int, ...] = ()
     acts_with: tuple[int, ...] = ()
     note: str = ""
+    adds: float = 0  # beyond all other drivers
+    blank_share: float = 0  # of its share, what is owed to whether it has a value at all
 
 
 @single_threaded_blas()
@@ -66,7 +74,9 @@ def find_drivers(found: Answer, predictions: Sequence[str] | None = None, skippe
         for name, column in question.features.items()
     }
     rows, extras = {}, []
-    for chosen, indices in by_pattern(scores, _sampled(question, len(features) + len(unticked), found.rules.seed)):
+    levels = {name: len(column.levels) for name, column in (columns | unticked).items()}
+    width = sum(max(1, min(count, MOST_LEVELS) // LEVELS_A_FEATURE) for count in levels.values())
+    for chosen, indices in by_pattern(scores, _sampled(question, width, found.rules.seed)):
         prepared = question.design(chosen) if chosen.any() else None
         if prepared is None or obstacles.of_design(prepared[0], int(chosen.sum()), question.group):
             continue
@@ -90,10 +100,12 @@ def find_drivers(found: Answer, predictions: Sequence[str] | None = None, skippe
                     *others,
                     families[index],
                     *counts,
-                    role.note,
+                    " ".join(filter(None, [role.note, *_limits(role, levels[feature], search.known[index])])),
+                    role.adds,
+                    role.blank_share,
                 ]
             extras += [(name, *extra) for extra in search.unticked_drivers(fit)]
-    nothing = [False, np.nan, np.nan, np.nan, (), (), (), "", np.nan, 0, 0, "Too few rows."]
+    nothing = [False, np.nan, np.nan, np.nan, (), (), (), "", np.nan, 0, 0, "Too few rows.", np.nan, np.nan]
     table = pd.DataFrame(
         [[name, feature, *rows.get((name, feature), nothing)] for name in names for feature in features],
         columns=COLUMNS,
@@ -101,6 +113,13 @@ def find_drivers(found: Answer, predictions: Sequence[str] | None = None, skippe
 
     proposed = pd.DataFrame(extras, columns=UNTICKED).sort_values("share", ascending=False, ignore_index=True)
     return Drivers(table, proposed)
+
+
+def _limits(role: _Role, levels: int, known: Bools) -> Iterator[str]:
+    if levels > MOST_LEVELS:
+        yield f"Only its {MOST_LEVELS:,} commonest levels count, so its share is too low."
+    if role.driver and known.mean() < 0.8 and role.blank_share < role.shares[0] / 2:
+        yield f"It is missing in {1 - known.mean():.0%} of the rows, so its share is too low."
 
 
 def _sampled(question: Question, columns: int, seed: int) -> np.ndarray:
@@ -178,30 +197,73 @@ class _DriverSearch:
         used = [index for index, verdict in enumerate(verdicts) if verdict == USED]
         testable = [index for index, verdict in enumerate(verdicts) if verdict != NOT_TESTABLE]
         roles, fit = [_Role() for _ in verdicts], Regression(self.regressors, response)
-        if not used:
+        if not testable:
             return roles, fit
-        # Until the drivers are known, the response stands in for its residuals.
-        fit.effects = self.regressors.design_effects(response)
-        fit.forward(used, self.log_level)
+        blanks = self._blank_shares(fit)
+        first = [index for index in testable if index in used or blanks[index] > STRONG]
+        if first:  # until the drivers are known, the response stands in for its residuals
+            fit.effects = self.regressors.design_effects(response)
+        fit.forward(first, self.log_level)
         if fit.chosen:
             fit.effects = self.regressors.design_effects(fit.residuals())
             fit.forward(testable, self.log_level)
             fit.backward(self.log_level)
         fit, pair = self._with_joint_effect(fit, testable)
         self._drop_stand_ins(fit, roles)
-        self._weigh_rivals(fit, roles, testable)
+        self._drop_echoes(fit, roles)
+        self._weigh_rivals(fit, roles, [index for index in testable if not roles[index].note])
 
+        losses = fit.losses()
         drivers = [term for term in fit.chosen if term < self.count]
         for term, shares in zip(fit.chosen, fit.shares(self.seed).T if fit.chosen else [], strict=True):
             for index in (owners := [term] if term < self.count else pair):
                 roles[index].driver, roles[index].shares = True, roles[index].shares + shares / len(owners)
+                roles[index].adds += max(losses[term].squares, 0) / fit.total / len(owners)
+                roles[index].blank_share = min(blanks[index], roles[index].shares[0])
                 roles[index].acts_with += tuple(other for other in owners if other != index)
-        for index in self._changing_spread(fit, [index for index in used if not roles[index].driver]):
+        for index in self._changing_spread(
+            fit, [index for index in used if not (roles[index].driver or roles[index].note)]
+        ):
             roles[index].driver, roles[index].note = True, SPREAD
         self._explain(fit, roles, drivers, used)
-        for index in set(drivers) - set(used):
+        for index in set(drivers) - set(first):
             roles[index].note = HIDDEN
         return roles, fit
+
+    def _blank_shares(self, fit: Regression) -> Floats:
+        """For each feature, what it explains of the score merely by having a value or not."""
+        lasts = [place[-1] if len(place) else 0 for place in self.regressors.places[: self.count]]
+        varies = np.array(
+            [
+                np.ptp(self.design.centre(known[None].astype(float))) > 1e-6 if not known.all() else False
+                for known in self.known[: self.count]
+            ]
+        )
+        return (
+            np.where(varies, fit.sums[lasts] ** 2 / max(fit.total, 1e-12), 0) if len(fit.sums) else np.zeros(self.count)
+        )
+
+    def _drop_echoes(self, fit: Regression, roles: list[_Role]) -> None:
+        """A score bends the sum of its causes, as a sigmoid or a threshold does, and an additive fit misses the bend.
+
+        A mix of the causes picks it up. So a driver that adds little must still add it beside a curve of that sum.
+        """
+        alone, losses = Regression(fit.regressors, fit.response), fit.losses()
+        features = [term for term in fit.chosen if term < self.count]
+        suspects = [term for term in features if losses[term].squares < SUSPECT * alone.gain(term).squares]
+        for term in sorted(suspects, key=lambda term: losses[term].squares / alone.gain(term).squares):
+            others = [other for other in fit.chosen if other != term]
+            if len(others) < 2:
+                continue
+            before = fit.restart(others).gain(term)
+            bend = term_of(self.design, Variable(fit.response - fit.residuals(), "ordered"))
+            terms = [*(fit.regressors.terms[other] for other in [term, *others]), bend]
+            bent = Regression(Regressors(self.design, terms), fit.response).restart(range(1, len(terms)))
+            bent.effects[0] = fit.effects[term]
+            if (after := bent.gain(0)).log_p > self.log_level and after.squares < FADED * before.squares:
+                roles[term].note = ECHO
+            else:
+                fit.add(term)
 
     @cached_property
     def _lines(self) -> Floats:
@@ -228,7 +290,8 @@ class _DriverSearch:
 
     def _drop_stand_ins(self, fit: Regression, roles: list[_Role]) -> None:
         """A feature that adds something only where a driver is missing merely stands in for it."""
-        for gappy in [term for term in fit.chosen if term < self.count and 0.5 < self.known[term].mean() < 0.98]:
+        shares = {term: self.known[term].mean() for term in fit.chosen if term < self.count}
+        for gappy in [term for term, share in shares.items() if FEWEST_KNOWN / self.design.n <= share < 0.98]:
             if gappy not in fit.chosen:
                 continue
             complete = Regression(fit.regressors, fit.response, self.known[gappy]).restart(fit.chosen)
@@ -236,10 +299,7 @@ class _DriverSearch:
             for term, gain in complete.losses().items():
                 faded = gain.squares < 0.4 * self.known[gappy].mean() * whole[term].squares
                 if term not in (gappy, len(self.terms)) and gain.log_p > self.log_level and faded:
-                    roles[term].explained_by, roles[term].note = (
-                        (gappy,),
-                        "It adds something only where that is missing.",
-                    )
+                    roles[term].explained_by, roles[term].note = (gappy,), STAND_IN
                     fit.restart([other for other in fit.chosen if other != term])
 
     def _weigh_rivals(self, fit: Regression, roles: list[_Role], testable: list[int]) -> None:
@@ -287,7 +347,7 @@ class _DriverSearch:
             named = [term for share, term in carried[:MOST_EXPLAINING] if share > max(0.1, carried[0][0] / 3)]
             # A link that lies in the score's spread passes through no mean.
             named = named or [term for term in drivers if self.related[index, term] > FAMILY / 2][:1]
-            roles[index].explained_by, roles[index].note = tuple(named), "" if named else WEAK
+            roles[index].explained_by, roles[index].note = tuple(named), roles[index].note or ("" if named else WEAK)
 
     def unticked_drivers(self, fit: Regression) -> Iterator[tuple[str, float, float]]:
         strong = [
