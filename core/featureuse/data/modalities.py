@@ -10,11 +10,13 @@ from featureuse.data.names import Nouns
 
 @dataclass(frozen=True)
 class KnownColumn:
-    """A common column of users' tables. It is proposed as a feature that should not be used."""
+    """A common column of users' tables. Unless it is case mix, it is proposed as a feature that should not be used."""
 
     pattern: str  # for its whole name, in small letters
     title: str = ""  # by default, its own name
     of_patient: bool = False  # it is not in the image
+    subgroup: bool = False  # a model is judged by its rates at each level
+    case_mix: bool = False  # it tells easy cases from hard ones, so that a good model follows it too
     artefact: bool = False  # it lies somewhere in the image, so that it can be pasted or painted out
     scorer: str | None = None  # that measures the same, also in an edited image
 
@@ -31,6 +33,7 @@ class Modality(Entry):
     signs: str = ""  # a pattern for the names of the labels and the columns, in small letters
     dicom_codes: tuple[str, ...] = ()
     # Its vocabulary.
+    expected: Mapping[str, str] = field(default_factory=dict)  # what a cohort is described by: a pattern for the column
     columns: tuple[KnownColumn, ...] = ()
     classes: Mapping[str, str] = field(default_factory=dict)  # by code
     # The classes that are proposed together as the decision, under their joint name: a pattern for a code or a name.
@@ -38,6 +41,7 @@ class Modality(Entry):
 
 
 _OF_PATIENTS = Nouns(subject="patient", group="patient", decision="diagnosis", harmed="patients")
+_AGE_AND_SEX = {"age": r"(?<![a-z])age", "sex": "sex|gender"}
 _COLOUR_SCORERS, _COLOUR_EDITS = ("hue_variance", "color_volume", "patch_area"), ("colour_variety",)
 
 MODALITIES = MethodTable(
@@ -53,14 +57,15 @@ MODALITIES = MethodTable(
         ),
         edits=("skin_tone", *_COLOUR_EDITS),
         finds_outlines=True,
+        expected=_AGE_AND_SEX | {"skin type": "fitzpatrick|skin.?type"},
         layouts=("ham10000",),
         # ISIC 2024, whose columns start with tbp_lv, is cut from photographs of the whole body.
         signs=r"^(?!.*tbp_lv).*(melanoma|na?ev(us|i)\b|keratosis|basal.cell|\b(mel|nv|bkl|akiec)\b|\bisic_\d)",
         dicom_codes=("DMS",),
         columns=(
-            KnownColumn(r"fitzpatrick.*|skin.?type", of_patient=True),
-            KnownColumn(r"locali[sz]ation|anatom.?site.*", "Body site", of_patient=True),
-            KnownColumn(r"dx.?type|diagnosis.?confirm.?type", "Way of diagnosis", of_patient=True),
+            KnownColumn(r"fitzpatrick.*|skin.?type", of_patient=True, subgroup=True),
+            KnownColumn(r"locali[sz]ation|anatom.?site.*", "Body site", of_patient=True, subgroup=True),
+            KnownColumn(r"dx.?type|diagnosis.?confirm.?type", "Way of diagnosis", of_patient=True, case_mix=True),
             KnownColumn(r"patch.?(share|area)|patches", artefact=True, scorer="patch_area"),
             KnownColumn(r"rulers?|ink|hair|gel.*|markers?", artefact=True),
         ),
@@ -85,10 +90,14 @@ MODALITIES = MethodTable(
         title="Radiographs",
         description="X-ray images of any kind.",
         nouns=_OF_PATIENTS,
+        expected=_AGE_AND_SEX,
         signs=r"pneumo(nia|thorax)|effusion|atelectasis|cardiomegaly|no.finding|tuberculosis|view.?position|bi.?rads",
         dicom_codes=("CR", "DX", "MG", "RG", "RF", "XA", "PX", "IO", "CT"),
         columns=(
-            KnownColumn(r"view(.?position)?|ap.?pa", "View position"),
+            KnownColumn(r"view(.?position)?|ap.?pa", "View position", subgroup=True),
+            KnownColumn(
+                r"follow.?up.?(#|no|number)", "Number of earlier films", of_patient=True, subgroup=True, case_mix=True
+            ),
             KnownColumn(r"kvp", "Tube voltage (kVp)"),
             KnownColumn(r"exposure_mas", "Exposure (mAs)"),
             KnownColumn(r"exposure_time_ms", "Exposure time (ms)"),
@@ -107,13 +116,14 @@ MODALITIES = MethodTable(
         title="Other medical images",
         description="Such as clinical photographs, MRI or slides.",
         nouns=_OF_PATIENTS,
+        expected=_AGE_AND_SEX,
         scorers=_COLOUR_SCORERS,
         edits=_COLOUR_EDITS,
         signs=r"tbp_lv",
         columns=(
-            KnownColumn(r"(patient.?)?age(.?(approx\w*|years))?", "Age", of_patient=True),
-            KnownColumn(r"(patient.?)?(sex|gender)", "Sex", of_patient=True),
-            KnownColumn(r"race|ethnicity|insurance", of_patient=True),
+            KnownColumn(r"(patient.?)?age(.?(approx\w*|years))?", "Age", of_patient=True, subgroup=True),
+            KnownColumn(r"(patient.?)?(sex|gender)", "Sex", of_patient=True, subgroup=True),
+            KnownColumn(r"race|ethnicity|insurance", of_patient=True, subgroup=True),
         ),
     ),
     Modality(
@@ -123,7 +133,11 @@ MODALITIES = MethodTable(
         scorers=_COLOUR_SCORERS,
         edits=_COLOUR_EDITS,
         layouts=("cub", "coco"),
-        columns=(KnownColumn(r"site|hospital|clinic|cent(re|er)|dataset|source|scanner|device|camera|manufacturer.*"),),
+        columns=(
+            KnownColumn(
+                r"site|hospital|clinic|cent(re|er)|dataset|source|scanner|device|camera|manufacturer.*", subgroup=True
+            ),
+        ),
     ),
 )
 ANY = MODALITIES["other"]  # stands in while a study's is unknown

@@ -35,6 +35,8 @@ class Wording:
     bands: Mapping[str, float] | None = None  # its usual levels, each with its upper end
     family: str | None = None  # of features that measure one thing in several ways
     of_patient: bool = False  # it is not in the image
+    subgroup: bool = False  # it says who or where, and a model is judged by its rates there
+    case_mix: bool = False
     caveat: str = ""  # a sentence that goes with every finding on it
 
 

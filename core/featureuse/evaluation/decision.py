@@ -14,7 +14,7 @@ from featureuse.data.cells import spell
 from featureuse.evaluation.doubts import chance
 from featureuse.evaluation.meaning import ModelScores
 from featureuse.evaluation.rates import auc
-from featureuse.evaluation.scales import SCALES, opposite
+from featureuse.evaluation.scales import SCALES, as_probability, opposite
 
 Source = Literal["given", "sensitivity", "specificity", "middle", "taken"]
 ALL_POSITIVE = "Every label would count as positive, so nothing is decided. Leave one out."
@@ -110,6 +110,9 @@ class Rule:
         """In the model's own rows, or in other `values` of it."""
         score = self.model.score_for(self.columns, values)
         return opposite(score, self.model.scale, self.model.middle or 0) if self.reverses else score
+
+    def probabilities(self, rows: Ints | slice = slice(None)) -> Floats | None:
+        return as_probability(self.score()[rows], self.model.scale)
 
     @property
     def is_one_column(self) -> bool:

@@ -47,10 +47,10 @@ class ScoreByScore:
     warnings: list[str]
 
 
-Assessment = Performance | ScoreByScore | str  # the last is the reason why there is none
+Measured = Performance | ScoreByScore | str  # the last is the reason why there is none
 
 
-def assess(scores: ModelScores, rule: Rule | None = None) -> Assessment:
+def performance_of(scores: ModelScores, rule: Rule | None = None) -> Measured:
     """Accuracy is that of a row's highest score. A model with a single score has none, and goes by the `rule`."""
     if scores.labels.continuous:
         return _regression(scores)
@@ -78,7 +78,7 @@ def with_decisions(table: pd.DataFrame, rules: Iterable[Rule]) -> pd.DataFrame:
     return table.join(pd.DataFrame(list(rates.values()), pd.Index(rates, dtype="str"), AT_DECISION, float), on="Score")
 
 
-def before_and_after(old: Assessment, new: Assessment) -> str:
+def before_and_after(old: Measured, new: Measured) -> str:
     if not (isinstance(old, Performance) and isinstance(new, Performance)):
         return ""
     return (

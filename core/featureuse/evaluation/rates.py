@@ -17,31 +17,42 @@ class Rates:
     counts: Ints
     hits: Ints
     effective: Floats  # the number of independent rows that each is worth
+    patients: Ints
 
     @classmethod
     def of(cls, hit: Bools, groups: Ints, codes: Ints, levels: int) -> "Rates":
-        """`codes` gives each row's level, and `groups` its patient.
+        """`codes` gives each row's level, and `groups` its patient."""
+        keys, clusters = np.unique(groups * levels + codes, return_inverse=True)
+        return cls.of_patients(keys % levels, np.bincount(clusters), np.bincount(clusters, hit), levels)
+
+    @classmethod
+    def of_patients(
+        cls, level: Ints, sizes: Ints, right: Floats | Ints, levels: int, alike: Ints | None = None
+    ) -> "Rates":
+        """From each patient's rows and hits at a level. `alike` says how many patients each entry stands for.
 
         The jackknife over patients becomes an effective count, which shrinks where they are few, after Korn and
         Graubard (1998).
         """
-        counts, hits = (np.bincount(codes, weights, levels) for weights in (None, hit))
-        keys, clusters = np.unique(groups * levels + codes, return_inverse=True)
-        level, sizes, right = keys % levels, np.bincount(clusters), np.bincount(clusters, hit)
-        patients = np.bincount(level, minlength=levels)
+        weights = (sizes > 0) * (1 if alike is None else alike)
+
+        def total(values: Floats | Ints | int) -> Floats:
+            return np.bincount(level, weights * values, levels)
+
+        counts, hits, patients = total(sizes), total(right), total(1)
         without = (hits[level] - right) / (counts[level] - sizes).clip(min=1)
-        spread = without - (np.bincount(level, without, levels) / patients.clip(min=1))[level]
-        variance = np.bincount(level, spread**2, levels) * (patients - 1) / patients.clip(min=1)
+        spread = without - (total(without) / patients.clip(min=1))[level]
+        variance = total(spread**2) * (patients - 1) / patients.clip(min=1)
         rate = hits / counts.clip(min=1)
-        kish = counts**2 / np.bincount(level, sizes**2, levels).clip(min=1)
+        kish = counts**2 / total(sizes**2).clip(min=1)
         # With no error at all, nothing tells how alike a patient's rows are: take them for copies.
         effective = np.where(rate * (1 - rate) > 0, rate * (1 - rate) / variance.clip(min=1e-300), kish)
-        shrinking = (ndtri(ALPHA / 2) / stdtrit((kish - 1).clip(min=1), ALPHA / 2)) ** 2
-        effective = np.where(patients > 1, np.minimum(effective, counts) * shrinking, patients)
-        return cls(counts.astype(np.intp), hits.astype(np.intp), np.where(patients == counts, counts, effective))
+        effective = np.where(patients > 1, np.minimum(effective, counts) * for_few(kish), patients)
+        effective = np.where(patients == counts, counts, effective)
+        return cls(counts.astype(np.intp), hits.astype(np.intp), effective, patients.astype(np.intp))
 
     def __getitem__(self, levels: Bools | Ints) -> "Rates":
-        return Rates(self.counts[levels], self.hits[levels], self.effective[levels])
+        return Rates(self.counts[levels], self.hits[levels], self.effective[levels], self.patients[levels])
 
     @property
     def value(self) -> Floats:
@@ -67,6 +78,11 @@ class Rates:
         least = np.where(unknown, low[:, None] - high, least)
         np.fill_diagonal(least, 0)
         return least, -least.T
+
+
+def for_few(patients: Floats) -> Floats:
+    """(z / t)²: what is left of a count whose variance was estimated from so many patients."""
+    return (ndtri(ALPHA / 2) / stdtrit((patients - 1).clip(min=1), ALPHA / 2)) ** 2
 
 
 def auc(scores: Floats, positive: Bools) -> float:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import log_expit, logsumexp
+from scipy.special import expit, log_expit, logsumexp
 
 from featureuse._base.arrays import Bools, Floats
 from featureuse.data.kinds import MOST_ORDINAL_LEVELS
@@ -88,6 +88,15 @@ def log_odds(logits: Floats) -> Floats:
     # For the top class, 1 - p would round to 0.
     of_top = logits - logsumexp(np.where(top, -np.inf, logits), axis=1, keepdims=True)
     return np.where(top, of_top, shares - np.log1p(-np.exp(shares)))
+
+
+def as_probability(score: Floats, scale: Scale) -> Floats | None:
+    """None for grades and decisions, which state none."""
+    if scale in ("grade", "decision"):
+        return None
+    if scale in ("logit", "log-probability"):
+        return expit(score) if scale == "logit" else np.exp(np.minimum(score, 0))
+    return (score / SCALES[scale].high).clip(0, 1)
 
 
 def opposite(score: Floats, scale: Scale, middle: float) -> Floats:

@@ -43,6 +43,7 @@ class Scorer(Entry):
     role: Role | None = None  # proposed, until the user gives one
     ends: tuple[str, str] | None = None  # where it is low and where it is high, for sentences
     bands: dict[str, float] | None = None  # its usual levels, each with its upper end
+    subgroup: bool = False  # it describes the patient
     estimates: str = ""  # what it only estimates, as a sentence that goes with its findings
     topic: str | None = None  # of scorers that measure one thing in several ways
     measure: Callable[[], Measure] | None = None
@@ -241,6 +242,7 @@ BUILT_IN = (
     Scorer(
         name="ita",
         title="Skin tone",
+        subgroup=True,
         role="unwanted",
         ends=("on darker skin", "on lighter skin"),
         topic="Skin colour",

@@ -13,7 +13,14 @@ def wording_of(name: str, scorer: str | None, edits: Mapping[str, ColumnEdit], n
     """Without a scorer, `name` is a column, to which the user's `edits` may have given a title."""
     if built_in := SCORERS.get(scorer or ""):
         ends = built_in.ends and (nouns.fill(built_in.ends[0]), nouns.fill(built_in.ends[1]))
-        return Wording(nouns.fill(built_in.title), ends, built_in.bands, built_in.topic, caveat=built_in.estimates)
+        return Wording(
+            nouns.fill(built_in.title),
+            ends,
+            built_in.bands,
+            built_in.topic,
+            subgroup=built_in.subgroup,
+            caveat=built_in.estimates,
+        )
     if scorer == "examples":
         without, with_it = (f"where {uncapitalised(name)} is {word}" for word in ("absent", "present"))
         return Wording(name, (without, with_it), {without: 0.5, with_it: 1})
@@ -24,7 +31,7 @@ def wording_of(name: str, scorer: str | None, edits: Mapping[str, ColumnEdit], n
     title = edits.get(name, ColumnEdit()).title or known.title or spaced
     if alike := SCORERS.get(known.scorer or ""):
         return Wording(title, alike.ends, family=alike.topic)
-    return Wording(title, of_patient=known.of_patient)
+    return Wording(title, of_patient=known.of_patient, subgroup=known.subgroup, case_mix=known.case_mix)
 
 
 def column_title(name: str, edits: Mapping[str, ColumnEdit]) -> str:

@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 from featureuse.figures.style import BLUE, GREY, ORANGE, PURPLE, color, plain
 
 COLORS = (BLUE, ORANGE, (0, 158, 115), PURPLE, (230, 159, 0), (86, 180, 233), GREY)
+PATTERNS = ("", "/", ".", "x")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x", "star", "triangle-down", "cross")
 
 
@@ -23,7 +24,7 @@ def _values(column: pd.Series) -> list[Any]:
     return column.to_list() if pd.api.types.is_numeric_dtype(column) else [plain(one) for one in column]
 
 
-def _errors(part: pd.DataFrame, y: str) -> dict[str, Any] | None:
+def errors(part: pd.DataFrame, y: str) -> dict[str, Any] | None:
     if "low" not in part:
         return None
     return {
@@ -64,7 +65,7 @@ def curves(
             name=name,
             mode="markers" if not joined else "lines+markers" if len(part) < 40 else "lines",
             marker={"color": shade, "symbol": symbol, "size": 8 if len(part) < 100 else 6},
-            error_y=_errors(part, y),
+            error_y=errors(part, y),
             customdata=part["id"].to_list() if "id" in part else None,
         )
     kind = "log" if log_x else "linear" if pd.api.types.is_numeric_dtype(frame[x]) else "category"
@@ -75,7 +76,7 @@ def intervals(frame: pd.DataFrame, y: str, x: str, title: str) -> go.Figure:
     """A dot and its interval, from `low` to `high`, for each row."""
     figure = go.Figure()
     dots = {"mode": "markers", "marker": {"color": color(BLUE), "size": 9}}
-    figure.add_scatter(x=frame[x].to_list(), y=_values(frame[y]), error_x=_errors(frame, x), **dots)
+    figure.add_scatter(x=frame[x].to_list(), y=_values(frame[y]), error_x=errors(frame, x), **dots)
     figure.add_vline(0, line={"dash": "dot", "color": color(GREY)})
     figure = _finished(figure, title, "", None, None).update_layout(height=130 + 26 * len(frame))
     return figure.update_yaxes(type="category", autorange="reversed", dtick=1)
@@ -85,7 +86,7 @@ def bars(
     frame: pd.DataFrame, x: str, y: str, by: str | None = None, *, levels: dict[str, float] | None = None
 ) -> go.Figure:
     figure = go.Figure()
-    for (name, part, shade, _), pattern in zip(_series(frame, by), cycle(["", "/", ".", "x"])):
+    for (name, part, shade, _), pattern in zip(_series(frame, by), cycle(PATTERNS)):
         marker = {"color": shade, "pattern": {"shape": pattern}}
-        figure.add_bar(x=_values(part[x]), y=part[y].to_list(), name=name, marker=marker, error_y=_errors(part, y))
+        figure.add_bar(x=_values(part[x]), y=part[y].to_list(), name=name, marker=marker, error_y=errors(part, y))
     return _finished(figure, x, y, by, levels).update_xaxes(type="category")

@@ -1,96 +1,70 @@
-"""The drivers of one score, with what none of them explains."""
+"""What drives each model's score, with what none of the features explains."""
 
-from typing import Any
+from collections.abc import Mapping
+from itertools import cycle
 
 import pandas as pd
 import plotly.graph_objects as go
 
-from featureuse.data.names import ESTIMATED, Names
-from featureuse.figures.style import BLUE, GREY, LINE, ORANGE, color, plain
-from featureuse.usage.sentences import percent
+from featureuse.data.names import Names
+from featureuse.figures.charts import COLORS, PATTERNS
+from featureuse.figures.style import color, plain
+from featureuse.usage.sentences import driver_title, percent
 
-MOST_BARS, NAME_LETTERS = 5, 34
+NAME_LETTERS, BAR, UNEXPLAINED = 44, 12, "Not explained"
 
 
-def driver_bars(drivers: pd.DataFrame, names: Names, score: str, unwanted: set[str]) -> go.Figure:
-    """`drivers` has one score's rows. Features that should not be used are hatched as well as coloured."""
-    ranked = drivers[drivers["driver"] & (drivers["share"] > 0)].sort_values("share", ascending=False)
-    shown = ranked.head(MOST_BARS + (len(ranked) == MOST_BARS + 1))
-    bars: list[tuple[Any, ...]] = [
-        (
-            " or ".join([names.feature(row.feature).removesuffix(ESTIMATED), *map(names.within, row.tied_with[:1])]),
-            row.share,
-            row.share_low,
-            row.share_high,
-            ORANGE if row.feature in unwanted else BLUE,
-        )
-        for row in shown.itertuples()
-    ]
-    if smaller := len(ranked) - len(shown):
-        bars.append((f"{smaller} smaller drivers", *[ranked["share"].iloc[len(shown) :].sum()] * 3, BLUE))
-    bars.append(("Not explained", *[drivers["unexplained"].fillna(1).iloc[0]] * 3, GREY))
-    titles, shares, lows, highs, shades = (list(part) for part in zip(*bars, strict=True))
-    places, labels = list(range(len(bars))), [plain(title, NAME_LETTERS) for title in titles]
+def driver_bars(models: Mapping[str, pd.DataFrame], names: Names, most: int = 5) -> go.Figure:
+    """Each model's table has one score's rows."""
+    drivers = pd.concat(models.values()).query("driver and share > 0").sort_values("share", ascending=False)
+    shown = drivers.drop_duplicates("feature").head(most).to_dict("records")
+    titles = [" or ".join([driver_title(row, names), *map(names.within, row["tied_with"][:1])]) for row in shown]
+    labels = [plain(title[0].upper() + title[1:], NAME_LETTERS) for title in [*titles, UNEXPLAINED]]
     figure = go.Figure()
-    figure.add_bar(
-        x=shares,
-        y=places,
-        orientation="h",
-        marker={
-            "color": [color(shade, 0.85) for shade in shades],
-            "pattern": {
-                "shape": ["/" * (shade == ORANGE) for shade in shades],
-                "fillmode": "overlay",
-                "solidity": 0.15,
+    for (model, table), rgb, pattern in zip(models.items(), cycle(COLORS), cycle(PATTERNS)):
+        rows = table.set_index("feature").loc[[row["feature"] for row in shown]].fillna({"share": 0})
+        shares = [*rows["share"], table["unexplained"].fillna(1).iloc[0]]
+        figure.add_bar(
+            x=shares,
+            y=list(range(len(labels))),
+            name=plain(model),
+            orientation="h",
+            marker={
+                "color": [color(rgb, 0.85)] * len(rows) + [color(rgb, 0.3)],
+                "pattern": {"shape": pattern, "fillmode": "overlay", "solidity": 0.15},
             },
-        },
-        error_x={
-            "array": [high - share or None for share, high in zip(shares, highs, strict=True)],
-            "arrayminus": [share - low or None for share, low in zip(shares, lows, strict=True)],
-            "thickness": 1,
-            "width": 3,
-        },
-        hoverinfo="skip",
+            text=[percent(share) if share else "no driver" for share in shares],
+            textposition="outside",
+            textfont={"size": 11},
+            constraintext="none",
+            cliponaxis=False,
+            hoverinfo="skip",
+        )
+    row = max(BAR * len(models) + 4, 20, 15 * (1 + max(label.count("<br>") for label in labels)))
+    hidden = dict.fromkeys(("showgrid", "showline", "zeroline"), False) | {"fixedrange": True}
+    figure.add_annotation(
+        text="Share of the score's variation within labels",
+        x=1,
+        y=1,
+        xref="paper",
+        yref="paper",
+        xanchor="right",
+        yanchor="bottom",
+        showarrow=False,
+        font={"size": 11},
     )
-    figure.add_scatter(
-        x=highs,
-        y=places,
-        mode="text",
-        text=[f" {percent(share)}" for share in shares],
-        textposition="middle right",
-        cliponaxis=False,
-        hoverinfo="skip",
-    )
-    title = plain(f"Share of the variation in the score for {score}", 52)
-    key = "Hatched: unwanted. " * (ORANGE in shades) + "Lines: 95% intervals." * (len(bars) > 1)
-    row = max(21, LINE * (1 + max(label.count("<br>") for label in labels)) - 4)
     return figure.update_layout(
-        height=50 + LINE * title.count("<br>") + row * max(len(bars), 4),
-        margin={"l": 10, "r": 44, "t": 26 + LINE * title.count("<br>"), "b": 24},
-        title={
-            "text": title,
-            "font": {"size": 13, "weight": 400},
-            "x": 0.5,
-            "xanchor": "center",
-            "y": 1,
-            "yanchor": "top",
-            "pad": {"t": 4},
-        },
+        height=24 + row * len(labels),
+        margin={"l": 4, "r": 44, "t": 20, "b": 4},
         showlegend=False,
+        bargap=0.15,
         plot_bgcolor="rgba(0, 0, 0, 0)",
-        xaxis={
-            "title": {"text": key, "font": {"size": 11}, "standoff": 4},
-            "range": [0, max(highs)],
-            "fixedrange": True,
-            **dict.fromkeys(("showticklabels", "showgrid", "showline", "zeroline"), False),
-        },
+        xaxis={"range": [0, 1], "showticklabels": False, **hidden},
         yaxis={
-            "tickvals": places,
+            "tickvals": list(range(len(labels))),
             "ticktext": labels,
-            "range": [max(len(bars), 4) - 0.5, -0.5],
+            "range": [len(labels) - 0.5, -0.5],
             "automargin": True,
-            "fixedrange": True,
-            "showgrid": False,
-            "zeroline": False,
+            **hidden,
         },
     )

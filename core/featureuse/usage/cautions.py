@@ -1,6 +1,6 @@
 """Warnings about the table as a whole."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -60,14 +60,7 @@ def cautions(question: Question) -> list[Caution]:
                     f"'{column.name}' is adjusted for as a quantity, but may hold codes.",
                 )
             )
-    if question.group is None and (ids := question.id_like):
-        found.append(
-            Caution(
-                f"'{ids[0]}' looks like the id of something with several rows, such as a patient, but no group is set. "
-                "Such rows are not independent, which causes false alarms. Make it the group.",
-                f"No group is set, but '{ids[0]}' looks like one.",
-            )
-        )
+    found += _about_group(question)
     if vague := [name for name in question.labels.names if name.lower() in NO_NUMBER - {"none"}]:
         found.append(
             Caution(
@@ -100,6 +93,22 @@ def cautions(question: Question) -> list[Caution]:
             )
         )
     return found
+
+
+def _about_group(question: Question) -> list[Caution]:
+    if question.group is not None or not (ids := question.id_like):
+        return []
+    message = (
+        f"'{ids[0]}' looks like the id of something with several rows, such as a patient, but no group is set. "
+        "Such rows are not independent, which causes false alarms and too narrow intervals. Make it the group."
+    )
+    return [Caution(message, f"No group is set, but '{ids[0]}' looks like one.")]
+
+
+def about_rows(question: Question) -> list[str]:
+    """Those that also hold for rates. A subgroup's gaps and codes are levels there."""
+    found = [*_about_missing_and_uncertain(replace(question, features={})), *_about_group(question)]
+    return [caution.message for caution in found]
 
 
 def _about_missing_and_uncertain(question: Question) -> list[Caution]:

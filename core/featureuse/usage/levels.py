@@ -54,7 +54,7 @@ def named_levels(column: Column, values: Floats, wording: Wording, bins: int = 3
         return Levels(codes, names, phrases, np.ones(len(phrases), bool), (0, len(phrases) - 1))
     codes, names = levels_or_bins(column, values, bins)
     title, counts = uncapitalised(wording.title.removesuffix(ESTIMATED)), np.bincount(codes)
-    phrases = [f"where {title} is {name}" for name in names]
+    phrases = [f"where {title} is {name.replace('_', ' ')}" for name in names]
     common = np.flatnonzero(counts >= min(FEWEST_NAMED_ROWS + len(codes) // 50, np.sort(counts)[-2:][0]))
     if wording.ends and column.kind != "category" and 1 < len(names) <= 3:
         phrases = [wording.ends[0], *[f"where {title} is middling"] * (len(names) - 2), wording.ends[1]]

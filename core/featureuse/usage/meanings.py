@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from featureuse._base.errors import unknown
+from featureuse._base.errors import InputError, listing, unknown
 from featureuse.data.cells import spell
 from featureuse.data.findings import labels_covered
 from featureuse.data.labels import Labels
 from featureuse.data.scores import Score
 from featureuse.evaluation import doubts
-from featureuse.evaluation.meaning import ModelScores, models_among
+from featureuse.evaluation.decision import Rule
+from featureuse.evaluation.meaning import ModelScores, models_among, says_yes_or_no
 from featureuse.evaluation.scales import Scale
 from featureuse.usage.question import Question
 
@@ -54,3 +55,24 @@ def labels_named(given: object, labels: Labels) -> list[str]:
     for name in (name for name in names if name not in (*labels.names, *labels.findings)):
         raise unknown("label", name, labels.findings)
     return labels_covered(names, labels.names)
+
+
+def rule_of(known: Mapping[str, ModelScores], predictions: list[str], positive: str | Sequence[str] | None) -> Rule:
+    for name in (name for name in predictions if name not in known):
+        raise unknown("audited prediction", name, known)
+    scores = known[predictions[0]]
+    if not set(predictions) <= set(scores.values):  # named together, they are one model's
+        values = pd.concat([known[name].values[name] for name in predictions], axis=1)
+        scores = ModelScores.read(values, scores.labels, {name: known[name].stands_for[name] for name in predictions})
+    if not scores.labels.discrete:
+        raise InputError("Sensitivity and specificity need classes, but the label is a continuous target.")
+    meant = [label for name in predictions for label in scores.stands_for[name]]
+    if positive is not None:
+        meant = labels_named(positive, scores.labels)
+    elif not meant and not says_yes_or_no(scores.labels.names):
+        raise InputError(
+            f"Say which label '{predictions[0]}' stands for: one or more of {listing(scores.labels.names)}."
+        )
+    if scores.values[predictions].isna().all(axis=None):
+        raise InputError(f"No row has a label and '{predictions[0]}'.")
+    return Rule(scores, predictions, meant or ["1"])

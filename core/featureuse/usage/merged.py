@@ -35,7 +35,7 @@ def _folded(question: Question) -> tuple[pd.DataFrame, Sequence[str], str] | Non
     for key in dict.fromkeys(filter(None, [*keys, question.group])):
         repeats = table[table[key].notna() & table[key].duplicated(keep=False)]
         rows = repeats[repeats[key].isin(repeats[key].head(IDS_LOOKED_AT))].groupby(key)
-        if repeats.empty or rows[tested].nunique().max(axis=None) > 1:
+        if repeats.empty or (rows[tested].nunique() > 1).any(axis=None):
             continue
         same_scores = rows[predictions].nunique().max(axis=None) <= 1
         if same_scores and any(is_discrete(table[name]) for name in predictions):  # grades agree by chance

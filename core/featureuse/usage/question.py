@@ -52,7 +52,7 @@ class Rules:
             raise InputError(f"alpha is {alpha}, but must lie between 0 and 1. The usual value is 0.01.")
         if not isinstance(seed, Integral) or seed < 0:
             raise InputError(f"The seed is {seed}, but must be a whole number, 0 or more.")
-        names = DEFAULT_TESTS[rule] if tests is None else _names(tests)
+        names = DEFAULT_TESTS[rule] if tests is None else names_of(tests)
         if not names:
             raise InputError(f"No test is chosen. Choose from {listing(TESTS)}.")
         return cls(tuple(TESTS.pick(name).name for name in names), rule, float(alpha), correction, int(seed))
@@ -86,17 +86,18 @@ class Question:
         *,
         blank: Blank | None = None,
         uncertain: Uncertain | None = None,
+        needs_features: bool = True,
     ) -> "Question":
         """`groups` replaces those of the column `group`."""
         if not isinstance(table, pd.DataFrame):
             raise InputError(f"The table must be a pandas DataFrame, not {type(table).__name__}.")
         repeated, table = set(table.columns[table.columns.duplicated()]), plain_columns(table)[0]
         kinds = dict(kinds or {})
-        roles = {"label": _names(label), "prediction": _names(predictions), "feature": _names(features)}
+        roles = {"label": names_of(label), "prediction": names_of(predictions), "feature": names_of(features)}
         for role, names in roles.items():
-            if not names:
+            if not names and (needs_features or role != "feature"):
                 raise InputError(f"No {role} column is chosen. Name at least one.")
-        covariates = _names(adjust_for)
+        covariates = names_of(adjust_for)
         for name in [*sum(roles.values(), ()), *covariates, *kinds, *([] if group is None else [group])]:
             if name not in table.columns and name in repeated:
                 raise InputError(f"The table has several columns named '{name}', which differ. Give each its own name.")
@@ -231,5 +232,5 @@ def _scores(values: pd.Series) -> Floats:
         raise InputError(f"{cause}. A prediction is a column of scores: correct it, or choose another.") from None
 
 
-def _names(names: OneOrMore) -> tuple[str, ...]:
+def names_of(names: OneOrMore) -> tuple[str, ...]:
     return (names,) if isinstance(names, str | int) else tuple(dict.fromkeys(names))

@@ -74,8 +74,15 @@ def as_driver(row: Row, names: Names) -> str:
         if row["share_high"] > 0:
             text += (
                 f" It explains {percent_interval(row['share'], row['share_low'], row['share_high'])} of the score's "
-                "variation within labels."
+                "variation within labels"
             )
+            text += (
+                f", and adds {percent(row['adds'])} beyond all the other drivers."
+                if row["adds"] < row["share"] - 0.005
+                else "."
+            )
+        if by_blanks(row):
+            text += " Most of that is owed to whether it has a value at all."
         text += f" It acts together with {listed['acts_with']}." if listed["acts_with"] else ""
         text += f" The data cannot choose between it and {listed['tied_with']}." if listed["tied_with"] else ""
     elif listed["tied_with"]:
@@ -88,6 +95,16 @@ def as_driver(row: Row, names: Names) -> str:
     else:
         text = ""
     return f"{text} {row['note']}".strip()
+
+
+def by_blanks(row: Row) -> bool:
+    return bool(row["blank_share"] > row["share"] / 2)
+
+
+def driver_title(row: Row, names: Names) -> str:
+    """For the middle of a sentence."""
+    title = names.within(row["feature"])
+    return f"whether {title} is recorded" if by_blanks(row) else title
 
 
 def percent(share: float) -> str:
@@ -173,12 +190,16 @@ def no_clear_gap(gaps: Sequence[Row]) -> str:
     return f"No clear gap, but there may be one of up to {possible}."
 
 
+def group_noun(question: Question) -> str:
+    noun = re.search("patient|lesion|subject|person", str(question.group).lower())
+    return noun[0] if noun else "group"
+
+
 def basis(question: Question, rows: Bools, names: Names, filters: Sequence[str] = ()) -> str:
     """The rows that a result rests on, and what is held fixed in them."""
     text = f"From {rows.sum():,} {names.samples}"
     if question.groups is not None and question.group:
-        noun = re.search("patient|lesion|subject|person", str(question.group).lower())
-        text += f" of {counted(len(np.unique(question.groups[rows])), noun[0] if noun else 'group')}"
+        text += f" of {counted(len(np.unique(question.groups[rows])), group_noun(question))}"
     else:
         text += ", taken as independent"
     text += f", only where {joined(list(filters))}." if filters else "."

@@ -27,7 +27,7 @@ class Border:
     abrupt: Bools  # of each segment
 
 
-def assess(sample: Sample) -> Border:
+def performance_of(sample: Sample) -> Border:
     lesion = sample.once(view)
     points, own_edge = lesion.outline()
     points = gaussian_filter1d(points, 3, axis=0, mode="wrap")
@@ -55,12 +55,12 @@ def assess(sample: Sample) -> Border:
 
 
 def border_segments(sample: Sample) -> float:
-    return int(sample.once(assess).abrupt.sum())
+    return int(sample.once(performance_of).abrupt.sum())
 
 
 def draw(sample: Sample) -> Pixels:
     """Abrupt segments in red, gradual ones in light blue, and those that the frame cuts off in grey."""
-    lesion, border, canvas = sample.once(view), sample.once(assess), sample.image.copy()
+    lesion, border, canvas = sample.once(view), sample.once(performance_of), sample.image.copy()
     for run in np.split(np.arange(len(border.points)), np.flatnonzero(np.diff(border.segment)) + 1):
         segment = border.segment[run[0]]
         color = ABRUPT if border.abrupt[segment] else GRADUAL if border.seen[segment] else UNSEEN
