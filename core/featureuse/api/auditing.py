@@ -16,7 +16,6 @@ from featureuse.data.cells import spell
 from featureuse.data.findings import Blank, Uncertain, shared_finding
 from featureuse.data.names import Names, Wording
 from featureuse.evaluation.decision import Calls, Rule
-from featureuse.evaluation.meaning import ModelScores, says_yes_or_no
 from featureuse.evaluation.scales import Scale
 from featureuse.features.scorers import SCORERS
 from featureuse.figures import blocks
@@ -30,13 +29,14 @@ from featureuse.study.results import Results
 from featureuse.usage import details, gate, harm, random_check, sentences
 from featureuse.usage.answer import Answer, answer, unconditional
 from featureuse.usage.drivers import Drivers, as_public, find_drivers
-from featureuse.usage.meanings import labels_named, understood
+from featureuse.usage.meanings import rule_of, understood
 from featureuse.usage.merged import one_row_a_sample
 from featureuse.usage.question import Question, Rules
 from featureuse.usage.verdicts import USED
 
 MOST_SHOWN = 60  # cells
 NO_JUDGE = "The gate bounds reliance, and does not say that a model is good: one that guesses passes it too."
+NO_JUDGE += " It looks at one feature at a time. To judge a model, also in crossed groups, use `assess`."
 
 
 @dataclass(frozen=True, eq=False)
@@ -201,7 +201,7 @@ class AuditResult:
             >>> rates = result.impact("fair:melanoma", "sex", threshold=0.3)
         """
         details.cell(self._answer.question, prediction, feature)
-        calls = self._calls(self._rule([prediction], positive).at(threshold))
+        calls = self._calls(rule_of(self._answer.scores, [prediction], positive).at(threshold))
         return harm.impact(self._answer.question, calls, feature, Names())
 
     def harm(
@@ -237,31 +237,8 @@ class AuditResult:
         if predictions is None and len(found.question.predictions) > 1:
             raise InputError(f"Name the score that decides: one or more of {listing(found.question.predictions)}.")
         names = [predictions] if isinstance(predictions, str) else list(predictions or found.question.predictions)
-        calls = self._calls(self._rule(names, positive).at(threshold, sensitivity))
+        calls = self._calls(rule_of(self._answer.scores, names, positive).at(threshold, sensitivity))
         return harm.as_public(harm.gaps(found.question, calls, found.names))
-
-    def _rule(self, predictions: list[str], positive: str | Sequence[str] | None) -> Rule:
-        known = self._answer.scores
-        for name in (name for name in predictions if name not in known):
-            raise unknown("audited prediction", name, known)
-        scores = known[predictions[0]]
-        if not set(predictions) <= set(scores.values):  # named together, they are one model's
-            values = pd.concat([known[name].values[name] for name in predictions], axis=1)
-            scores = ModelScores.read(
-                values, scores.labels, {name: known[name].stands_for[name] for name in predictions}
-            )
-        if not scores.labels.discrete:
-            raise InputError("Sensitivity and specificity need classes, but the label is a continuous target.")
-        meant = [label for name in predictions for label in scores.stands_for[name]]
-        if positive is not None:
-            meant = labels_named(positive, scores.labels)
-        elif not meant and not says_yes_or_no(scores.labels.names):
-            raise InputError(
-                f"Say which label '{predictions[0]}' stands for: one or more of {listing(scores.labels.names)}."
-            )
-        if scores.values[predictions].isna().all(axis=None):
-            raise InputError(f"No row has a label and '{predictions[0]}'.")
-        return Rule(scores, predictions, meant or ["1"])
 
     def _calls(self, rule: Rule) -> Calls:
         calls = rule.calls(self._results.rows if self._results else slice(None))

@@ -16,6 +16,7 @@ from featureuse.analyses.options import PATHS
 from featureuse.analyses.result import Result
 from featureuse.answer.assembly import all_warnings, as_blocks
 from featureuse.api import sources
+from featureuse.api.assessing import AssessResult, of_study
 from featureuse.api.auditing import AuditResult, public
 from featureuse.api.saliency import SaliencyMaps
 from featureuse.api.sources import FilePath
@@ -288,7 +289,8 @@ class Study:
             **settings: `name` and `seed`; `label`, `group`, `images` and `masks`, as for `add_data`; `adjust_for`,
                 `tests`, `rule`, `alpha` and `correction`, as for `audit`; `filters`, a list such as ["sex=female",
                 "age=40..70"]; the gate's `tolerance`; the `decision` that counts, as {"classes": ["mel", "bcc"],
-                "sensitivity": 0.9}, or a list of them; and any other key of [data] or [audit] in docs/study-format.md.
+                "sensitivity": 0.9, "require": {"sensitivity": 0.8}}, or a list of them; the subgroups, `by`; and any
+                other key of [data], [audit] or [use] in docs/study-format.md.
 
         Example:
             >>> new.configure(filters=["age=30.."], tolerance=0.2)
@@ -323,8 +325,27 @@ class Study:
 
     @property
     def summary(self) -> str:
-        """For each model, in words: what drives it, and what the features that it should not use cost patients."""
+        """For each model, in words: whether it meets the criteria, for whom it works, and what it relies on."""
         return "\n".join(as_lines(as_blocks(current_results(self._state))))
+
+    def assess(
+        self, model: str | None = None, *, decision: str | None = None, against: str | None = None
+    ) -> AssessResult:
+        """Measure a model at one of the study's decisions in its subgroups, and hold it against the criteria.
+
+        Args:
+            model: One of the study's. It can be left out where there is only one.
+            decision: Its name, or one of its classes. It can be left out where there is only one.
+            against: Another model. The outcome then says whether this one is no worse, and no floor counts.
+
+        Returns:
+            As `featureuse.assess` does.
+
+        Example:
+            >>> study.assess("shortcut", against="fair").outcome
+            'not met'
+        """
+        return of_study(current_results(self._state), model, decision, against)
 
     @property
     def samples(self) -> pd.DataFrame:

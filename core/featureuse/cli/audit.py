@@ -1,6 +1,5 @@
 """`featureuse audit`."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -11,11 +10,22 @@ from featureuse._base.errors import InputError, listing
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import progress_bar, reporting, say
 from featureuse.api.auditing import GateResult
-from featureuse.cli.console import Jobs, Out, check_output, write
-from featureuse.cli.tables import joined_tables, remark_on_unmatched
-from featureuse.data.filters import Filter
-from featureuse.data.findings import Blank, Uncertain
-from featureuse.evaluation.scales import SCALES, Scale
+from featureuse.cli.console import Jobs, Out, check_output, pairs, write
+from featureuse.cli.tables import (
+    BlankLabels,
+    Group,
+    Ids,
+    Kinds,
+    Label,
+    NoHeader,
+    ScoreScale,
+    Tables,
+    UncertainLabels,
+    Where,
+    kinds_of,
+    selected,
+)
+from featureuse.evaluation.scales import SCALES
 from featureuse.independence.methods import TESTS
 from featureuse.usage import gate
 from featureuse.usage import random_check as random_features
@@ -29,24 +39,19 @@ def _columns(flag: str, help: str) -> object:
 
 
 def audit(
-    tables: Annotated[list[Path], typer.Argument(metavar="TABLE...", help="CSV, TSV, Excel or Parquet files.")],
-    label: Annotated[list[str], _columns("--label", "The true label. Repeat it for one-hot or finding columns.")],
+    tables: Tables,
+    label: Label,
     predictions: Annotated[list[str], _columns("--prediction", "A column of scores. Repeatable.")],
     features: Annotated[list[str] | None, _columns("--feature", "A column to test. Repeatable.")] = None,
-    ids: Annotated[list[str] | None, _columns("--id", "The column to join on, once or once per table.")] = None,
-    group: Annotated[str | None, _columns("--group", "The id of the lesion or patient.")] = None,
+    ids: Ids = None,
+    group: Group = None,
     adjust_for: Annotated[list[str] | None, _columns("--adjust-for", "A column to hold fixed. Repeatable.")] = None,
-    kinds: Annotated[
-        list[str] | None,
-        typer.Option("--kind", metavar="COL=KIND", help="numeric, ordinal, category, angle or angle:PERIOD."),
-    ] = None,
-    scale: Annotated[Scale | None, typer.Option(help="Of the scores. By default, as their values suggest.")] = None,
+    kinds: Kinds = None,
+    scale: ScoreScale = None,
     stands_for: Annotated[
         list[str] | None, typer.Option(metavar="COL=A,B", help="The labels that a score means. Repeatable.")
     ] = None,
-    where: Annotated[
-        list[str] | None, typer.Option(metavar="FILTER", help="Keep rows with COL=A,B or COL=LOW..HIGH. Repeatable.")
-    ] = None,
+    where: Where = None,
     tests: Annotated[list[str] | None, typer.Option("--test", help=f"{', '.join(TESTS)}. Repeatable.")] = None,
     rule: Annotated[str, typer.Option(help="combined or majority.")] = "combined",
     alpha: Annotated[float, typer.Option(help="The error rate.")] = 0.01,
@@ -57,12 +62,8 @@ def audit(
     inputs_cause_label: Annotated[
         bool, typer.Option("--inputs-cause-label", help="The model's inputs are risk factors or the like, not signs.")
     ] = False,
-    blank_labels: Annotated[
-        Blank | None, typer.Option(help="What an empty label means. By default missing: the row is left out.")
-    ] = None,
-    uncertain_labels: Annotated[
-        Uncertain | None, typer.Option(help="What the label -1 means. By default, a class of its own.")
-    ] = None,
+    blank_labels: BlankLabels = None,
+    uncertain_labels: UncertainLabels = None,
     gated: Annotated[
         list[str] | None,
         _columns("--fail-if-used", "Exit 3 if it is used beyond the tolerance, 4 if the data cannot tell."),
@@ -70,9 +71,7 @@ def audit(
     tolerance: Annotated[
         float, typer.Option(metavar="R", help="The strength that --fail-if-used accepts.")
     ] = TOLERANCE,
-    no_header: Annotated[
-        list[Path] | None, typer.Option(metavar="TABLE", help="A table without a header: column_1, column_2, ...")
-    ] = None,
+    no_header: NoHeader = None,
     n_jobs: Jobs = None,
     out: Out = None,
     tests_out: Annotated[Path | None, typer.Option(metavar="CSV", help="Write each test's result here.")] = None,
@@ -84,13 +83,8 @@ def audit(
     check_output(drivers_out, *tables)
     if not (features or gated):
         raise InputError("There is nothing to test. Name a column with --feature.")
-    joined = joined_tables(tables, ids or [], no_header or [])
-    joined = joined.with_labels_settled(label, blank_labels, uncertain_labels)
-    named, frame = joined.resolve, joined.frame
+    named, frame = selected(tables, ids, no_header, label, blank_labels, uncertain_labels, where)
     label, gated = [named(name) for name in label], [named(name) for name in gated or []]
-    remark_on_unmatched(joined, label)
-    for condition in map(Filter.parse, where or []):
-        frame = frame[condition.model_copy(update={"column": named(condition.column)}).rows(frame)]
     with limited_cores(n_jobs), progress_bar() as progress, reporting(progress):
         result = featureuse.audit(
             frame,
@@ -98,10 +92,10 @@ def audit(
             predictions=[named(name) for name in predictions],
             features=[*map(named, features or []), *gated],
             group=group and named(group),
-            kinds={named(column): kind for column, kind in _pairs("--kind", "COL=KIND, as in site=category", kinds)},
+            kinds=kinds_of(kinds, named),
             scale=scale,
             stands_for={
-                named(column): labels.split(",") for column, labels in _pairs("--stands-for", "COL=A,B", stands_for)
+                named(column): labels.split(",") for column, labels in pairs("--stands-for", "COL=A,B", stands_for)
             },
             adjust_for=[named(name) for name in adjust_for or []],
             tests=tests,
@@ -135,17 +129,10 @@ def audit(
         for row in result.drivers(unticked=True).drop_duplicates("column").itertuples():
             say(f"'{row.column}' is not tested, and would explain {row.share:.0%} more of '{row.prediction}'.")
     if judged is not None:
-        close_gate(judged)
+        raise typer.Exit(gate_code(judged))
 
 
-def close_gate(judged: GateResult) -> None:
+def gate_code(judged: GateResult) -> int:
     for line in repr(judged).splitlines()[1:]:
         say(line)
-    raise typer.Exit(EXIT_CODES[judged.outcome])
-
-
-def _pairs(flag: str, form: str, texts: list[str] | None) -> Iterator[tuple[str, str]]:
-    for column, _, value in (text.rpartition("=") for text in texts or []):
-        if not column:
-            raise InputError(f"'{flag} {value}' names no column. Write {form}.")
-        yield column, value
+    return EXIT_CODES[judged.outcome]

@@ -1,5 +1,6 @@
 """Results go to standard output or a file; progress and remarks go to standard error."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -36,3 +37,10 @@ def write(frame: pd.DataFrame, out: Path | None) -> None:
     else:
         write_bytes(out, csv_bytes(frame))
         say(f"Wrote {len(frame):,} rows to {out}")
+
+
+def pairs(flag: str, form: str, texts: list[str] | None) -> Iterator[tuple[str, str]]:
+    for name, _, value in (text.rpartition("=") for text in texts or []):
+        if not name:
+            raise InputError(f"'{flag} {value}' lacks a name. Write {form}.")
+        yield name, value

@@ -10,7 +10,7 @@ import typer
 import featureuse
 from featureuse._base.errors import Cancelled, InputError
 from featureuse._base.progress import say
-from featureuse.cli import attack, audit, dashboard, debias, example, explain, images, report, scan, studies
+from featureuse.cli import assess, attack, audit, dashboard, debias, example, explain, images, report, scan, studies
 
 FAILED, USERS_MISTAKE = 1, 2
 
@@ -20,6 +20,8 @@ for command in (
     example.example,
     studies.run,
     audit.audit,
+    assess.assess,
+    assess.plan,
     scan.scan,
     images.score,
     images.predict,

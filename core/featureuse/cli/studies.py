@@ -1,5 +1,6 @@
 """`featureuse run`."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -12,8 +13,11 @@ from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import say
 from featureuse.answer import findings
 from featureuse.answer.assembly import all_warnings
-from featureuse.cli.audit import close_gate
+from featureuse.answer.summary import summaries_of
+from featureuse.cli.assess import EXIT_CODES
+from featureuse.cli.audit import gate_code
 from featureuse.cli.console import Device, Jobs, Scheduler, Trust
+from featureuse.evaluation.criteria import UNDECIDED
 from featureuse.runner.records import records
 from featureuse.runner.run import compute, require_whole
 from featureuse.storage.folder import StudyFolder
@@ -34,6 +38,9 @@ def run(
     gated: Annotated[
         bool, typer.Option("--gate", help="Exit 3 if an unwanted feature is used beyond the tolerance, 4 if undecided.")
     ] = False,
+    criteria: Annotated[
+        bool, typer.Option("--criteria", help="Exit 3 if a model does not meet the criteria, 4 if that is not shown.")
+    ] = False,
     retry: Annotated[bool, typer.Option(help="Try analyses again that failed or were cancelled.")] = True,
 ) -> None:
     """Compute all that a study lacks, and write its tables into STUDY/results."""
@@ -41,12 +48,26 @@ def run(
     unwanted = [feature.name for feature in opened.settings().features if feature.role == "unwanted"]
     if gated and not unwanted:
         raise InputError('The gate needs a feature with the role "unwanted". Confirm the roles on the Results page.')
+    if criteria and not any(decision.require for decision in opened.settings().decision):
+        raise InputError("The study has no criteria. Set floors on the Results page, or as `require` of a decision.")
     if trust:
         trust_all(opened)
     with limited_cores(n_jobs):
-        print_findings(compute(opened, Machine(device, scheduler), retry=retry))
+        print_findings(state := compute(opened, Machine(device, scheduler), retry=retry))
+        codes = [EXIT_CODES[outcome] for outcome in _outcomes(state)] if criteria else []
         if gated:
-            close_gate(featureuse.Study(study).result.gate(unwanted))
+            codes.append(gate_code(featureuse.Study(study).result.gate(unwanted)))
+    raise typer.Exit(min(filter(None, codes), default=0))
+
+
+def _outcomes(state: Snapshot) -> Iterator[str]:
+    """A model that cannot take a decision has not shown that it meets its floors."""
+    results = current_results(state)
+    for model in state.settings.models:
+        found = [summary for summary in summaries_of(results, model.name) if summary.outcome]
+        yield from (str(summary.outcome) for summary in found)
+        if len(found) < sum(bool(decision.require) for decision in state.settings.decision):
+            yield UNDECIDED
 
 
 def print_findings(state: Snapshot) -> None:

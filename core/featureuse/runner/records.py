@@ -37,6 +37,7 @@ from featureuse.study.snapshot import Snapshot, frame_key
 from featureuse.study.training_rows import held_out
 
 RESULT = "result.json"
+KEYED = ("classes", "name", "threshold", "sensitivity", "specificity")  # of a decision, by release 0271ae3
 KEPT_RESULTS = 30  # that others have replaced
 CANCELLED = "It was cancelled."
 NOT_COUNTED = "An earlier release counted this, not at the study's decision. Run the study to count it again."
@@ -125,7 +126,7 @@ class Record:
         return saved_key == self.key or saved_key in map(self._key, decisions[:1])
 
     def _key(self, decision: Decision | None) -> str:
-        spelled = str(decision).replace(" thresholds={}", "")
+        spelled = " ".join(f"{name}={getattr(decision, name)!r}" for name in KEYED) if decision else "None"
         state, chosen = self.state, self.options.model_dump()
         chosen = {name: value for name, value in chosen.items() if value is not None or name not in self.kind.added}
         if obstacle := self.kind.obstacle(self.model):

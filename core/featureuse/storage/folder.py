@@ -195,6 +195,8 @@ class StudyFolder:
 
 def _plain(settings: Settings) -> dict[str, Any]:
     plain = _without_empty(settings.model_dump(mode="json", exclude_none=True))
+    if settings.use.by == []:  # no subgroups, which is not the same as no choice
+        plain["use"]["by"] = []
     return plain | {"decision": plain["decision"][0]} if len(settings.decision) == 1 else plain
 
 

@@ -12,7 +12,10 @@ from featureuse.storage.settings import Settings
 
 KEPT = 200
 BY_HAND = "Edited study.toml by hand"
+SECTIONS = ("data", "audit", "use")
 SETTING_WORDS = {
+    "by": "the subgroups",
+    "decision": "the decision or its criteria",
     "adjust_for": "what is adjusted for",
     "alpha": "the error rate",
     "columns": "a column",
@@ -92,8 +95,9 @@ def described(before: Settings, after: Settings) -> str:
     for was, now in zip(before.models, after.models, strict=False) if not told else ():
         keys = [key for key in ("conclusion", "tags") if getattr(was, key) != getattr(now, key)]
         told += [f"changed the {key} of '{now.name}'" for key in keys]
-    for first, second in ((before, after), (before.data, after.data), (before.audit, after.audit)) if not told else ():
-        keys = [key for key, value in first if value != getattr(second, key) and key not in ("data", "audit")]
+    sections = [(getattr(before, name), getattr(after, name)) for name in SECTIONS]
+    for first, second in [(before, after), *sections] if not told else ():
+        keys = [key for key, value in first if value != getattr(second, key) and key not in SECTIONS]
         told += [f"changed {SETTING_WORDS.get(key, 'the ' + key.replace('_', ' '))}" for key in keys]
     text = ", ".join(told[:3]) or "changed the settings"
     return text[0].upper() + text[1:]

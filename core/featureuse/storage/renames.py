@@ -14,6 +14,7 @@ def follow_renames(settings: Settings, columns: Mapping[str, str]) -> None:
         condition.model_copy(update={"column": columns.get(condition.column, condition.column)})
         for condition in audit.filters
     ]
+    settings.use.by = settings.use.by and [columns.get(name, name) for name in settings.use.by]
     for options in (feature.options for feature in settings.features if "formula" in feature.options):
         options["formula"] = renamed(str(options["formula"]), columns)
     for options in (analysis.options for analysis in settings.analyses if analysis.options.get("feature") in columns):

@@ -14,6 +14,7 @@ from featureuse.data.findings import Blank, Uncertain
 from featureuse.data.grey import GreyRange
 from featureuse.data.modalities import MODALITIES, known_column
 from featureuse.data.scores import Score
+from featureuse.evaluation.criteria import checked_floors
 from featureuse.evaluation.scales import Scale
 from featureuse.features.scorers import SCORERS, Role
 from featureuse.models.formats import FORMATS
@@ -185,7 +186,8 @@ class Feature(Section):
             return self.role
         if self.scorer in SCORERS:
             return SCORERS[str(self.scorer)].role or "neutral"
-        return "unwanted" if self.options.get("found") or known_column(self.name) else "neutral"
+        known = known_column(self.name)
+        return "unwanted" if self.options.get("found") or (known and not known.case_mix) else "neutral"
 
 
 class Audit(Section):
@@ -209,12 +211,29 @@ class Decision(Section):
     thresholds: dict[str, FiniteFloat] = {}  # by model. They come before the others
     sensitivity: float | None = Field(None, gt=0, le=1)
     specificity: float | None = Field(None, gt=0, le=1)
+    require: dict[str, float] = {}  # the user's floors, by measure
+    prevalence: float | None = Field(None, gt=0, lt=1)  # where it will be used
+
+    @field_validator("require")
+    @classmethod
+    def _known_measures(cls, given: dict[str, float]) -> dict[str, float]:
+        return checked_floors(given)
 
     @model_validator(mode="after")
     def _one_operating_point(self) -> "Decision":
         if sum(value is not None for value in (self.threshold, self.sensitivity, self.specificity)) > 1:
             raise ValueError("give only one of threshold, sensitivity and specificity")
         return self
+
+
+class Use(Section):
+    """For whom a model is judged, and the user's own words for the page to sign."""
+
+    by: list[str] | None = None  # the columns of the subgroups. Without them, those that are proposed
+    margin: float = Field(0.05, gt=0, lt=1)  # the loss against an earlier version that is accepted
+    intended_use: str | None = None
+    reference_standard: str | None = None
+    data_source: str | None = None
 
 
 class Analysis(Section):
@@ -233,6 +252,7 @@ class Settings(Section):
     unticked: list[Feature] = []  # their roles and options come back when they are ticked again
     audit: Audit = Audit()
     decision: list[Decision] = []
+    use: Use = Use()
     analyses: list[Analysis] = []
 
     @field_validator("decision", mode="before")

@@ -40,6 +40,7 @@ def resting_on(settings: Settings, names: Names, columns: Collection[str]) -> li
         *(f"the feature “{names.feature(name)}”" for name in features),
         *(f"the filter {condition}" for condition in settings.audit.filters if condition.column in lost),
         *(f"the adjustment for “{names.feature(name)}”" for name in settings.audit.adjust_for if name in lost),
+        *(f"the subgroups by “{names.feature(name)}”" for name in settings.use.by or [] if name in lost),
         *dict.fromkeys(
             f"an analysis of “{analysis.model}”"
             for analysis in settings.analyses

@@ -24,6 +24,8 @@ def names_in(dataset: Dataset, settings: Settings) -> Names:
         if taken[(title := wordings[name].title).casefold()] > 1:
             distinct = f"{title} (yours)" if title.casefold() == name.casefold() else name
             wordings[name] = replace(wordings[name], title=distinct)
+    with suppress(InputError):  # any column can be a filter or a subgroup
+        wordings = {name: wording_of(name, None, data.columns, dataset.nouns) for name in dataset.frame} | wordings
     codes = [name for model in settings.models for name in model.classes]
     with suppress(InputError):
         codes += dataset.labels.findings

@@ -11,7 +11,7 @@ from featureuse.data.names import Names
 from featureuse.data.proposals import says_more
 from featureuse.evaluation import doubts
 from featureuse.evaluation.meaning import ModelScores
-from featureuse.evaluation.performance import assess, with_decisions
+from featureuse.evaluation.performance import performance_of, with_decisions
 from featureuse.storage import hashes
 from featureuse.storage.settings import Model
 from featureuse.study.columns import Computed, model_files
@@ -26,7 +26,7 @@ def performance_table(state: Snapshot, rows: Ints | None = None) -> pd.DataFrame
         if rows is not None and len(rows) < state.rows.sum():
             scores = scores.on(scores.values.index.isin(rows))
             rules = [replace(rule, model=scores) for rule in rules]
-            found = assess(scores, next(iter(rules), None))
+            found = performance_of(scores, next(iter(rules), None))
         if not isinstance(found, str):
             table = found.table if scores.labels.continuous else with_decisions(found.table, rules)
             parts.append(pd.concat([pd.Series(name, table.index, name="Model"), table], axis=1))

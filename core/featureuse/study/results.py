@@ -19,7 +19,7 @@ from featureuse.data.names import ESTIMATED
 from featureuse.data.scores import Score
 from featureuse.independence.methods import TESTS
 from featureuse.storage.cache import read_part, write_part
-from featureuse.storage.settings import Audit
+from featureuse.storage.settings import Settings
 from featureuse.study import duplicates
 from featureuse.study.columns import Computed
 from featureuse.study.decision import Decided
@@ -201,7 +201,7 @@ class Results:
         wordings = {name: state.names.wording(name) for name in [*parts, *settings.audit.adjust_for]}
         for name in (name for name, part in parts.items() if part.origin.estimated):
             wordings[name] = replace(wordings[name], title=wordings[name].title + ESTIMATED)
-        names = replace(state.names, features=wordings)
+        names = replace(state.names, features={**state.names.features, **wordings})
         models = {name: state.settings.model(name) for name in verdicts["model"].unique()}
         families = [{source.name for source in state.settings.sources_of(model)} for model in settings.models]
         related = {name: set().union(*(family for family in families if name in family)) for name in models}
@@ -232,7 +232,7 @@ class Results:
         # Rows that have no score at all never reach the table, and are missing all the same.
         lacking = {name: int((due.positions < 0).sum()) for name, due in owed.items()}
         verdicts["missing"] += verdicts["model"].map(lacking)
-        warnings = [*_waiting(settings.audit, state.table.columns), *warnings_of(self.question, verdicts)]
+        warnings = [*_waiting(settings, state.table.columns), *warnings_of(self.question, verdicts)]
         for name, count in lacking.items():
             if models[name].network and count > FEW_LACKING * len(owed[name].positions):
                 warnings.append(
@@ -363,10 +363,12 @@ class Results:
         return table
 
 
-def _waiting(audit: Audit, columns: pd.Index) -> list[str]:
-    """In words, the filters and adjustments whose column is gone."""
+def _waiting(settings: Settings, columns: pd.Index) -> list[str]:
+    """In words, the filters, adjustments and subgroups whose column is gone."""
+    audit = settings.audit
     needs = {f"The filter {condition}": condition.column for condition in audit.filters}
     needs |= {f"The adjustment for '{name}'": name for name in audit.adjust_for}
+    needs |= {f"The split into subgroups by '{name}'": name for name in settings.use.by or []}
     return [
         f"{what} is not applied: it is waiting for '{name}'. Bring that back, or remove it."
         for what, name in needs.items()

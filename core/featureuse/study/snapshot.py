@@ -14,7 +14,7 @@ from featureuse.data.kinds import Column, read_column
 from featureuse.data.names import Names
 from featureuse.data.scores import Score
 from featureuse.evaluation.meaning import ModelScores
-from featureuse.evaluation.performance import Assessment, assess
+from featureuse.evaluation.performance import Measured, performance_of
 from featureuse.features.options import PATH_OPTIONS
 from featureuse.storage import cache, hashes
 from featureuse.storage.folder import StudyFolder
@@ -198,9 +198,10 @@ class Snapshot:
         }
 
     @cached_property
-    def performance(self) -> dict[str, Assessment]:
+    def performance(self) -> dict[str, Measured]:
         return {
-            name: assess(scores, next(iter(self.decisions[name].rules), None)) for name, scores in self.scores.items()
+            name: performance_of(scores, next(iter(self.decisions[name].rules), None))
+            for name, scores in self.scores.items()
         }
 
 

@@ -7,10 +7,11 @@ import pandas as pd
 
 from featureuse._base.errors import InputError
 from featureuse.data.export import write_copy
+from featureuse.study.assessment import assessment
 from featureuse.study.decision import Decided
 from featureuse.study.performance import performance_table
 from featureuse.study.results import Results
-from featureuse.usage import harm
+from featureuse.usage import assessed, harm
 from featureuse.usage.drivers import as_public
 
 MOST_DRIVER_SCORES = 64
@@ -54,7 +55,12 @@ def _overall(results: Results, taken: Decided) -> pd.DataFrame:
         "threshold_from": rule.source,
         "proposed": taken.proposed,
     }
-    about = {"auc": calls.auc, "filter": "; ".join(map(str, results.filters)), "note": calls.flaw}
+    about = {
+        "outcome": assessment(results, taken).outcome if taken.decision.require else "",
+        "auc": calls.auc,
+        "filter": "; ".join(map(str, results.filters)),
+        "note": calls.flaw,
+    }
     return pd.DataFrame(how | harm.as_columns(rates) | about)
 
 
@@ -68,6 +74,7 @@ def _by_level(results: Results, taken: Decided) -> pd.DataFrame:
 
 AT_A_DECISION: dict[str, Callable[[Results, Decided], pd.DataFrame]] = {
     "decisions": _overall,
+    "assessment": lambda results, taken: assessed.as_public(assessment(results, taken)),
     "rates": _by_level,
     "gaps": lambda results, taken: harm.as_public(results.gaps(taken)),
     "decision-drivers": lambda results, taken: as_public(results.drivers_behind(taken).table).drop(

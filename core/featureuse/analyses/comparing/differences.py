@@ -1,6 +1,7 @@
 """Which of two models relies more on each feature."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 
 import pandas as pd
@@ -19,6 +20,7 @@ from featureuse.usage import contrasts
 from featureuse.usage.verdicts import USED
 
 MOST_NAMED, MOST_DRAWN = 3, 10
+DOMINANT = 0.3  # the strength that is called strong
 
 
 class DifferencesOptions(OfClass):
@@ -28,7 +30,8 @@ class DifferencesOptions(OfClass):
 class DifferencesResult(Result[DifferencesOptions]):
     differences: Frame
     """A row per feature: its strength in the `first` and the `second`, and the `difference` with its interval.
-    `relies_more` names a score where the interval leaves out 0 and that score uses the feature.
+    `relies_more` names a score where the interval leaves out 0 and that score uses the feature. Where one
+    feature dominates a score, the others are compared `given` it.
     """
     first: str
     second: str
@@ -43,6 +46,16 @@ def run(task: Task, options: DifferencesOptions) -> DifferencesResult:
 @lru_cache(maxsize=16)
 def _table(results: Results, first: str, second: str) -> pd.DataFrame:
     table = contrasts.differences(results.question, first, second)
+    clear = table[(table["low"] > 0) | (table["high"] < 0)]
+    table = table.assign(given="")
+    if len(clear) and (lead := clear.loc[clear["difference"].abs().idxmax()])[["first", "second"]].max() >= DOMINANT:
+        # What dominates one score dilutes all its other links, and the other model would be blamed for those.
+        question = replace(
+            results.question, adjusted=(*results.question.adjusted, results.question.features[lead["feature"]])
+        )
+        rest = contrasts.differences(question, first, second).assign(given=lead["feature"]).set_index("feature")
+        rest = rest.reindex(table["feature"]).reset_index().set_axis(table.index)
+        table = table.where((table["feature"] == lead["feature"]) | rest["difference"].isna(), rest, axis=0)
     used = results.audit.verdicts.set_index(["prediction", "feature"])["verdict"] == USED
     stronger = pd.Series("", table.index).mask(table["low"] > 0, second).mask(table["high"] < 0, first)
     relies = [score if used.get((score, name)) else "" for score, name in zip(stronger, table["feature"], strict=True)]
@@ -65,6 +78,10 @@ def _blocks(result: DifferencesResult, names: Names) -> Iterator[Block]:
             yield blocks.finding(f"“{model}” relies more on {joined([*map(uncapitalised, parts)])}.")
     if not table["relies_more"].any():
         yield blocks.finding(f"Neither '{first}' nor '{second}' clearly relies more on any feature that it uses.")
+    if given := next(filter(None, table["given"]), None):
+        yield blocks.note(
+            f"The other features are compared with {names.within(given)} held fixed, since it dilutes every other link."
+        )
     largest = table.loc[table["difference"].abs().nlargest(MOST_DRAWN).index].sort_values("difference")
     figure = charts.intervals(largest, "Feature", "difference", f"← more in {first}      more in {second} →")
     yield blocks.chart(f"Difference in strength, for {names.label(result.options.target)}", figure)

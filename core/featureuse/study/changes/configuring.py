@@ -11,17 +11,18 @@ from featureuse.data import folders
 from featureuse.data.export import csv_bytes
 from featureuse.data.filters import Filter
 from featureuse.storage.folder import StudyFolder
-from featureuse.storage.settings import Audit, Data, Decision, Model
+from featureuse.storage.settings import Audit, Data, Decision, Model, Use
 from featureuse.study.changes.data import add_data, set_images
 from featureuse.study.dataset import load_dataset, names_of
 from featureuse.study.decision import decided
 from featureuse.study.snapshot import Snapshot, snapshot
+from featureuse.study.subgroups import require_subgroups
 from featureuse.usage.question import Rules
 
 
 def configure(study: StudyFolder, **values: Any) -> None:
-    """Set keys of the study, of its [data] and of its [audit]."""
-    for key in {"label", "adjust_for", "tests", "filters"} & values.keys():
+    """Set keys of the study, of its [data], of its [audit] and of its [use]."""
+    for key in {"label", "adjust_for", "tests", "filters", "by"} & values.keys():
         values[key] = [values[key]] if isinstance(values[key], str) else values[key]
     if values.get("filters"):
         values["filters"] = [Filter.parse(text) if isinstance(text, str) else text for text in values["filters"]]
@@ -32,6 +33,7 @@ def configure(study: StudyFolder, **values: Any) -> None:
             set_images(study, study.path(images))
         sections: dict[str, Any] = dict.fromkeys(["name", "seed", "decision"], settings)
         sections |= dict.fromkeys(Data.model_fields, settings.data) | dict.fromkeys(Audit.model_fields, settings.audit)
+        sections |= dict.fromkeys(Use.model_fields, settings.use)
         if settings.data.label and values.get("label", settings.data.label) != settings.data.label:
             settings.data.blank_labels = settings.data.uncertain_labels = None  # they were said of the old label
         for key, value in values.items():
@@ -43,6 +45,8 @@ def configure(study: StudyFolder, **values: Any) -> None:
             _follow_preference(settings.data, values["prefer"])
         if values.get("decision"):
             _require_takeable(study)
+        if values.get("by"):
+            require_subgroups(snapshot(study), values["by"])
         audit = settings.audit
         Rules.checked(audit.tests, audit.rule, audit.alpha, audit.correction, settings.seed)
         for name in [*values.get("label", []), *filter(None, [values.get("group")])]:
