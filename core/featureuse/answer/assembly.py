@@ -1,6 +1,6 @@
 """One model's answer, put together once. The Results page lays it out, and `as_blocks` does so for all else."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -8,16 +8,21 @@ import pandas as pd
 from featureuse.answer import wording
 from featureuse.answer.summary import Concern, Summary, summaries
 from featureuse.answer.wording import NextStep
+from featureuse.evaluation.assessment import Assessment
 from featureuse.evaluation.doubts import by_model
 from featureuse.features.wording import column_title
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Chart, Grid
 from featureuse.figures.drivers import driver_bars
+from featureuse.figures.forest import forest
 from featureuse.runner.records import records
-from featureuse.study.performance import model_doubts, reading_of
+from featureuse.study.performance import model_doubts
 from featureuse.study.results import Results
+from featureuse.usage import assessed
 
 Paragraph = tuple[str, str]  # its lead, and its text
+MAIN = ("sensitivity", "specificity")
+MOST_IN_PRINT = 3  # subgroups that a sentence names, where there is room
 
 
 @dataclass(frozen=True)
@@ -36,38 +41,69 @@ class ConcernLine:
 class ModelAnswer:
     basis: str
     cautions: list[str]  # they are said first
-    paragraphs: list[Paragraph]  # the first is on reliance
-    untested: str | None  # a column that is worth testing, which that paragraph names
-    reading: str  # of the scores, and where the threshold came from
-    drivers: Chart
+    outcome: Paragraph  # against the criteria
+    questions: dict[str, str]  # the three, each with its answer
+    untested: str | None  # a column that is worth testing, which the answer on reliance names
+    small_print: str
+
+
+@dataclass(frozen=True)
+class GateAnswer:
+    verdict: str
     concerns: list[ConcernLine]
     role_note: str | None
-    follow_ups: list[Paragraph]
 
 
-def model_answer(summary: Summary) -> ModelAnswer:
-    state, names, concerns, drivers = summary.results.state, summary.names, summary.concerns, summary.drivers
+def model_answer(summary: Summary, most: int = 1) -> ModelAnswer:
+    """A sentence names up to `most` subgroups."""
+    state, names, drivers = summary.results.state, summary.names, summary.drivers
     reliance, untested = wording.reliance(drivers.table, summary.verdicts, summary.score, names), None
     if len(drivers.unticked):
         untested, share = drivers.unticked.iloc[0][["column", "share"]]
         reliance += f" {wording.untested(untested, column_title(untested, state.settings.data.columns), share)}"
-    harm = f"{wording.operating_point(summary)} {wording.gate_verdict(concerns, state.settings.audit.tolerance)}"
-    paragraphs = [("What does it rely on?", reliance), (f"Does it hurt {names.nouns.harmed}?", harm)]
-    if summary.model.conclusion:
-        paragraphs.append(("The auditor's conclusion.", summary.model.conclusion))
-    figure = driver_bars(drivers.table, names, summary.score, {concern.feature for concern in concerns})
-    reading = reading_of(summary.model, summary.scores, names)
+    edits = wording.follow_ups(records(state, "intervention", "comparison"), summary.model.name, names)
+    breaks = " ".join(map(" ".join, edits)) or wording.unedited(summary)
     return ModelAnswer(
         wording.basis(summary.results, summary.model.name),
         cautions(summary),
-        paragraphs,
+        wording.criteria(summary, most),
+        {wording.WORKS: wording.works(summary, most), wording.RELIES: reliance, wording.BREAKS: breaks},
         untested,
-        f"{reading} {wording.threshold_source(summary.decided)}".strip() if summary.decided else reading,
-        Chart(f"Drivers of {summary.model.name}", figure),
+        wording.small_print(summary),
+    )
+
+
+def gate_answer(summary: Summary) -> GateAnswer:
+    concerns = summary.concerns
+    return GateAnswer(
+        wording.gate_verdict(concerns, summary.results.state.settings.audit.tolerance),
         [_line(summary, concern) for concern in concerns],
         wording.PROPOSED_ROLE if any(concern.proposed for concern in concerns) else None,
-        list(wording.follow_ups(records(state, "intervention", "comparison"), summary.model.name, names)),
     )
+
+
+def worst_groups(models: Sequence[Summary], most: int, row: int = 22) -> Chart | None:
+    """Of models that take the same decision."""
+    if not (found := assessments(models)):
+        return None
+    measures = list(dict.fromkeys([*MAIN, *next(iter(found.values())).floors]))
+    shown = assessed.worst_among(list(found.values()), measures, most)
+    return Chart("Rates in the worst subgroups", forest(found, shown, measures, row))
+
+
+def assessments(models: Sequence[Summary]) -> dict[str, Assessment]:
+    """In the study's order of models, which gives each its colour."""
+    order = [model.name for model in models[0].results.state.settings.models]
+    found = {summary.model.name: summary.assessment for summary in models if summary.assessment}
+    return {name: found[name] for name in order if name in found}
+
+
+def main_drivers(models: Sequence[Summary], most: int) -> Chart | None:
+    tables = {summary.model.name: summary.drivers.table for summary in models}
+    if not any(table["share"].gt(0).any() for table in tables.values()):
+        return None
+    order = [model.name for model in models[0].results.state.settings.models if model.name in tables]
+    return Chart("Drivers", driver_bars({name: tables[name] for name in order}, models[0].names, most))
 
 
 def cautions(summary: Summary) -> list[str]:
@@ -96,24 +132,34 @@ def _line(summary: Summary, concern: Concern) -> ConcernLine:
     )
 
 
+def heading(summary: Summary) -> str:
+    several = summary.decided and len(summary.results.state.decisions[summary.model.name].taken) > 1
+    return f"The model “{summary.model.name}”" + (f", for {summary.score}" if several else "")
+
+
 def as_blocks(results: Results) -> Iterator[Block]:
-    """Every model's answer, for the report and the terminal."""
+    """Every model's answer, for the terminal."""
     for summary in summaries(results):
-        answer = model_answer(summary)
-        several = summary.decided and len(results.state.decisions[summary.model.name].taken) > 1
-        yield blocks.heading(f"The model “{summary.model.name}”" + (f", for {summary.score}" if several else ""))
+        answer = model_answer(summary, MOST_IN_PRINT)
+        yield blocks.heading(heading(summary))
         yield blocks.finding(answer.basis)
         yield from map(blocks.warning, answer.cautions)
-        yield from (blocks.finding(" ".join(paragraph)) for paragraph in answer.paragraphs[:2])
-        yield blocks.finding(answer.reading)
-        yield from (blocks.finding(" ".join(paragraph)) for paragraph in answer.paragraphs[2:] + answer.follow_ups)
-        if summary.drivers.table["driver"].any():
-            yield answer.drivers
-        if answer.concerns:
-            headings = ["Should not be used", "Gate", f"Cost to {summary.names.nouns.harmed}", "Next step"]
-            yield Grid("concerns", pd.DataFrame(map(_row, answer.concerns), columns=headings), of_sentences=True)
-        if answer.role_note:
-            yield blocks.note(answer.role_note)
+        yield blocks.finding("{}. {}".format(*answer.outcome))
+        yield from (blocks.finding(" ".join(paragraph)) for paragraph in answer.questions.items())
+        yield blocks.finding(answer.small_print)
+        if summary.model.conclusion:
+            yield blocks.finding(f"The auditor's conclusion. {summary.model.conclusion}")
+        yield from gate_blocks(summary)
+
+
+def gate_blocks(summary: Summary) -> Iterator[Block]:
+    answer = gate_answer(summary)
+    yield blocks.finding(answer.verdict)
+    if answer.concerns:
+        headings = ["Should not be used", "Gate", f"Cost to {summary.names.nouns.harmed}", "Next step"]
+        yield Grid("concerns", pd.DataFrame(map(_row, answer.concerns), columns=headings), of_sentences=True)
+    if answer.role_note:
+        yield blocks.note(answer.role_note)
 
 
 def _row(line: ConcernLine) -> tuple[str, ...]:

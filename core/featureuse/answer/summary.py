@@ -8,10 +8,12 @@ import pandas as pd
 from featureuse.analyses.confirming.edit_choice import edits_of
 from featureuse.data.names import Names, uncapitalised
 from featureuse.data.scores import Score
+from featureuse.evaluation.assessment import Assessment
+from featureuse.evaluation.criteria import WORST_FIRST
 from featureuse.evaluation.decision import Calls
 from featureuse.evaluation.meaning import ModelScores
-from featureuse.evaluation.rates import Rates
 from featureuse.storage.settings import Model
+from featureuse.study.assessment import assessment
 from featureuse.study.decision import Decided
 from featureuse.study.results import Results
 from featureuse.usage import gate, harm
@@ -20,6 +22,8 @@ from featureuse.usage.ranking import by_prominence, strongest_scores
 from featureuse.usage.sentences import Row
 
 MATTERS = 0.05  # the least gap in sensitivity that is told before a larger one in specificity. It is a convention
+NO_DECISION = "without a decision"
+SUSPECT = 0.05  # the share of the score from which a feature is the first to edit. A convention
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,9 +63,25 @@ class Summary:
         """In the tested rows."""
         return self.decided.rule.calls(self.results.rows) if self.decided else None
 
+    @property
+    def assessment(self) -> Assessment | None:
+        return assessment(self.results, self.decided) if self.decided else None
+
+    @property
+    def outcome(self) -> str | None:
+        """None without criteria."""
+        return self.assessment.outcome if self.assessment and self.assessment.floors else None
+
     @cached_property
-    def rates(self) -> dict[str, Rates]:
-        return harm.overall_rates(self.calls, self.results.question.groups) if self.calls else {}
+    def suspect(self) -> Concern | None:
+        """The largest unwanted driver that lies in the image. A patient's group is judged by its rates."""
+        described = [(concern, self.names.wording(concern.feature)) for concern in self.concerns]
+        suspects = [
+            concern
+            for concern, words in described
+            if not (words.of_patient or words.subgroup) and concern.role["share"] >= SUSPECT
+        ]
+        return max(suspects, key=lambda concern: concern.role["share"], default=None)
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
@@ -163,3 +183,18 @@ def summary_about(results: Results, prediction: str) -> Summary:
 
 def summaries(results: Results) -> list[Summary]:
     return [summary for name in results.audit.verdicts["model"].unique() for summary in summaries_of(results, name)]
+
+
+def by_decision(results: Results) -> dict[str, list[Summary]]:
+    """Under what each looks for, the models that take it: the worst first."""
+    found: dict[str, list[Summary]] = {}
+    for summary in summaries(results):
+        found.setdefault(summary.decided.condition if summary.decided else NO_DECISION, []).append(summary)
+    return {condition: sorted(models, key=_rank) for condition, models in found.items()}
+
+
+def _rank(summary: Summary) -> tuple[int, float]:
+    if (found := summary.assessment) is None:
+        return 0, 0
+    highs = [found.overall["high"]["sensitivity"], *found.worst("sensitivity")["rank"].head(1)]
+    return WORST_FIRST.index(found.outcome), min(highs)

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
 from featureuse._base.errors import counted
@@ -14,15 +13,20 @@ from featureuse.answer.summary import Concern, Summary
 from featureuse.data.cells import spell
 from featureuse.data.names import Names, joined, uncapitalised
 from featureuse.data.scores import Score
+from featureuse.evaluation.assessment import Assessment
 from featureuse.figures.blocks import Text
 from featureuse.runner.records import Record
+from featureuse.study.assessment import assessment
 from featureuse.study.decision import Decided
+from featureuse.study.performance import reading_of
 from featureuse.study.results import Results
-from featureuse.usage import gate, sentences
+from featureuse.usage import assessed, gate, sentences
 from featureuse.usage.sentences import percent
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 
 MOST_NAMED = 3  # drivers
+LITTLE = 0.1  # the share under which the largest driver is not said to be followed mostly. A convention
+WORKS, RELIES, BREAKS = "Does it work, and for whom?", "What does it rely on?", "What breaks it?"
 VAGUE = 0.2  # the width of a rate's interval from which it is told. A convention
 OUTCOMES = {gate.BEYOND: "Fails the gate", gate.UNDECIDED: "Undecided", gate.BELOW: "Passes the gate"}
 PROPOSED_ROLE = "* Proposed as unwanted, and not yet confirmed."
@@ -47,17 +51,49 @@ STEPS = {
 def reliance(drivers: pd.DataFrame, verdicts: pd.DataFrame, score: str, names: Names) -> str:
     """`drivers` are those of one score, and `verdicts` those of its model."""
     ranked = drivers[drivers["driver"] & (drivers["share"] > 0)].sort_values("share", ascending=False)
-    if len(ranked):
-        named = ranked[ranked["share"] >= ranked["share"].iloc[0] / 10].head(MOST_NAMED)
-        parts = joined([f"{names.within(row.feature)} ({percent(row.share)})" for row in named.itertuples()])
-        text = f"Among {names.samples} with the same true label, its score for {score} follows mostly {parts}."
-    elif (verdicts["verdict"] == USED).any():
-        text = f"No feature clearly drives its score for {score}."
-    else:
-        text = findings.nothing_used(verdicts)
-    if drivers["driver"].any() and pd.notna(unexplained := drivers["unexplained"].iloc[0]):
-        text += f" The tested features leave {percent(unexplained)} of it unexplained."
-    return text
+    if ranked.empty:
+        used = (verdicts["verdict"] == USED).any()
+        return f"No feature clearly drives its score for {score}." if used else findings.nothing_used(verdicts)
+    named = ranked[ranked["share"] >= ranked["share"].iloc[0] / 4].head(MOST_NAMED).to_dict("records")
+    parts = [
+        f"{sentences.driver_title(row, names)} ({percent(row['share'])}"
+        + (", which is case mix)" if names.wording(row["feature"]).case_mix else ")")
+        for row in named
+    ]
+    if named[0]["share"] < LITTLE:
+        return (
+            f"The tested features explain little of its score for {score}: {percent(ranked['share'].sum())} in all, "
+            f"led by {parts[0]}."
+        )
+    return f"Its score for {score} follows mostly {joined(parts)}."
+
+
+def criteria(summary: Summary, most: int = 1) -> tuple[str, str]:
+    """The outcome, and why."""
+    if summary.decided is None or summary.assessment is None:
+        return "Not assessed", operating_point(summary)
+    if summary.outcome is None:
+        return "No criteria yet", "Whether it may be used depends on floors that only you can set."
+    return summary.outcome.capitalize(), assessed.outcome_in_words(summary.assessment, summary.decided.condition, most)
+
+
+def works(summary: Summary, most: int = 1) -> str:
+    if summary.decided is None or summary.assessment is None:
+        return operating_point(summary)
+    return f"{operating_point(summary)} {assessed.worst_in_words(summary.assessment, summary.decided.condition, most)}"
+
+
+def about_forest(summary: Summary) -> str:
+    floors = " Dashed: the floor." if summary.outcome else ""
+    return f"The subgroups that are most surely worst. Lines: 95% intervals.{floors}"
+
+
+def unedited(summary: Summary) -> str:
+    """What breaks it, while no edit has been tried."""
+    if not summary.results.state.settings.data.images:
+        return "Unknown. Only an edit of the images shows a cause, and this study has none."
+    suspect = f" The first suspect is {summary.names.within(summary.suspect.feature)}." if summary.suspect else ""
+    return f"Unknown: no edit has been tried.{suspect}"
 
 
 def untested(column: str, title: str, share: float) -> str:
@@ -88,15 +124,15 @@ def operating_point(summary: Summary) -> str:
     if not (found and cleared):
         lacking, measure = ("other row", "clears") if found else (f"{taken.condition} case", "finds")
         text += f" No {lacking} is among the tested rows, so they cannot show how many it {measure}."
-    return " ".join([text, *_vague_rates(summary, taken.condition)]).strip()
+    return " ".join([text, *_vague_rates(assessment(summary.results, taken), taken.condition)]).strip()
 
 
-def _vague_rates(summary: Summary, condition: str) -> Iterator[str]:
+def _vague_rates(found: Assessment, condition: str) -> Iterator[str]:
     told = {"sensitivity": (f"{condition} case", "find"), "specificity": ("other case", "clear")}
-    for measure, rates in summary.rates.items():
-        (noun, verb), (low, high) = told[measure], np.ravel(rates.interval())
-        if rates.counts[0] and high - low > VAGUE:
-            yield f"With only {counted(rates.counts[0], noun)}, it may really {verb} {low:.0%} to {high:.0%}."
+    for measure, (noun, verb) in told.items():
+        count, low, high = found.overall.loc[measure, ["n", "low", "high"]]
+        if high - low > VAGUE:
+            yield f"With only {counted(int(count), noun)}, it may really {verb} {low:.0%} to {high:.0%}."
 
 
 def threshold_source(taken: Decided) -> str:
@@ -104,13 +140,21 @@ def threshold_source(taken: Decided) -> str:
     if source in ("sensitivity", "specificity"):
         text = (
             f"The threshold was fitted once, for a {source} of {getattr(decision, source) * 100:g}% in all of the "
-            "model's rows."
+            "model's rows. That target is therefore reached by construction, and may not be in new data."
         )
     elif source == "taken" and (decision.sensitivity or decision.specificity):
         text = "They leave no threshold to choose, so the target is not applied."
     else:
         text = "The threshold is the middle of that scale." if source == "middle" else ""
     return f"{text} The decision is a proposal: the auditor has chosen none." if taken.proposed else text
+
+
+def small_print(summary: Summary) -> str:
+    """How the scores are read, where the threshold came from, and what the criteria leave open."""
+    parts = [reading_of(summary.model, summary.scores, summary.names)]
+    if summary.decided and summary.assessment:
+        parts += [threshold_source(summary.decided), *assessed.cautions(summary.assessment)]
+    return " ".join(filter(None, parts))
 
 
 def flaw(summary: Summary) -> list[str]:

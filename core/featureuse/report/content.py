@@ -1,7 +1,7 @@
 """What a report says, as sections of blocks."""
 
 import platform
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import date
 from importlib.metadata import version
@@ -12,8 +12,8 @@ import pandas as pd
 from featureuse._base.errors import InputError, counted
 from featureuse._base.files import file_hash
 from featureuse.analyses.result import drawn
-from featureuse.answer import findings, wording
-from featureuse.answer.assembly import as_blocks
+from featureuse.answer import findings, rates, wording
+from featureuse.answer.assembly import gate_blocks, heading
 from featureuse.answer.cell import Cell
 from featureuse.answer.summary import Summary, summaries
 from featureuse.data.images import Unreadable
@@ -25,6 +25,7 @@ from featureuse.figures.matrix import LEGEND, matrix, pages
 from featureuse.independence.methods import TESTS
 from featureuse.runner.records import at_once, records
 from featureuse.study import saliency
+from featureuse.study.assessment import compared
 from featureuse.study.dataset import files_behind
 from featureuse.study.performance import performance_table
 from featureuse.study.results import Results, results_of
@@ -34,6 +35,7 @@ from featureuse.usage.sentences import impact_in_words
 from featureuse.usage.verdicts import USED
 
 Sections = dict[str, list[Block]]
+SUBGROUPS = 6
 DETAILED, MOST_SCORES, IMAGES, WIDTH, PICTURE = 2, 28, 6, 700, 88
 LIMITS = (
     "A feature that moves with a used one, within labels, is flagged too. Adjusting for the other, or an "
@@ -66,8 +68,10 @@ def sections(state: Snapshot, images: bool) -> Sections:
     results, found = finished(state), {}
     if results:
         found = {
-            "The answer": [*_warnings(results), *as_blocks(results), blocks.note(findings.circumstances(results))],
+            "Rates in each subgroup": _for_each(results, rates.as_blocks),
+            "Is the newer version no worse?": list(_versions(results)),
             "Verdicts": list(_matrix(results)),
+            "The gate": _for_each(results, gate_blocks),
             "The main concerns in detail": [
                 block
                 for summary in summaries(results)
@@ -93,12 +97,22 @@ def sections(state: Snapshot, images: bool) -> Sections:
     return {title: section for title, section in found.items() if section}
 
 
-def _warnings(results: Results) -> list[Block]:
-    errors = [
-        f"'{results.state.names.feature(name)}' is left out. {message}"
-        for name, message in results.state.errors.items()
-    ]
-    return [*map(blocks.warning, [*results.warnings, *errors])]
+def _for_each(results: Results, draw: Callable[[Summary], Iterator[Block]]) -> list[Block]:
+    parts = ((summary, list(draw(summary))) for summary in summaries(results))
+    return [block for summary, part in parts if part for block in (blocks.heading(heading(summary)), *part)]
+
+
+def _versions(results: Results) -> Iterator[Block]:
+    """Each model against the one that it was made from, or else against the first."""
+    first = results.audit.verdicts["model"].iloc[0]
+    for summary in summaries(results):
+        new, old = summary.model.name, summary.model.derived_from or first
+        if summary.decided and new != old:
+            with suppress(InputError):  # the two take other decisions
+                found = compared(results, summary.decided, old)
+                yield blocks.heading(f"“{new}” against “{old}”, for {summary.score}")
+                yield blocks.finding("{}. {} {}".format(*rates.no_worse(found, new, old, summary.score)))
+                yield rates.changes(found, SUBGROUPS)
 
 
 def _matrix(results: Results) -> Iterator[Block]:
@@ -107,6 +121,7 @@ def _matrix(results: Results) -> Iterator[Block]:
     drawn_cells = results.with_drivers(verdicts[verdicts["prediction"].isin(scores)])
     votes = findings.votes(results.audit) if results.rules.rule == "majority" else None
     yield blocks.finding(f"{findings.tally(verdicts)} {wording.basis(results)}")
+    yield blocks.note(findings.circumstances(results))
     if len(scores) < len(results.question.predictions):
         yield blocks.note(f"These are the {len(scores)} scores with the strongest links. The tables have all.")
     for part in pages(drawn_cells, names, WIDTH):

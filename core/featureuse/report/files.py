@@ -5,10 +5,12 @@ import zipfile
 from pathlib import Path
 
 from featureuse._base.files import write_bytes
+from featureuse.answer.assembly import main_drivers, worst_groups
+from featureuse.answer.summary import by_decision
 from featureuse.data.export import csv_bytes
 from featureuse.figures.blocks import Chart
 from featureuse.figures.export import write_figures
-from featureuse.report.content import finished, sections
+from featureuse.report.content import SUBGROUPS, finished, sections
 from featureuse.report.html import page
 from featureuse.runner.records import at_once, records
 from featureuse.study.snapshot import Snapshot
@@ -17,7 +19,7 @@ from featureuse.study.tables import tables_of
 
 def write_report(state: Snapshot, path: Path, images: bool, tables: Path | None, figures: Path | None) -> None:
     found = sections(state, images)
-    write_bytes(path, page(state.study, found, images))
+    write_bytes(path, page(state, found, images))
     if tables:
         write_bytes(tables, tables_archive(state))
     if figures:
@@ -27,11 +29,19 @@ def write_report(state: Snapshot, path: Path, images: bool, tables: Path | None,
             for block in blocks
             if isinstance(block, Chart) and (images or not block.private)
         ]
+        for condition, models in by_decision(results).items() if (results := finished(state)) else ():
+            first = filter(None, [worst_groups(models, SUBGROUPS), main_drivers(models, SUBGROUPS)])
+            charts += [(f"{chart.title} for {condition}", chart.figure) for chart in first]
         write_figures(charts, figures)
 
 
 def report_bytes(state: Snapshot, images: bool) -> bytes:
-    return page(state.study, sections(state, images), images)
+    return page(state, sections(state, images), images)
+
+
+def sheets_bytes(state: Snapshot) -> bytes:
+    """The pages to sign, alone."""
+    return page(state, {}, False)
 
 
 def tables_archive(state: Snapshot) -> bytes:
