@@ -13,6 +13,8 @@ APP = Path(__file__).parents[1] / "dashboard" / "app.py"
 
 
 class Page:
+    opener = None
+
     def __init__(self, folder, name, **state):
         if folder:
             library.remember(StudyFolder(folder))
@@ -22,7 +24,14 @@ class Page:
             self.app.session_state[key.replace("_", " ")] = value
         self.run()
 
+    def dialog(self, button):
+        """A browser redraws only the dialog. Here the whole page is, so its button is pressed again each time."""
+        self.opener = button
+        return self.run()
+
     def run(self):
+        if self.opener:
+            self.widget("button", self.opener).click()
         # The dashboard uses no installed components, and looking through every package for them takes most of a second.
         with mock.patch("streamlit.components.v2.manifest_scanner.scan_component_manifests", return_value=[]):
             self.app.run()

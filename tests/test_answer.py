@@ -58,7 +58,7 @@ def test_a_thin_level_is_named_and_counts_in_the_gap():
 
 
 def test_the_summary_gives_the_three_answers_at_the_saved_decision(skin, tmp_path):
-    assert "its score for malignant follows mostly skin type" in skin.summary
+    assert "Its score for malignant follows mostly skin type" in skin.summary
     assert "Skin type *: Fails the gate" in skin.summary and "where skin type is VI" in skin.summary
     skin.configure(decision={"classes": ["mel"], "sensitivity": 0.8}, names={"mel": "Black cancer"})
     for text in (featureuse.Study(skin.path).summary, skin.report().read_text(encoding="utf-8")):
@@ -75,12 +75,18 @@ def test_run_applies_the_gate_of_the_study(skin, cli):
     assert cli("run", skin.path, "--gate")[0] == 0
 
 
-def test_the_page_keeps_roles_and_the_conclusion(skin):
-    page = Page(skin.path, "results").click("Accept these")
-    page.widget("text_area", "What do you conclude").set_value("Not for *dark* skin.")
-    page.click("Save it")
-    assert "Not for *dark* skin." in page.text and "Not for *dark* skin." in skin.summary
+def test_the_gate_is_one_click_down_and_keeps_the_roles(skin):
+    assert "Fails the gate" not in Page(skin.path, "results").text
+    page = Page(skin.path, "results", section_gate=True)
+    assert "Fails the gate" in page.text
+    page.widget("button", "Accept these").click()
+    page.open("section gate")
     assert set(skin.result.verdicts["role"]) == {"unwanted"}
+
+
+def test_a_weak_driver_does_not_lead_the_answer(skin):
+    skin.add_data(clinic(penalty=0.4), label="dx")
+    assert "The tested features explain little" in skin.summary and "mostly" not in skin.summary
 
 
 def test_of_several_findings_the_answer_says_whose_score_fails_the_gate(tmp_path):
@@ -96,7 +102,10 @@ def test_of_several_findings_the_answer_says_whose_score_fails_the_gate(tmp_path
     for name in ("sex", "rare"):
         study.add_feature(name)
     study.configure(decision={"classes": ["Effusion"], "sensitivity": 0.9})
-    assert "It fails in the score for edema, not in that for effusion." in Page(study.path, "results").text
+    assert (
+        "It fails in the score for edema, not in that for effusion."
+        in Page(study.path, "results", section_gate=True).text
+    )
     notes = study.result.verdicts.set_index("feature")["note"].str.contains("Most rows have no value")
     assert notes["rare"].all() and not notes["sex"].any()
 
@@ -126,8 +135,8 @@ def test_the_page_and_the_summary_give_one_answer(tmp_path, table):
     study.add_data(table.rename(columns={"used": "age"}), label="dx")
     study.add_model(name="net", conclusion="Not yet.")
     study.add_feature("age")
-    _, *paragraphs, concern = study.summary.splitlines()
-    shown = Page(study.path, "results").text.replace("**", "")
-    assert len(paragraphs) == 5
-    assert [paragraph for paragraph in paragraphs if paragraph not in shown] == []
-    assert concern.startswith("- Age *: Fails the gate. Drives") and "Fails the gate" in shown
+    lines = study.summary.splitlines()
+    shown = Page(study.path, "results", section_gate=True).text
+    answers = [line.partition("? ")[2] for line in lines if "? " in line]
+    assert len(answers) == 3 and [answer for answer in answers if answer not in shown] == []
+    assert lines[-1].startswith("- Age *: Fails the gate. Drives") and "Fails the gate" in shown

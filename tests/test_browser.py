@@ -20,20 +20,21 @@ def test_the_shipped_example_opens_on_its_answer_and_exposes_only_the_shortcut(e
     with server(library.home()) as (address, _), dashboard(address, 1280, 800) as user:
         user.click("Run the example")
         user.sees("What does it rely on?")
-        user.click("shortcut", "radio")
-        user.sees("follows mostly patch share")
-        for answer in ("Does it hurt patients?", "Fails the gate", "Confirm it"):
-            expect(user.page.get_by_text(answer).first).to_be_in_viewport()
-        user.click("Decision: find")
+        for answer in ("melanoma cases with a coloured patch", "follows mostly patch share", "Confirm it"):
+            expect(user.page.get_by_text(re.compile(answer)).first).to_be_in_viewport()
+        user.click("Set the criteria")
         user.tick("At a sensitivity of")  # the form stays open
+        for label, floor in {"Cases found": "80", "Others cleared": "70"}.items():
+            user.page.get_by_role("spinbutton", name=label).fill(floor)
+            user.page.keyboard.press("Enter")
+            user.settle()
         user.click("Use this decision")
         user.sees("fitted once, for a sensitivity of 90%")
-        user.page.keyboard.press("Escape")
-        user.click("Your conclusion")
-        user.page.get_by_role("textbox", name="What do you conclude").fill("Not for the clinic.")
-        user.click("Save it")
         user.page.reload()
-        user.sees("Not for the clinic.")
+        user.sees("shortcut: not met")
+        user.click("Confirm it")
+        user.page.go_back()  # one step, however many choices the address keeps
+        user.sees("shortcut: not met")
 
     shipped = library.recent()[0].folder
     verdicts = pd.read_csv(shipped / "results" / "verdicts.csv").set_index(["prediction", "feature"])

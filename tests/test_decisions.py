@@ -73,12 +73,15 @@ def test_one_decision_and_several_are_saved_and_undone(chest):
 
 
 def test_the_page_gives_each_chosen_finding_its_own_decision(chest):
-    page = Page(chest.path, "results").set("multiselect", "Findings to decide", FINDINGS).click("Use this decision")
-    assert chest.result.harm()["decision"].unique().tolist() == ["effusion", "pneumothorax"]
-    page.set("radio", "Call a case positive", "threshold").set("number_input", "Score of vendor", 15.0)
+    page = Page(chest.path, "results").dialog("Decision and criteria")
+    page.set("multiselect", "Findings to decide", FINDINGS).set("number_input", "Cases found", 80.0)
     page.click("Use this decision")
+    assert chest.result.harm()["decision"].unique().tolist() == ["effusion", "pneumothorax"]
+    assert chest.assess("net", decision="Pneumothorax").rates["floor"].max() == 0.8
+    page.dialog("Decision and criteria").set("radio", "Call a case positive", "threshold")
+    page.set("number_input", "Score of vendor", 15.0).click("Use this decision")
     assert "At a threshold of 15, it finds" in chest.summary
-    page.click("Remove it")
+    page.dialog("Decision and criteria").click("Remove it")
     assert chest.result.harm()["decision"].unique().tolist() == ["pneumothorax"]
 
 

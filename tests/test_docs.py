@@ -29,7 +29,9 @@ def test_commands_and_snippets(page, study, cli, capsys, monkeypatch):
     monkeypatch.chdir(study.folder.rename(study.folder.with_name("demo")).parent)
     lines = "".join(blocks(ROOT / page, "sh")).splitlines()
     commands = [
-        line for line in lines if re.match("featureuse (audit|score|predict|explain|attack|debias|report)", line)
+        line
+        for line in lines
+        if re.match("featureuse (audit|assess|plan|score|predict|explain|attack|debias|report)", line)
     ]
     snippets = blocks(ROOT / page, "python")
     assert commands or snippets
@@ -46,7 +48,7 @@ def test_the_tutorial_goes_from_files_to_a_report(example, tmp_path, monkeypatch
     monkeypatch.chdir(tmp_path)
     shutil.copytree(example / "files", "demo/files")
     exec("".join(blocks(ROOT / "docs" / "tutorial.md", "python")), {})
-    assert "beyond tolerance" in capsys.readouterr().out
+    assert "Not met." in capsys.readouterr().out
     assert "Paste a patch" in Path("report.html").read_text(encoding="utf-8")
     assert "Patch share" in Path("matrix.svg").read_text(encoding="utf-8")
 

@@ -42,12 +42,12 @@ def test_a_study_of_birds_speaks_of_no_patient_or_lesion(birds):
     report = re.sub(r"<(script|pre)>.*?</\1>", "", birds.report().read_text(encoding="utf-8"), flags=re.DOTALL)
     assert "Cost to accuracy" in report
     assert MEDICAL.findall(birds.summary + report.replace("as a disease causes", "")) == []
-    for name in ("data", "features", "results", "discover", "report"):
+    for name in ("data", "features", "results", "subgroups", "discover", "report"):
         page = Page(birds.path, name)
         labels = [widget.label for kind in ("checkbox", "selectbox", "button") for widget in page.app.get(kind)]
         assert MEDICAL.findall(" ".join([page.text, *labels]).replace(str(birds.path.parent), "")) == [], name
     birds.configure(modality="radiograph")
-    assert "Does it hurt patients?" in birds.summary
+    assert "Cost to patients" in birds.report().read_text(encoding="utf-8")
 
 
 def test_the_lesion_finder_is_offered_for_dermoscopy_alone(birds):

@@ -8,7 +8,7 @@ from torchvision import transforms
 from featureuse.data.labels import read_labels
 from featureuse.evaluation.doubts import about_values
 from featureuse.evaluation.meaning import ModelScores
-from featureuse.evaluation.performance import assess
+from featureuse.evaluation.performance import performance_of
 from featureuse.models.spec import Preprocessing, activate, distinct_names, joined_names, split_names
 
 
@@ -29,7 +29,7 @@ def read(scores, labels, stands_for=None):
 
 
 def evaluate(scores, labels):
-    return assess(read(scores, labels))
+    return performance_of(read(scores, labels))
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_one_score_for_one_of_several_labels(scored):
 def test_a_score_may_stand_for_several_labels(scored):
     scores, labels = scored
     either = (scores["a"] + scores["b"]).to_frame("malignant")
-    performance = assess(read(either, labels, {"malignant": ["a", "b"]}))
+    performance = performance_of(read(either, labels, {"malignant": ["a", "b"]}))
     assert performance.auc == pytest.approx(roc_auc_score(labels != "c", either))
 
 
@@ -88,7 +88,7 @@ def test_an_order_that_is_worse_than_chance_is_offered_the_swap(auc):
     # Each case outscores this share of the others.
     score = np.r_[np.full(100, auc - 0.005), np.arange(100) / 100]
     scores = read(pd.DataFrame({"ill": score, "well": 1 - score}), ["ill"] * 100 + ["well"] * 100)
-    found = assess(scores)
+    found = performance_of(scores)
     assert found.auc == pytest.approx(auc)
     assert "worse than chance" in next(about_values(scores))
     assert found.better_order == ["well", "ill"]

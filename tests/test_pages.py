@@ -15,6 +15,8 @@ TITLES = {
     "cell": "",
     "report": "Report",
     "side-by-side": "Side by side",
+    "subgroups": "Does it work, and for whom?",
+    "planning": "How much data do we need?",
     "discover": "Discover",
     "adversarial": "Adversarial examples",
     "training": "Training",

@@ -1,5 +1,6 @@
 """The report, as a file and in a browser."""
 
+import re
 import zipfile
 
 import pandas as pd
@@ -50,3 +51,5 @@ def test_it_draws_offline_and_text_stays_text(reported):
         assert user.page.locator(".js-plotly-plot .point").count() > 100
         assert user.page.title() == user.page.locator("h1").inner_text() == NAME
         assert user.requests == [reported.as_uri()]
+        user.page.evaluate("document.querySelectorAll('body > :not(.sheet)').forEach(part => part.remove())")
+        assert len(re.findall(rb"/Type\s*/Page\b", user.page.pdf(prefer_css_page_size=True))) == 2  # one for each model

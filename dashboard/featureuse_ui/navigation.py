@@ -14,6 +14,8 @@ from featureuse_ui.views import (
     experiments,
     features,
     guide,
+    planning,
+    rates,
     report,
     results,
     side_by_side,
@@ -45,6 +47,7 @@ def main() -> None:
     }
     more = {
         "analyses": st.Page(analyses.show, title="Analyses", icon=":material/list:", url_path="analyses"),
+        "rates": st.Page(rates.show, title="Subgroups", icon=":material/groups:", url_path="subgroups"),
         "side by side": st.Page(
             side_by_side.show, title="Side by side", icon=":material/compare:", url_path="side-by-side"
         ),
@@ -54,6 +57,7 @@ def main() -> None:
         "experiments": st.Page(
             experiments.show, title="Experiments", icon=":material/science:", url_path="experiments"
         ),
+        "planning": st.Page(planning.show, title="How much data?", icon=":material/calculate:", url_path="planning"),
         "guide": st.Page(guide.show, title="Reading a verdict", icon=":material/help:", url_path="guide"),
     }
     st.session_state["pages"] = pages | more

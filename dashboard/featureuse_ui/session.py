@@ -135,6 +135,13 @@ def open_cell(prediction: str, feature: str, tab: str | None = None) -> NoReturn
     go("cell")
 
 
+def open_subgroup(point: Sequence[str] | Mapping[str, str]) -> NoReturn:
+    """From a point of a forest plot."""
+    model, subgroup, measure = point.values() if isinstance(point, Mapping) else point
+    st.session_state.update(model=model, subgroup=subgroup, mistakes=measure)
+    go("rates")
+
+
 def compute(study: StudyFolder) -> None:
     Job(study.folder).start("run", "--no-retry", str(study.folder))
 

@@ -1,117 +1,151 @@
-"""The first screen of Results: what drives a model, what that costs, and what to do next."""
+"""The first screen of Results: all models side by side, against the criteria and on the three questions."""
+
+from collections.abc import Callable
 
 import streamlit as st
 
-from featureuse.answer.assembly import ConcernLine, ModelAnswer, Paragraph, model_answer
-from featureuse.answer.summary import Summary, summaries_of
+from featureuse.answer import wording
+from featureuse.answer.assembly import ModelAnswer, main_drivers, model_answer, worst_groups
+from featureuse.answer.summary import Summary, by_decision
+from featureuse.evaluation import criteria
+from featureuse.evaluation.doubts import by_model
+from featureuse.figures.blocks import Chart
+from featureuse.figures.style import CONFIG
 from featureuse.storage.settings import Feature
-from featureuse.study.changes.features import set_roles, tick_features
-from featureuse.study.changes.models import set_conclusion
+from featureuse.study.changes.features import tick_features
 from featureuse.study.results import Results
-from featureuse.usage import gate
 from featureuse_ui import session
 from featureuse_ui.panels import decision, scan
-from featureuse_ui.widgets import chart, plain, warning
+from featureuse_ui.widgets import plain, warning
 
 MARKS = {
-    gate.BEYOND: ("orange", ":material/error:"),
-    gate.UNDECIDED: ("gray", ":material/help:"),
-    gate.BELOW: ("blue", ":material/check_circle:"),
+    criteria.NOT_MET: ("red", ":material/cancel:"),
+    criteria.UNDECIDED: ("gray", ":material/help:"),
+    criteria.WITH_LIMITS: ("orange", ":material/rule:"),
+    criteria.MET: ("blue", ":material/check_circle:"),
 }
-SHOWN = 6  # what a window of 800 pixels has room for
-WIDTHS = [1.7, 7.4, 1.4]
+# What a window of 800 pixels has room for.
+GROUPS, DRIVERS, MOST_MODELS = 4, 3, 4
+WIDTHS = [1, 1.2]
+Answers = list[tuple[Summary, ModelAnswer]]
 
 
-def choose_summary(results: Results) -> Summary:
-    """The choice of model and of decision, beside the page's title."""
-    names = list(results.audit.verdicts["model"].unique())
-    name = session.remembered("model", names, "Model", pills=len(names) <= 4) if len(names) > 1 else names[0]
-    offered = summaries_of(results, name)
-    summary = offered[0]
-    if len(offered) > 1:
-        conditions = [other.decided.condition for other in offered if other.decided]
-        chosen = session.remembered("decision", conditions, "Decision", pills=len(offered) <= 3)
-        summary = offered[conditions.index(chosen)]
-    st.space("stretch")
-    decision.popover(summary)
-    _conclusion(summary)
-    return summary
+def choose_decision(results: Results) -> list[Summary]:
+    """The models that take it, the worst first."""
+    offered = by_decision(results)
+    if len(offered) == 1:
+        return next(iter(offered.values()))
+    return offered[session.remembered("decision", list(offered), "Decision", pills=len(offered) <= 3)]
 
 
-def _basis(summary: Summary, answer: ModelAnswer) -> None:
-    # A filter or an adjustment changes what everything below means.
-    narrowed = summary.results.filters or summary.results.adjusted_for
-    st.info(plain(answer.basis), icon=":material/filter_alt:") if narrowed else st.caption(plain(answer.basis))
-    for caution in [*answer.cautions, *summary.results.warnings]:
-        warning(caution)
+def outcome_line(outcome: str | None, lead: str, text: str) -> None:
+    colour, icon = MARKS[outcome or criteria.UNDECIDED]
+    st.markdown(f":{colour}[{icon} **{plain(lead)}.**] {plain(text)}")
 
 
-def _conclusion(summary: Summary) -> None:
-    study, model = summary.results.state.study, summary.model
-    with st.popover("Your conclusion", icon=":material/edit_note:"):
-        text = st.text_area(f"What do you conclude about {plain(model.name)}?", model.conclusion or "", width=420)
-        st.button("Save it", help="It is printed on the report's first page.")  # any click outside the text saves it
-        if text.strip() != (model.conclusion or ""):
-            set_conclusion(study, model.name, text)
-            st.rerun()
+def _is_narrowed(results: Results) -> bool:
+    """A filter or an adjustment changes what everything below it means."""
+    return bool(results.filters or results.adjusted_for)
 
 
-def show(summary: Summary) -> None:
-    state, answer = summary.results.state, model_answer(summary)
-    _basis(summary, answer)
-    words, picture = st.columns([1.35, 1])
-    with words, st.container(gap="xsmall"):
-        reliance, harm, *rest = answer.paragraphs
-        _paragraph(reliance)
-        with st.container(horizontal=True, vertical_alignment="center"):
-            if answer.untested and st.button("Test that column", key=f"add {answer.untested}", icon=":material/add:"):
-                tick_features(state.study, [Feature(name=answer.untested)])
-                session.compute_if_slow(state.study)
-                st.rerun()
-            if state.settings.data.images:
-                scan.button(state, summary.model)
-        _paragraph(harm)
-        st.caption(plain(answer.reading))
-        for paragraph in rest:
-            _paragraph(paragraph)
-    with picture, st.container(gap=None):
-        chart(answer.drivers.figure, key="drivers", alt=answer.drivers.title)
+def beside_title(models: list[Summary]) -> None:
+    st.space("stretch") if _is_narrowed(models[0].results) else basis(models)
+    decision.button(models[0])
+
+
+def basis(models: list[Summary]) -> None:
+    results = models[0].results
+    told = {summary.model.name: wording.basis(results, summary.model.name) for summary in models}
+    text = (
+        " ".join(f"{name}: {text}" for name, text in told.items()) if len({*told.values()}) > 1 else told.popitem()[1]
+    )
+    st.info(plain(text), icon=":material/filter_alt:") if _is_narrowed(results) else st.caption(plain(text))
+
+
+def show(models: list[Summary]) -> None:
+    results, answers = models[0].results, [(summary, model_answer(summary)) for summary in models]
     with st.container(gap="xxsmall"):
-        for line in answer.concerns[:SHOWN]:
-            _concern(line)
-        if more := answer.concerns[SHOWN:]:
-            named = ", ".join(summary.names.within(line.concern.feature) for line in more)
-            with st.expander(plain(f"{len(more)} more: {named}"), type="compact"):
-                for line in more:
-                    _concern(line)
-        _choices(summary, answer.role_note)
-    for paragraph in answer.follow_ups:
-        _paragraph(paragraph)
+        if _is_narrowed(results):
+            basis(models)
+        for caution in [
+            *by_model({summary.model.name: answer.cautions for summary, answer in answers}),
+            *results.warnings,
+        ]:
+            warning(caution)
+        _criteria(answers)
+    if len(models) > MOST_MODELS:
+        names = [summary.model.name for summary in models]
+        chosen = session.remembered_many("shown", names, "Models to show below", names[:MOST_MODELS])
+        answers = [pair for pair in answers if pair[0].model.name in chosen]
+    shown = [summary for summary, _ in answers]
+    with st.container(gap="xsmall"):
+        _question(wording.WORKS, answers, worst_groups(shown, GROUPS), _to_rates)
+        _question(wording.RELIES, answers, main_drivers(shown, DRIVERS), _test_more)
+        _question(wording.BREAKS, answers, None, _edit)
+        for text in by_model({summary.model.name: [answer.small_print] for summary, answer in answers}):
+            st.caption(plain(text))
 
 
-def _paragraph(paragraph: Paragraph) -> None:
-    st.markdown("**{}** {}".format(*map(plain, paragraph)))
+def _criteria(answers: Answers) -> None:
+    first = answers[0][0]
+    if first.decided and first.outcome is None:
+        with st.container(horizontal=True, vertical_alignment="center"):
+            question = "**May we use it?** That depends on how good it must be, which only you can say."
+            st.markdown(f":material/help: {question}", width="content")
+            decision.button(first, "Set the criteria", type="primary")
+        return
+    for summary, answer in answers if first.decided else ():
+        outcome_line(summary.outcome, f"{summary.model.name}: {answer.outcome[0].lower()}", answer.outcome[1])
 
 
-def _choices(summary: Summary, role_note: str | None) -> None:
-    with st.container(horizontal=True, vertical_alignment="center"):
-        if role_note:
-            st.caption(plain(role_note), width="content")
-            if st.button("Accept these", type="tertiary", icon=":material/check:"):
-                set_roles(summary.results.state.study, {concern.feature: "unwanted" for concern in summary.concerns})
-                st.rerun()
-        if st.button("Choose the unwanted features", type="tertiary", icon=":material/checklist:"):
-            st.session_state["features tab"] = "Roles and kinds"
-            session.go("features")
-        if summary.results.audit.verdicts["model"].nunique() > 1:
-            session.link("side by side", "Which model relies more?", ":material/compare:")
+def _question(question: str, answers: Answers, picture: Chart | None, steps: Callable[[Answers], None]) -> None:
+    with st.container(border=True):
+        words, beside = st.columns(WIDTHS if picture else [2, 1])
+    with words, st.container(gap=None):
+        st.markdown(f"**{question}**")
+        said: dict[str, list[str]] = {}
+        for summary, answer in answers:
+            said.setdefault(answer.questions[question], []).append(summary.model.name)
+        for text, names in said.items():
+            lead = f"**{plain(', '.join(names))}.** " if len(answers) > 1 else ""
+            st.markdown(f":small[{lead}{plain(text)}]")
+        with (st if picture else beside).container(horizontal=True, vertical_alignment="center"):
+            steps(answers)
+    if picture:
+        event = beside.plotly_chart(
+            picture.figure, config=CONFIG, alt=picture.title, key=question, on_select="rerun", selection_mode="points"
+        )
+        for point in event["selection"]["points"]:
+            if "customdata" in point:
+                session.open_subgroup(point["customdata"])
 
 
-def _concern(line: ConcernLine) -> None:
-    name, cost, action = st.columns(WIDTHS, vertical_alignment="center")
-    concern, (colour, icon) = line.concern, MARKS[line.concern.outcome]
-    outcome = f":{colour}[{icon} **{line.outcome}**]"
-    name.markdown(f":small[**{plain(line.title)}**]  \n:small[{outcome}]", help=plain(line.reason))
-    cost.markdown(f":small[{plain(' '.join([line.link, line.cost, line.settling]).strip() or line.reason)}]")
-    if (step := line.step) and action.button(step.label, f"step {concern.feature}", step.advice, width="stretch"):
-        session.open_cell(concern.prediction, concern.feature, step.tab)
+def _to_rates(answers: Answers) -> None:
+    if answers[0][0].decided:
+        session.link("rates", ":small[Every subgroup]")
+        if len(answers) > 1:
+            session.link("side by side", ":small[Is one no worse?]", ":material/compare:")
+
+
+def _test_more(answers: Answers) -> None:
+    summary, state = answers[0][0], answers[0][0].results.state
+    untested = next(filter(None, (answer.untested for _, answer in answers)), None)
+    if untested and st.button(
+        ":small[Test that column]", key=f"add {untested}", icon=":material/add:", type="tertiary"
+    ):
+        tick_features(state.study, [Feature(name=untested)])
+        session.compute_if_slow(state.study)
+        st.rerun()
+    if state.settings.data.images:
+        scan.button(state, summary.model, type="tertiary")
+
+
+def _edit(answers: Answers) -> None:
+    for summary, _ in answers:
+        if (suspect := summary.suspect) and (name := summary.next_step(suspect)):
+            step = wording.STEPS[name]
+            label = f"{step.label}: {summary.names.within(suspect.feature)} in {summary.model.name}"
+            if st.button(
+                plain(label), key=f"edit {summary.model.name}", help=step.advice, icon=":material/arrow_forward:"
+            ):
+                session.open_cell(suspect.prediction, suspect.feature, step.tab)

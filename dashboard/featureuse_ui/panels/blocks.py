@@ -12,7 +12,7 @@ import streamlit as st
 
 from featureuse._base.errors import InputError
 from featureuse.analyses.result import Result, drawn
-from featureuse.evaluation.performance import assess, before_and_after
+from featureuse.evaluation.performance import before_and_after, performance_of
 from featureuse.figures.blocks import Block, Chart, Grid, Offer, Pictures, Text, jpeg
 from featureuse.models.described import loading_lines
 from featureuse.storage import library
@@ -130,7 +130,7 @@ def _model(state: Snapshot, proposed: ProposedModel, offer: Offer, key: str) -> 
     scores, change = state.scores, ""
     if added.name in scores and added.derived_from in scores:
         before = scores[str(added.derived_from)].on(scores[added.name].values.notna().all(axis=1).to_numpy())
-        change = before_and_after(assess(before), assess(scores[added.name]))
+        change = before_and_after(performance_of(before), performance_of(scores[added.name]))
     st.success(plain(f"In the study as '{added.name}'. {change}"), icon=":material/check:")
     weights_button(state.study, added, key)
 

@@ -132,8 +132,9 @@ def _change(study: StudyFolder, feature: Feature, **fields: object) -> None:
 
 def roles(state: Snapshot) -> None:
     st.caption(
-        f"For each feature that should not be used, Results gives its cost to {state.names.nouns.harmed}, and says "
-        "whether the reliance is small enough to accept. That check is called the gate."
+        "A feature that should not be used is proposed as a subgroup if it is there or not, and as the "
+        "first to edit if "
+        "it drives a score. The gate, below the matrix, says whether the reliance on it is small."
     )
     if proposed := {feature.name: feature.proposed_role for feature in state.settings.features if feature.role is None}:
         with st.container(horizontal=True, vertical_alignment="center"):

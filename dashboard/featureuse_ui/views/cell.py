@@ -151,7 +151,7 @@ def _impact(cell: Cell) -> None:
     summary = summary_about(cell.results, cell.prediction)
     with st.container(horizontal=True, vertical_alignment="center"):
         st.markdown(f"**Who pays for it?** {plain(wording.operating_point(summary))}", width="stretch")
-        decision.popover(summary)
+        decision.button(summary)
     if summary.calls is None:
         return
     for caution in wording.flaw(summary):

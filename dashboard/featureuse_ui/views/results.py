@@ -11,13 +11,13 @@ from featureuse.study.questions import about_scales, open_questions
 from featureuse.study.results import Results, current_results, results_of
 from featureuse.study.tables import drivers_table
 from featureuse_ui import session
-from featureuse_ui.panels import answer, job, matrix, questions, refine, scan
+from featureuse_ui.panels import answer, gate, job, matrix, questions, refine, scan
 from featureuse_ui.widgets import download, explained_errors, plain, save_button, show_table, warning
 
 
 def show() -> None:
     top = st.container(horizontal=True, vertical_alignment="center")
-    top.title("Results", anchor=False, width="content")
+    top.header("Results", anchor=False, width="content")
     state = session.required()
     if not (state.settings.models and state.settings.data.tables and state.settings.data.label):
         session.dead_end("There is nothing to test yet.", "data", "Choose data and models")
@@ -34,11 +34,15 @@ def show() -> None:
     with st.container(), explained_errors():
         if ready := _ready(results):
             with top:
-                summary = answer.choose_summary(results)
-            answer.show(summary)
-            asked = about_scales(state.study, summary.model, state.scores[summary.model.name])
+                models = answer.choose_decision(results)
+                answer.beside_title(models)
+            answer.show(models)
+            asked = [
+                question for summary in models for question in about_scales(state.study, summary.model, summary.scores)
+            ]
             questions.ask(state.study, [*asked, *open_questions(state.dataset, state.settings, state.names)][:1])
-            _evidence(results, summary.model.name)
+            _evidence(results, models[0].model.name)
+            gate.show(models)
     refine.show(results, ready)
 
 

@@ -1,10 +1,11 @@
-"""The matrix, saliency maps and ℜ next to each other, and how the models differ."""
+"""Whether one model is no worse than another, and their matrices, saliency maps and ℜ next to each other."""
 
 import pandas as pd
 import streamlit as st
 
 from featureuse._base.errors import InputError
 from featureuse.answer.cell import Cell
+from featureuse.answer.summary import summaries
 from featureuse.answer.wording import basis
 from featureuse.data.scores import Score
 from featureuse.figures.matrix import LEGEND
@@ -15,7 +16,7 @@ from featureuse.study.results import current_results
 from featureuse.study.snapshot import snapshot
 from featureuse.usage.ranking import first_cell, strongest_scores
 from featureuse_ui import session
-from featureuse_ui.panels import blocks, matrix, saliency
+from featureuse_ui.panels import blocks, matrix, saliency, versions
 from featureuse_ui.widgets import choose, explained_errors, plain
 
 TAGS = ("task", "backbone", "aggregation", "copies")
@@ -30,6 +31,9 @@ def show() -> None:
     except InputError:
         session.dead_end("This page needs verdicts.", "results", "Go to the results")
     st.caption(plain(basis(results)))
+    with explained_errors():
+        versions.show(results)
+    st.subheader("Which relies more on what?", anchor=False)
     verdicts = results.audit.verdicts
     names = list(verdicts["model"].unique())
     chosen = session.remembered_many("models", names, "Models", names[:FIRST_MODELS])
@@ -39,7 +43,11 @@ def show() -> None:
     above = st.container()
     selected = st.session_state.get("score"), st.session_state.get("feature")
     if selected not in set(zip(verdicts["prediction"], verdicts["feature"], strict=True)):
-        selected = first_cell(verdicts)
+        deciding = [
+            column for summary in summaries(results) if summary.decided for column in summary.decided.rule.columns
+        ]
+        at_stake = verdicts[verdicts["prediction"].isin(deciding)]
+        selected = first_cell(at_stake if len(at_stake) else verdicts)
     if (
         clicked := matrix.clickable(results, results.with_drivers(verdicts), selected=selected)
     ) and clicked != selected:
