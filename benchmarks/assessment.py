@@ -31,6 +31,7 @@ class Population:
         self.starts = self.sizes.cumsum() - self.sizes
         self.threshold = self.rows["score"][self.rows["ill"] == 1].quantile(0.15)
         self.with_finding = np.flatnonzero(self.rows.groupby("patient")["ill"].max())
+        self.without = np.setdiff1d(np.arange(len(self.sizes)), self.with_finding)
         self.truth = self.assessed(self.rows).rates.set_index("measure")["value"]
 
     def draw(self, rng, patients, among=None, first=0):
@@ -45,7 +46,7 @@ class Population:
 
     def assessed(self, table, **options):
         return featureuse.assess(
-            table, label="ill", prediction="score", threshold=self.threshold, group="patient", **options
+            table, label="ill", prediction="score", positive=1, threshold=self.threshold, group="patient", **options
         )
 
 
@@ -90,7 +91,10 @@ def fall(people, rng):
     """One crossed group, of 200 patients with the finding, falls from 85% to 65%. The floor is 80%, or 85%."""
     caught = dict.fromkeys(["against the old version", "floor 80%", "floor 85%"], 0)
     for _ in range(samples := SAMPLES // 2):
-        table = people.draw(rng, 3200, people.with_finding)
+        table = pd.concat(
+            [people.draw(rng, 3200, people.with_finding), people.draw(rng, 800, people.without, 3200)],
+            ignore_index=True,
+        )
         table["a"], table["b"] = divmod(table["patient"] % 16, 4)
         lost = (table["a"] + table["b"] == 0) & (table["ill"] == 1) & (rng.random(len(table)) < 20 / 85)
         table = table.assign(old=table["score"], score=table["score"].mask(lost, table["score"] * 1e-6))

@@ -193,9 +193,8 @@ def test_a_study_asks_for_criteria_and_then_tells_its_models_apart(versions, cli
     assert written["value"].tolist() == pytest.approx(versions.assess("crossed").rates["value"].tolist())
     versions.configure(by=[])
     assert cli("run", versions.path, "--criteria")[0] == 0 and "No subgroup was looked at" in versions.summary
-    assert "Worse." not in Page(versions.path, "side-by-side").text
     versions.undo()
-    assert "Worse." in Page(versions.path, "side-by-side").text
+    assert "of sensitivity where view position is AP" in Page(versions.path, "side-by-side").text
 
 
 def test_a_subgroup_leads_to_its_missed_cases(versions):
@@ -212,7 +211,7 @@ def test_the_page_to_sign_holds_the_users_words_as_text(versions):
     page = Page(versions.path, "report")
     page.widget("text_area", "Intended use").set_value("Triage <b>only</b>")
     page.widget("text_area", "conclude about good").set_value("Yes.\nWith care.")
-    page.click("Save, and make the pages")
+    page.click("Make the pages")
     sheet = versions.report().read_text(encoding="utf-8").split('<section class="sheet">')[1]
     for part in (
         "Triage &lt;b&gt;only",
@@ -223,6 +222,9 @@ def test_the_page_to_sign_holds_the_users_words_as_text(versions):
         "Signature",
     ):
         assert part in sheet
+    versions.configure(decision={"classes": ["mel"], "threshold": 0.8, "require": FLOORS})
+    assert "This was written when the outcome was “met”" in versions.summary
+    assert "Another threshold would find" in versions.summary
 
 
 def test_a_model_is_not_blamed_for_what_anothers_shortcut_dilutes(tmp_path):

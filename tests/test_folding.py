@@ -83,7 +83,7 @@ def test_audit_counts_images_in_a_merged_table(images, group):
     with pytest.warns(AuditWarning) as heard:
         folded = featureuse.audit(per_finding(images), **asked)
         plain = featureuse.audit(images, **asked)
-    assert "several values of 'finding' are its findings" in str(heard[0].message)
+    assert "differ in 'finding', it has all of those findings" in str(heard[0].message)
     pd.testing.assert_frame_equal(folded.impact("Mass", "view"), plain.impact("Mass", "view"))
 
 

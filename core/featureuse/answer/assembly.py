@@ -147,8 +147,8 @@ def as_blocks(results: Results) -> Iterator[Block]:
         yield blocks.finding("{}. {}".format(*answer.outcome))
         yield from (blocks.finding(" ".join(paragraph)) for paragraph in answer.questions.items())
         yield blocks.finding(answer.small_print)
-        if summary.model.conclusion:
-            yield blocks.finding(f"The auditor's conclusion. {summary.model.conclusion}")
+        if concluded := wording.conclusion(summary):
+            yield blocks.finding(f"The auditor's conclusion. {concluded}")
         yield from gate_blocks(summary)
 
 

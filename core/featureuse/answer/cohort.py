@@ -32,7 +32,10 @@ def present(summary: Summary) -> str:
 
 
 def absent(summary: Summary) -> str:
-    return " ".join(filter(None, [_left_out(summary), _thin(summary), _unrecorded(summary)])) or "No row is left out."
+    return (
+        " ".join(filter(None, [_left_out(summary), _thin(summary), _unrecorded(summary)]))
+        or "Every row counts, and every subgroup has cases. Whoever the data do not hold was not tested."
+    )
 
 
 def _left_out(summary: Summary) -> str:
@@ -62,7 +65,7 @@ def _thin(summary: Summary) -> str:
     thin = thin.assign(turn=turn).sort_values(["turn", "patients"])
     parts = [f"{row.phrase} ({row.patients or 'none'})" for row in thin.head(MOST_NAMED).itertuples()]
     parts += [f"in {counted(len(thin) - MOST_NAMED, 'more subgroup')}"] if len(thin) > MOST_NAMED else []
-    return f"Few {noun}s are cases {joined(parts)}." if parts else ""
+    return f"Under {FEWEST_CASES} {noun}s with the condition were seen {joined(parts)}." if parts else ""
 
 
 def _unrecorded(summary: Summary) -> str:
@@ -70,4 +73,4 @@ def _unrecorded(summary: Summary) -> str:
     columns = " ".join(dataset.frame.columns).lower()
     expected = dataset.modality.expected if dataset.modality else {}
     lacking = [name for name, pattern in expected.items() if not re.search(pattern, columns)]
-    return f"The data do not record {joined(lacking, 'or')}." if lacking else ""
+    return f"The tables have no column for {joined(lacking, 'or')}." if lacking else ""

@@ -16,6 +16,7 @@ from featureuse.data.scores import Score
 from featureuse.evaluation.assessment import Assessment
 from featureuse.figures.blocks import Text
 from featureuse.runner.records import Record
+from featureuse.study import subgroups
 from featureuse.study.assessment import assessment
 from featureuse.study.decision import Decided
 from featureuse.study.performance import reading_of
@@ -57,7 +58,7 @@ def reliance(drivers: pd.DataFrame, verdicts: pd.DataFrame, score: str, names: N
     named = ranked[ranked["share"] >= ranked["share"].iloc[0] / 4].head(MOST_NAMED).to_dict("records")
     parts = [
         f"{sentences.driver_title(row, names)} ({percent(row['share'])}"
-        + (", which is case mix)" if names.wording(row["feature"]).case_mix else ")")
+        + (", a sign of easy or hard cases)" if names.wording(row["feature"]).case_mix else ")")
         for row in named
     ]
     if named[0]["share"] < LITTLE:
@@ -74,7 +75,18 @@ def criteria(summary: Summary, most: int = 1) -> tuple[str, str]:
         return "Not assessed", operating_point(summary)
     if summary.outcome is None:
         return "No criteria yet", "Whether it may be used depends on floors that only you can set."
-    return summary.outcome.capitalize(), assessed.outcome_in_words(summary.assessment, summary.decided.condition, most)
+    why = assessed.outcome_in_words(summary.assessment, summary.decided.condition, most)
+    return summary.outcome.capitalize(), f"{why} {assessed.about_threshold(summary.assessment)}".strip()
+
+
+def conclusion(summary: Summary) -> str:
+    """The user's own, with a remark where it was written of something else."""
+    if (saved := summary.model.conclusions.get(summary.score)) is None:
+        several = summary.model.conclusion and len(summary.results.state.decisions[summary.model.name].taken) > 1
+        return f"Of the model as a whole: {summary.model.conclusion}" if several else summary.model.conclusion or ""
+    if saved.outcome == summary.outcome:
+        return saved.text
+    return f"{saved.text}\n(This was written when the outcome was “{saved.outcome or 'no criteria yet'}”.)"
 
 
 def works(summary: Summary, most: int = 1) -> str:
@@ -154,6 +166,7 @@ def small_print(summary: Summary) -> str:
     parts = [reading_of(summary.model, summary.scores, summary.names)]
     if summary.decided and summary.assessment:
         parts += [threshold_source(summary.decided), *assessed.cautions(summary.assessment)]
+        parts += [summary.names.wording(name).caveat for name in subgroups.in_force(summary.results.state)]
     return " ".join(filter(None, parts))
 
 

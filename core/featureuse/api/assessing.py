@@ -99,7 +99,10 @@ class AssessResult:
     def _sentences(self) -> list[str]:
         found, condition = self._found, self._condition
         return [
-            f"{self.outcome.capitalize()}. {assessed.outcome_in_words(found, condition, MOST_NAMED)}",
+            (
+                f"{self.outcome.capitalize()}. {assessed.outcome_in_words(found, condition, MOST_NAMED)} "
+                f"{assessed.about_threshold(found)}"
+            ).strip(),
             f"{assessed.rates_in_words(found, condition)} {assessed.worst_in_words(found, condition, MOST_NAMED)}",
             *([assessed.changed_in_words(found, condition)] if found.against is not None else []),
             self._basis,

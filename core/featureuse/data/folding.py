@@ -62,7 +62,7 @@ def fold(frame: pd.DataFrame, key: str, table: str) -> Folded:
     for name in words:
         samples[name] = as_text(frame[name]).dropna().groupby(sample).agg(_as_findings).astype("str")
     if joined := [name for name in words if not (spread and name == by)]:
-        told.append(f"An id's several values of {listing(joined, 3)} are its findings.")
+        told.append(f"Where the rows of one differ in {listing(joined, 3)}, it has all of those findings.")
     if left_out := [name for name in differing if name not in words and name not in spread]:
         told.append(f"Left out, since an id's rows differ in them: {listing(left_out, 4)}.")
     note = " ".join([f"{len(frame):,} rows are folded into {len(samples):,}, one for each '{key}'.", *told])

@@ -17,6 +17,7 @@ from featureuse.evaluation.measures import (
     Change,
     Logits,
     Measure,
+    Normal,
     ObservedOverExpected,
     Patients,
     Restated,
@@ -120,6 +121,7 @@ class Assessment:
             "ppv": Restated(found, cleared, odds),
             "npv": Restated(cleared, found, 1 / odds),
             "flagged": RestatedAlerts(found, cleared, odds / (1 + odds)),
+            "assumed_prevalence": Normal(odds / (1 + odds), np.zeros(len(odds))),
         }
 
     @cached_property
@@ -146,7 +148,11 @@ class Assessment:
         """A row per subgroup and measure. `n` and `patients` count what that measure rests on."""
         kinds, parts = self.subgroups["kind"].to_numpy(), []
         shown = {name: (kinds != "diagnosis") | name.startswith("sensitivity") for name in self.measures}
-        searched = sum(int((shown[name] & (self._basis(name).counts > 0)).sum()) for name in self.limits)
+        crossed = kinds == "crossed"
+        searched = sum(
+            (shown[name] & (self._basis(name).counts > 0) for name in self.limits), np.zeros(len(kinds), int)
+        )
+        alphas = criteria.failing_alphas(searched[~crossed].sum(), searched[crossed].sum())
         for name, measure in self.measures.items():
             basis, value, (low, high) = self._basis(name), measure.value, measure.interval()
             low, high = (np.where(np.isnan(value), np.nan, end) for end in (low, high))
@@ -155,11 +161,12 @@ class Assessment:
             part["floor"] = np.full(len(kinds), floor := self.limits.get(name, np.nan))
             part["evidence"] = np.full(len(kinds), "")
             if name in self.limits:
-                part["evidence"] = criteria.evidence(low, measure.interval(criteria.failing_alpha(searched))[1], floor)
+                plain_high, crossed_high = (measure.interval(alpha)[1] for alpha in alphas)
+                part["evidence"] = criteria.evidence(low, np.where(crossed, crossed_high, plain_high), floor)
             parts.append({column: values[shown[name]] for column, values in part.items()})
         table = pd.DataFrame({column: np.concatenate([part[column] for part in parts]) for column in parts[0]})
         table = table.sort_values("place", kind="stable", ignore_index=True).join(self.subgroups, on="place")
-        return table.assign(needed=_needed(table, searched))
+        return table.assign(needed=_needed(table, alphas[0]))
 
     def _basis(self, measure: str) -> Rates:
         if measure in self._changes:
@@ -211,6 +218,21 @@ class Assessment:
         rows["order"] = rows["rank"].where(rows["later"] < 2, dip)
         return rows[np.array(adds, bool)].sort_values(["later", "order"], kind="stable")
 
+    def better_threshold(self) -> tuple[float, float] | None:
+        """Where the overall rates miss their floors: a sensitivity and a specificity that another threshold gives, if
+        both are above them.
+        """
+        floors = [self.floors.get(measure, 0) for measure in CHANGES.values()]
+        cases, others = (np.sort(self.calls.scores[self.calls.counted(measure)]) for measure in CHANGES.values())
+        if (
+            not (all(floors) and len(cases) and len(others))
+            or (self.overall["value"][[*CHANGES.values()]] >= floors).all()
+        ):
+            return None
+        rates = np.array([1 - cases.searchsorted(cases) / len(cases), others.searchsorted(cases) / len(others)]).T
+        room = ((rates - floors) / (1 - np.array(floors))).min(axis=1)
+        return tuple(rates[room.argmax()]) if room.max() > 0 else None
+
     def members(self, subgroup: str) -> Bools:
         grouping = next(grouping for grouping in self.groupings if subgroup in grouping.names)
         return (grouping.codes == list(grouping.names).index(subgroup)) & ~np.isnan(self.calls.scores)
@@ -237,13 +259,13 @@ def _joined(parts: Sequence[Any]) -> Any:
     return type(parts[0])(*(np.concatenate([getattr(part, name)[:-1] for part in parts]) for name in names))
 
 
-def _needed(table: pd.DataFrame, searched: int) -> pd.Series:
+def _needed(table: pd.DataFrame, alpha: float) -> pd.Series:
     """How many more of the rows that it rests on would settle each open floor."""
     needed = pd.Series(np.nan, table.index)
     rows = table[(table["evidence"] == UNDECIDED) & (table["kind"] != "crossed")].dropna(subset="value")
     together = int((rows["kind"] == "all").sum())
     for floor, part in rows.groupby("floor"):
         value, low, high = part[["value", "low", "high"]].to_numpy().T
-        growth = criteria.growth_to_settle(value, low, high, floor, searched, together)
+        growth = criteria.growth_to_settle(value, low, high, floor, alpha, together)
         needed[part.index] = criteria.rounded_up((growth - 1) * part["n"].to_numpy())
     return needed

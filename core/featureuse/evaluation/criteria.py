@@ -16,6 +16,7 @@ WORST_FIRST = (NOT_MET, UNDECIDED, WITH_LIMITS, MET)
 WITH_FLOORS = ("sensitivity", "specificity", "ppv", "npv", "auc")
 # We promise 4 in 5. The rest allows for exact intervals, which are wider than the normal ones of the forecast.
 SETTLING_CHANCE = 0.88
+PLAIN_PART = 1 / 3  # of the chance of a false failure, for the subgroups that are not crossed. A convention
 GROWTH = np.geomspace(1.1, 2000, 160)
 
 
@@ -34,9 +35,15 @@ def share(what: str, value: object) -> float:
     return float(value)
 
 
-def failing_alpha(checks: int) -> float:
+def failing_alpha(checks: int, part: float = 1) -> float:
     """Of the two-sided interval whose upper end can fail a model: one-sided, and shared among all that are searched."""
-    return 2 * ALPHA / max(checks, 2)
+    return min(2 * ALPHA * part / max(checks, 1), ALPHA)
+
+
+def failing_alphas(plain: int, crossed: int) -> tuple[float, float]:
+    """For so many checks in plain and in crossed subgroups. The many crossed ones must not drown the few others."""
+    part = PLAIN_PART if crossed else 1
+    return failing_alpha(plain, part), failing_alpha(crossed, 1 - PLAIN_PART)
 
 
 def evidence(low: Floats, corrected_high: Floats, floor: float) -> np.ndarray:
@@ -53,12 +60,12 @@ def outcome_of(checks: pd.DataFrame) -> str:
     return WITH_LIMITS if open_kinds - {"crossed"} else MET
 
 
-def growth_to_settle(value: Floats, low: Floats, high: Floats, floor: float, checks: int, together: int) -> Floats:
+def growth_to_settle(value: Floats, low: Floats, high: Floats, floor: float, alpha: float, together: int) -> Floats:
     """By how much each sample must grow to settle its floor, one way or the other. `together` are to be settled.
 
-    The true rate is as uncertain as the interval says. NaN where no likely sample would do.
+    The true rate is as uncertain as the interval says. `alpha` is the level that fails. NaN where no likely sample would do.
     """
-    passing, failing = -ndtri(ALPHA / 2), -ndtri(failing_alpha(checks) / 2)
+    passing, failing = -ndtri(ALPHA / 2), -ndtri(alpha / 2)
     if floor > 0:  # on this scale, a rate's error does not depend on the rate
         value, low, high, floor = (np.arcsin(np.sqrt(part)) for part in (value, low, high, floor))  # type: ignore[assignment]
     error = ((high - low) / (2 * passing))[:, None]

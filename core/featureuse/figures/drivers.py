@@ -33,7 +33,7 @@ def driver_bars(models: Mapping[str, pd.DataFrame], names: Names, most: int = 5)
                 "color": [color(rgb, 0.85)] * len(rows) + [color(rgb, 0.3)],
                 "pattern": {"shape": pattern, "fillmode": "overlay", "solidity": 0.15},
             },
-            text=[percent(share) if share else "no driver" for share in shares],
+            text=[percent(share) if share else "none" for share in shares],
             textposition="outside",
             textfont={"size": 11},
             constraintext="none",

@@ -55,7 +55,7 @@ def forest(
             )
         left = (panel - 1) * width
         domain = [left, min(left + width - PANEL_GAP, 1)]
-        is_share = measure not in NOT_SHARES and measure not in CHANGES
+        is_share = measure in MEANINGS
         scale: dict[str, object] = (
             {"range": [-0.04, 1.04], "tickvals": [0, 0.5, 1], "tickformat": ".0%"} if is_share else {}
         )
@@ -64,6 +64,7 @@ def forest(
             if measure in CHANGES
             else {}
         )
+        scale |= {"tickformat": ".3~%", "nticks": 4} if not scale and measure not in NOT_SHARES else {}
         figure.layout[f"xaxis{axis[1:]}"] = {
             "domain": domain,
             "side": "top" if above else "bottom",

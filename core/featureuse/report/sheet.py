@@ -24,7 +24,7 @@ NOT_STATED = "Not stated."
 GROUPS_DRAWN, MOST_LISTED, HASH_DIGITS = 6, 40, 12
 OVERALL = ("sensitivity", "specificity", "ppv", "npv", "flagged", "auc", "observed_over_expected", "calibration_slope")
 LIMITS = (
-    "The figures hold for data like these. Reliance is an association within labels, and only an edit shows a cause. "
+    "The figures hold for data like these. That a score follows a feature does not show that the feature is the cause. "
     "This page is no certificate, and claims compliance with no standard."
 )
 
@@ -40,7 +40,7 @@ def sheet(summary: Summary) -> str:
     before = {
         "Intended use": use.intended_use or NOT_STATED,
         "Reference standard": use.reference_standard or NOT_STATED,
-        "Cohort": " ".join(filter(None, [use.data_source, answer.basis, cohort.present(summary)])),
+        "Cohort": "\n".join(filter(None, [use.data_source, f"{answer.basis} {cohort.present(summary)}"])),
         "Who is absent": cohort.absent(summary),
         "Threshold": f"{spell(summary.decided.rule.threshold)}. {answer.small_print}"
         if summary.decided
@@ -50,7 +50,7 @@ def sheet(summary: Summary) -> str:
         wording.WORKS: answer.questions[wording.WORKS],
     }
     after = {question: answer.questions[question] for question in (wording.RELIES, wording.BREAKS)}
-    after |= {"Limits": f"{trained} {LIMITS}", "Conclusion": summary.model.conclusion or NOT_STATED}
+    after |= {"Limits": f"{trained} {LIMITS}", "Conclusion": wording.conclusion(summary) or NOT_STATED}
     return (
         f'<section class="sheet"><h2>{escape(title)}</h2><p class="note">{escape(state.settings.name)}, '
         f"{date.today()}</p>"

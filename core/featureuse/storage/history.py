@@ -93,7 +93,7 @@ def described(before: Settings, after: Settings) -> str:
             if names:
                 told.append(f"{verb} the {what} {listing(names)}" if len(names) == 1 else f"{verb} {listing(names, 3)}")
     for was, now in zip(before.models, after.models, strict=False) if not told else ():
-        keys = [key for key in ("conclusion", "tags") if getattr(was, key) != getattr(now, key)]
+        keys = [key for key in ("conclusion", "conclusions", "tags") if getattr(was, key) != getattr(now, key)]
         told += [f"changed the {key} of '{now.name}'" for key in keys]
     sections = [(getattr(before, name), getattr(after, name)) for name in SECTIONS]
     for first, second in [(before, after), *sections] if not told else ():
@@ -106,7 +106,9 @@ def described(before: Settings, after: Settings) -> str:
 def _parts(settings: Settings) -> dict[str, dict[str, object]]:
     return {
         "table": {Path(table.path).name: table for table in settings.data.tables},
-        "model": {model.name: model.model_dump(exclude={"conclusion", "tags"}) for model in settings.models},
+        "model": {
+            model.name: model.model_dump(exclude={"conclusion", "conclusions", "tags"}) for model in settings.models
+        },
         "feature": {
             wording_of(feature.name, feature.scorer, settings.data.columns, Nouns()).title: feature
             for feature in settings.features

@@ -117,6 +117,11 @@ class ScoreColumns(Section):
     table: TableFile | None = None  # without one, the columns are in the data
 
 
+class Conclusion(Section):
+    text: str
+    outcome: str | None = None  # against the criteria, when it was written
+
+
 class Model(Section):
     name: str = Field(pattern=r"^[^:]+$")
     trained_on: Training = Training()
@@ -129,6 +134,7 @@ class Model(Section):
     derived_from: str | None = None  # another model of the study
     tags: dict[str, str] = {}
     conclusion: str | None = None  # the user's own, for the report
+    conclusions: dict[str, Conclusion] = {}  # by what a decision looks for. They come before that one
 
     @model_validator(mode="after")
     def _one_source(self) -> "Model":

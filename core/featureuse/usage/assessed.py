@@ -20,6 +20,7 @@ TITLES = {
     "npv": "NPV",
     "flagged": "Share flagged",
     "prevalence": "Prevalence",
+    "assumed_prevalence": "Assumed prevalence",
     "auc": "AUC",
     "observed_over_expected": "Observed over expected",
     "calibration_slope": "Calibration slope",
@@ -128,7 +129,7 @@ def outcome_in_words(found: Assessment, condition: str, most: int = 2) -> str:
             else f". The accepted loss is {in_points(found.margin)}."
         )
         return text + (
-            f" It also fails in {counted(rest, 'more place')}." if (rest := len(failed) - len(named)) else ""
+            f" It also fails in {counted(rest, 'more subgroup')}." if (rest := len(failed) - len(named)) else ""
         )
     if found.outcome == UNDECIDED:
         return " ".join(
@@ -142,19 +143,32 @@ def outcome_in_words(found: Assessment, condition: str, most: int = 2) -> str:
         where = f" and in each of {groups} subgroups" if groups else ". No subgroup was looked at"
         return f"The data show {joined(limits)}, over all rows{where}."
     rows = lacking(found)
-    named_groups = [_short(row) for row in _rows(rows.head(most))]
-    named_groups += [f"in {counted(len(rows) - most, 'more group')}"] if len(rows) > most else []
-    return f"That holds overall, but is not shown {joined(named_groups)}."
+    under = rows[rows["value"] < rows["floor"]]
+    texts = ["The floors are met overall." if found.against is None else "Overall, that is shown."]
+    if len(under):
+        named_groups = [_short(row, condition) for row in _rows(under.head(most))]
+        named_groups += [f"in {counted(len(under) - most, 'more subgroup')}"] if len(under) > most else []
+        texts.append(f"But it may fall short {joined(named_groups)}.")
+    if len(thin := rows.drop(under.index)):
+        named_groups = [] if len(under) else [_where(row) for row in _rows(thin.head(most))]
+        more = len(thin) - len(named_groups)
+        named_groups += [f"in {counted(more, 'other subgroup')}"] if more else []
+        texts.append(f"The data are too few to tell {joined(named_groups)}.")
+    return " ".join(texts)
 
 
-def _short(row: Row) -> str:
-    where = f"for {row['phrase']}" if row["kind"] == "diagnosis" else row["phrase"]
-    measure = _named(row["measure"])
-    return (
-        f"{where} ({measure} {figure(row['measure'], row['value'])} of {row['n']:,})"
-        if pd.notna(row["value"])
-        else f"{where} (no data on {measure})"
+def _where(row: Row) -> str:
+    return f"for {row['phrase']}" if row["kind"] == "diagnosis" else str(row["phrase"])
+
+
+def _short(row: Row, condition: str) -> str:
+    measure, value = row["measure"], row["value"]
+    told = (
+        f"{in_points(abs(value))} less {CHANGES[measure]}"
+        if measure in CHANGES
+        else f"{_named(measure)} {figure(measure, value)}"
     )
+    return f"{_where(row)} ({told}, in {counted(row['n'], _side(measure, '').strip())})"
 
 
 def _open(row: Row, condition: str, noun: str) -> str:
@@ -204,7 +218,16 @@ def cautions(found: Assessment) -> Iterator[str]:
     if len(found.floors) == 1 and "auc" not in found.floors:
         yield "A single floor is easy to meet: a model that flags everyone, or nearly no one, can."
     if found.prevalence is not None:
-        yield f"PPV, NPV and the share flagged are restated at a prevalence of {100 * found.prevalence:g}%."
+        yield (
+            f"PPV, NPV and the share flagged are restated at an overall prevalence of {100 * found.prevalence:g}%. "
+            "Each subgroup keeps its higher or lower risk."
+        )
+
+
+def about_threshold(found: Assessment) -> str:
+    if (rates := found.better_threshold()) is None:
+        return ""
+    return f"Another threshold would find {percent(rates[0])} and clear {percent(rates[1])}."
 
 
 def about_unscored(found: Assessment, labels: Labels) -> list[str]:

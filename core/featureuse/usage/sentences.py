@@ -121,7 +121,7 @@ def percent_interval(share: float, low: float, high: float) -> str:
     if pd.isna(share):
         return ""
     texts = [percent(value) for value in (share, low, high)]
-    if texts[1] == texts[2]:
+    if len(set(texts)) < 3 and low < share < high:
         texts = [f"{value:.1%}" for value in (share, low, high)]
     return "{} ({} to {})".format(*texts)
 

@@ -21,7 +21,10 @@ def show(results: Results, title: str, rows: Bools, scores: dict[str, Floats], o
     if files.empty:
         return
     table = files[["id", "label", *scores]]
-    if len(shown := files.dropna(subset="image").head(SHOWN)):
+    if len(shown := files.dropna(subset="image")):
+        pages = -(-len(shown) // SHOWN)
+        page = st.number_input(f"Page, of {pages}", 1, pages, width=150) if pages > 1 else 1
+        shown = shown.iloc[(page - 1) * SHOWN : page * SHOWN]
         captions = [
             f"{row['id']}, {results.audit.names.label(row['label'])}: "
             + " → ".join(f"{row[name]:.2g}" for name in scores)

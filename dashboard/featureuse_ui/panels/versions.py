@@ -44,7 +44,10 @@ def show(results: Results) -> None:
     st.markdown(plain(changed))
     picture = rates.changes(found, GROUPS)
     chart(picture.figure, alt=picture.title)
-    st.caption("The subgroups that lose most surely. Left of 0, the new version is worse. Dashed: the accepted loss.")
+    st.caption(
+        "The subgroups that lose most surely. Left of 0, the new version is worse. Dashed: the accepted loss. "
+        "Since many subgroups are searched, one counts as worse only if it lies well beyond that line."
+    )
     section = st.expander("The cases that changed", key="section changed", on_change="rerun")
     if section.open:
         with section:

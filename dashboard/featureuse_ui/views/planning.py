@@ -45,7 +45,8 @@ def show() -> None:
     headings = ["Measure", "Floor", "Expected", "On its side, in each subgroup", "Cases", "Patients", "Images"]
     show_table(table, "plan", table.set_axis(headings, axis=1))
     st.caption(
-        "A patient's images are taken to be half alike in their errors. If the model is worse than you expect, "
+        "A further image of the same patient counts for much less than a new patient. If the model is worse "
+        "than you expect, "
         "it takes more."
     )
 

@@ -1,15 +1,20 @@
 """The report and the tables, to hand over."""
 
+from collections.abc import Callable
 from functools import partial
 
 import streamlit as st
 
 from featureuse._base.errors import InputError
+from featureuse.answer import wording
+from featureuse.answer.summary import summaries
 from featureuse.report.content import finished
 from featureuse.report.files import report_bytes, sheets_bytes, tables_archive
 from featureuse.runner.records import records
+from featureuse.storage.folder import StudyFolder
 from featureuse.study.changes.configuring import configure
 from featureuse.study.changes.models import set_conclusion
+from featureuse.study.results import Results
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.widgets import places, plain, save_button
@@ -29,7 +34,7 @@ def show() -> None:
     except InputError as reason:
         session.dead_end(plain(reason), "results", "Go to the results")
     if results:
-        _to_sign(state)
+        _to_sign(state, results)
     st.subheader("The whole report", anchor=False)
     st.markdown(
         "One file that opens in any browser, offline, and prints well. It loads nothing and sends nothing. It holds:"
@@ -54,7 +59,7 @@ def show() -> None:
     st.caption("The tables include a row for each sample, with its id.")
 
 
-def _to_sign(state: Snapshot) -> None:
+def _to_sign(state: Snapshot, results: Results) -> None:
     st.subheader("The page to sign", anchor=False)
     st.markdown(
         "One A4 page for each model and decision, with its outcome, its worst subgroups and your own words. "
@@ -62,26 +67,28 @@ def _to_sign(state: Snapshot) -> None:
     )
     if not any(decision.require for decision in state.settings.decision):
         session.link("results", "It has no outcome until you set the criteria, on Results")
-    study, models = state.study, state.settings.models
-    # In a form, since a download that starts while a text is still being typed would lack it.
-    with st.form("words", border=False):
-        words = {
-            key: column.text_area(label, getattr(state.settings.use, key) or "", placeholder=hint).strip() or None
-            for (key, (label, hint)), column in zip(WORDS.items(), st.columns(3), strict=True)
-        }
-        conclusions = {
-            model.name: column.text_area(f"What do you conclude about {plain(model.name)}?", model.conclusion or "")
-            for model, column in zip(models, places(min(len(models), 3)), strict=False)
-        }
-        if st.form_submit_button("Save, and make the pages", type="primary"):
-            with study.editing():
-                configure(study, **words)
-                for name, text in conclusions.items():
-                    set_conclusion(study, name, text)
-            st.session_state["signing"] = True
-            st.rerun()
-    if st.session_state.pop("signing", False):
+    for (key, (label, hint)), column in zip(WORDS.items(), st.columns(3), strict=True):
+        with column:
+            _text(label, getattr(state.settings.use, key), partial(_describe, state.study, key), placeholder=hint)
+    pages = summaries(results)
+    for summary, column in zip(pages, places(min(len(pages), 3)), strict=False):
+        model, saved = summary.model, summary.model.conclusions.get(summary.score)
+        save = partial(set_conclusion, state.study, model.name, summary.score, outcome=summary.outcome)
+        label = f"What do you conclude about {model.name}, for {summary.score}? ({wording.criteria(summary)[0]})"
+        with column:
+            _text(plain(label), saved.text if saved else None, save, placeholder=model.conclusion)
+    # In two steps, since a download that starts while a text is still being typed would lack it.
+    if st.button("Make the pages", type="primary"):
         _download(state)
+
+
+def _describe(study: StudyFolder, key: str, text: str) -> None:
+    configure(study, **{key: text.strip() or None})
+
+
+def _text(label: str, saved: str | None, save: Callable[[str], None], placeholder: str | None) -> None:
+    key = f"{label} {saved}"
+    st.text_area(label, saved or "", key=key, placeholder=placeholder, on_change=lambda: save(st.session_state[key]))
 
 
 @st.dialog("The pages to sign")

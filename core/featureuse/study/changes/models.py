@@ -16,6 +16,7 @@ from featureuse.storage.folder import StudyFolder
 from featureuse.storage.renames import follow_renames
 from featureuse.storage.settings import (
     Analysis,
+    Conclusion,
     Ensemble,
     Model,
     NetworkFile,
@@ -125,7 +126,8 @@ def add_proposed(study: StudyFolder, proposed: ProposedModel) -> Model:
     model, comparison, present = proposed.model, proposed.comparison, study.settings().models
     if same := next((other for other in present if other.network == model.network), None):
         return same
-    model = model.model_copy(update={"name": free_name(model.name, {other.name for other in present})})
+    name = free_name(model.name, {other.name for other in present})
+    model = model.model_copy(update={"name": name, "conclusion": None, "conclusions": {}})  # those were of its original
     with study.editing() as settings:
         put_model(study, model)
         if comparison:
@@ -141,10 +143,12 @@ def remove_model(study: StudyFolder, name: str) -> None:
             decision.thresholds.pop(name, None)
 
 
-def set_conclusion(study: StudyFolder, name: str, text: str) -> None:
+def set_conclusion(study: StudyFolder, name: str, condition: str, text: str, outcome: str | None) -> None:
     with study.editing() as settings:
-        for model in (model for model in settings.models if model.name == name):
-            model.conclusion = text.strip() or None
+        model = settings.model(name)
+        model.conclusions.pop(condition, None)
+        if text.strip():
+            model.conclusions[condition] = Conclusion(text=text.strip(), outcome=outcome)
 
 
 def set_tags(study: StudyFolder, tags: Mapping[str, Mapping[str, str]]) -> None:
