@@ -111,6 +111,7 @@ def test_predictive_values_at_another_prevalence():
     found = values(assess(clinic(), prevalence=0.02)).loc["all"]
     hits, alarms = 0.02 * found["value"]["sensitivity"], 0.98 * (1 - found["value"]["specificity"])
     assert found["value"][["ppv", "flagged"]].tolist() == pytest.approx([hits / (hits + alarms), hits + alarms])
+    found = found.drop("assumed_prevalence")
     assert (found["low"] < found["value"]).all() and (found["value"] < found["high"]).all()
 
 

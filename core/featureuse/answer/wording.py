@@ -105,7 +105,7 @@ def unedited(summary: Summary) -> str:
     if not summary.results.state.settings.data.images:
         return "Unknown. Only an edit of the images shows a cause, and this study has none."
     suspect = f" The first suspect is {summary.names.within(summary.suspect.feature)}." if summary.suspect else ""
-    return f"Unknown: no edit has been tried.{suspect}"
+    return f"Unknown: no feature has been edited yet.{suspect}"
 
 
 def untested(column: str, title: str, share: float) -> str:

@@ -63,7 +63,8 @@ def outcome_of(checks: pd.DataFrame) -> str:
 def growth_to_settle(value: Floats, low: Floats, high: Floats, floor: float, alpha: float, together: int) -> Floats:
     """By how much each sample must grow to settle its floor, one way or the other. `together` are to be settled.
 
-    The true rate is as uncertain as the interval says. `alpha` is the level that fails. NaN where no likely sample would do.
+    The true rate is as uncertain as the interval says. `alpha` is the level that fails.
+    NaN where no likely sample would do.
     """
     passing, failing = -ndtri(ALPHA / 2), -ndtri(alpha / 2)
     if floor > 0:  # on this scale, a rate's error does not depend on the rate

@@ -144,7 +144,7 @@ def outcome_in_words(found: Assessment, condition: str, most: int = 2) -> str:
         return f"The data show {joined(limits)}, over all rows{where}."
     rows = lacking(found)
     under = rows[rows["value"] < rows["floor"]]
-    texts = ["The floors are met overall." if found.against is None else "Overall, that is shown."]
+    texts = ["The floors are met overall." if found.against is None else "Overall, it is within the accepted loss."]
     if len(under):
         named_groups = [_short(row, condition) for row in _rows(under.head(most))]
         named_groups += [f"in {counted(len(under) - most, 'more subgroup')}"] if len(under) > most else []
