@@ -31,7 +31,7 @@ def copied_rows(labels: Ints, columns: Sequence[Floats]) -> Ints | None:
     if len(tied) - len(distinct) < 0.9 * repeats:
         return None
     found = np.arange(len(fine)) + len(tied)
-    found[tied] = codes
+    found[tied] = codes.ravel()
     return found
 
 
