@@ -1,6 +1,6 @@
 """Error rates, power and speed of `assess`, and its intervals beside fairlearn's bootstrap.
 
-    python benchmarks/assessment.py DATA
+    python benchmarks/assessment.py DATA [PART...]
 
 DATA holds `nih-cxr`. Its patients are a population whose rates are known: samples are drawn from it with replacement.
 Needs fairlearn. Times are processor time: set OMP_NUM_THREADS=1.
@@ -105,10 +105,10 @@ def fall(people, rng):
 
 
 def settling(people, rng):
-    """Floors lie 3 to 10 points either side of the truth. The cases asked for are added, and it is assessed again."""
+    """Floors lie up to 10 points either side of the truth. The cases asked for are added, and it is assessed again."""
     settled, cases_a_patient = [], people.rows["ill"].sum() / len(people.sizes)
-    while len(settled) < SAMPLES // 2:
-        require = {"sensitivity": people.truth["sensitivity"] + rng.choice([-1, 1]) * rng.uniform(0.03, 0.1)}
+    while len(settled) < SAMPLES // 4:
+        require = {"sensitivity": people.truth["sensitivity"] + rng.uniform(-0.1, 0.1)}
         table = people.draw(rng, patients := round(rng.choice([40, 80, 160]) / cases_a_patient))
         first = people.assessed(table, require=require)
         if first.outcome == "undecided" and (needed := first.rates["needed"].max()) > 0:
@@ -212,20 +212,34 @@ def beside_fairlearn(people, rng):
         )
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    everyone, generator = populations(Path(sys.argv[1])), np.random.default_rng(0)
-    pd.set_option("display.width", 200, "display.max_columns", 20)
-    speed(everyone["Generated, 1 to 5"], generator)
+def show_errors(everyone, rng):
     designs = [(name, patients) for name in everyone for patients in (600, 4000)]
-    print(pd.DataFrame({design: errors(everyone[design[0]], design[1], generator) for design in designs}).T.round(3))
-    print(
-        pd.DataFrame(
-            {name: fall(people, generator) | settling(people, generator) for name, people in everyone.items()}
-        ).T.round(2)
-    )
-    print(pd.DataFrame({name: coverage(people, 1000, generator) for name, people in everyone.items()}).round(3))
-    print("A plan of {:,} patients is met in {:.0%} of studies".format(*planned(generator)))
+    print(pd.DataFrame({design: errors(everyone[design[0]], design[1], rng) for design in designs}).T.round(3))
+
+
+def show_each(work):
+    return lambda everyone, rng: print(pd.DataFrame({name: work(one, rng) for name, one in everyone.items()}).round(3))
+
+
+def show_peer(everyone, rng):
     for title in ("Pneumothorax", "Generated, one image"):
         print(title)
-        beside_fairlearn(everyone[title], generator)
+        beside_fairlearn(everyone[title], rng)
+
+
+PARTS = {
+    "speed": lambda everyone, rng: speed(everyone["Generated, 1 to 5"], rng),
+    "errors": show_errors,
+    "fall": show_each(fall),
+    "settling": show_each(settling),
+    "coverage": show_each(lambda people, rng: coverage(people, 1000, rng)),
+    "plan": lambda _, rng: print("A plan of {:,} patients is met in {:.0%} of studies".format(*planned(rng))),
+    "peer": show_peer,
+}
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    pd.set_option("display.width", 200, "display.max_columns", 20)
+    known = populations(Path(sys.argv[1]))
+    for part in sys.argv[2:] or PARTS:
+        PARTS[part](known, np.random.default_rng(0))

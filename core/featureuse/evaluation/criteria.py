@@ -15,7 +15,7 @@ MET, WITH_LIMITS, NOT_MET, UNDECIDED = "met", "met with limits", "not met", "und
 WORST_FIRST = (NOT_MET, UNDECIDED, WITH_LIMITS, MET)
 WITH_FLOORS = ("sensitivity", "specificity", "ppv", "npv", "auc")
 # We promise 4 in 5. The rest allows for exact intervals, which are wider than the normal ones of the forecast.
-SETTLING_CHANCE = 0.88
+SETTLING_CHANCE = 0.82
 PLAIN_PART = 1 / 3  # of the chance of a false failure, for the subgroups that are not crossed. A convention
 GROWTH = np.geomspace(1.1, 2000, 160)
 
