@@ -15,14 +15,16 @@ from featureuse.usage.verdicts import NOT_TESTABLE, USED
 BLOCKS = 20
 
 
-def differences(question: Question, first: str, second: str) -> pd.DataFrame:
-    """The second's strength minus the first's, on the rows that both have.
+def differences(question: Question, first: str, second: str, given: str | None = None) -> pd.DataFrame:
+    """The second's strength minus the first's, on the rows that both have, and with the feature `given` held fixed.
 
     The 95% intervals are a jackknife over blocks of groups, with Bonferroni's correction over the features.
     """
     for name in (first, second):
         if name not in question.predictions:
             raise unknown("score", name, question.predictions)
+    if given:
+        question = replace(question, adjusted=(*question.adjusted, question.features[given]))
     shared = question.usable & ~np.isnan(question.predictions[first]) & ~np.isnan(question.predictions[second])
     if not shared.any():
         raise InputError(f"'{first}' and '{second}' have no row in common. Choose other scores.")

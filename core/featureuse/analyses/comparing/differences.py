@@ -1,7 +1,6 @@
 """Which of two models relies more on each feature."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import lru_cache
 
 import pandas as pd
@@ -50,10 +49,11 @@ def _table(results: Results, first: str, second: str) -> pd.DataFrame:
     table = table.assign(given="")
     if len(clear) and (lead := clear.loc[clear["difference"].abs().idxmax()])[["first", "second"]].max() >= DOMINANT:
         # What dominates one score dilutes all its other links, and the other model would be blamed for those.
-        question = replace(
-            results.question, adjusted=(*results.question.adjusted, results.question.features[lead["feature"]])
+        rest = (
+            contrasts.differences(results.question, first, second, lead["feature"])
+            .assign(given=lead["feature"])
+            .set_index("feature")
         )
-        rest = contrasts.differences(question, first, second).assign(given=lead["feature"]).set_index("feature")
         rest = rest.reindex(table["feature"]).reset_index().set_axis(table.index)
         table = table.where((table["feature"] == lead["feature"]) | rest["difference"].isna(), rest, axis=0)
     used = results.audit.verdicts.set_index(["prediction", "feature"])["verdict"] == USED
