@@ -26,6 +26,7 @@ OPTIONS = {
     "maximise": NEVUS | {"channel": 1},
     "tcav": NEVUS | {"feature": "patch_share", "images": 100},
     "intervention": NEVUS | {"edit": "brightness", "images": 12},
+    "stress_test": {"model": "shortcut", "edits": ["contrast"], "images": 6},
     "attack": {"model": "shortcut", "method": "fgsm", "images": 3},
     "tau0": {"model": "shortcut", "pairs": 10},
     "resemblance": {"model": "shortcut", "images": 40, "seeds": 1, "epochs": 1},

@@ -7,6 +7,18 @@ from dataclasses import dataclass, field
 from featureuse._base.methods import Entry, MethodTable
 from featureuse.data.names import Nouns
 
+_USUAL_CHANGES = (
+    "contrast",
+    "brightness",
+    "colour_balance",
+    "sharpness",
+    "noise",
+    "compression",
+    "resolution",
+    "zoom",
+    "rotation",
+)
+
 
 @dataclass(frozen=True)
 class KnownColumn:
@@ -27,6 +39,8 @@ class Modality(Entry):
     # Those that fit it, of the scorers and the edits that are `specialised`. The others fit every modality.
     scorers: tuple[str, ...] = ()
     edits: tuple[str, ...] = ()
+    acquisition: tuple[str, ...] = _USUAL_CHANGES  # the edits of its stress test, the likeliest to matter first
+    harmless: str = "shift"  # the edit that they are set beside
     finds_outlines: bool = False  # whether the lesion finder can stand in for masks
     # How it is recognised.
     layouts: tuple[str, ...] = ()
@@ -42,7 +56,7 @@ class Modality(Entry):
 
 _OF_PATIENTS = Nouns(subject="patient", group="patient", decision="diagnosis", harmed="patients")
 _AGE_AND_SEX = {"age": r"(?<![a-z])age", "sex": "sex|gender"}
-_COLOUR_SCORERS, _COLOUR_EDITS = ("hue_variance", "color_volume", "patch_area"), ("colour_variety",)
+_COLOUR_SCORERS, _COLOUR_EDITS = ("hue_variance", "color_volume", "patch_area"), ("colour_variety", "colour_balance")
 
 MODALITIES = MethodTable(
     "modality",
@@ -55,7 +69,9 @@ MODALITIES = MethodTable(
             *("asymmetry", "border_segments", "clinical_color_count", "abcd_score", "structures"),
             *("color_count", "relaxed_color_count", "ita", "skin_color", *_COLOUR_SCORERS),
         ),
-        edits=("skin_tone", *_COLOUR_EDITS),
+        edits=("skin_tone", "hair", "ink", "ruler", *_COLOUR_EDITS),
+        acquisition=(*_USUAL_CHANGES, "dark_corners", "hair", "ink", "ruler"),
+        harmless="mirror",
         finds_outlines=True,
         expected=_AGE_AND_SEX | {"skin type": "fitzpatrick|skin.?type"},
         layouts=("ham10000",),
@@ -92,6 +108,8 @@ MODALITIES = MethodTable(
         nouns=_OF_PATIENTS,
         expected=_AGE_AND_SEX,
         signs=r"pneumo(nia|thorax)|effusion|atelectasis|cardiomegaly|no.finding|tuberculosis|view.?position|bi.?rads",
+        edits=("windowing", "text", "borders"),
+        acquisition=(*_USUAL_CHANGES, "windowing", "text", "borders"),
         dicom_codes=("CR", "DX", "MG", "RG", "RF", "XA", "PX", "IO", "CT"),
         columns=(
             KnownColumn(r"view(.?position)?|ap.?pa", "View position", subgroup=True),

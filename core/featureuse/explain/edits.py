@@ -9,6 +9,9 @@ import numpy as np
 
 from featureuse._base.arrays import Pixels
 from featureuse._base.methods import Method, MethodTable
+from featureuse.explain import acquisition
+from featureuse.explain.acquisition import eight_bits
+from featureuse.features import photo
 from featureuse.features.detection.patches import detect
 from featureuse.features.sample import Missing, Sample
 
@@ -25,6 +28,9 @@ class Edit(Method[Callable[[Sample, float], Pixels]]):
     moves: tuple[str, ...] = ()  # the scorers whose value it changes
     graded: bool = False  # whether any strength can be had, so that it can follow a feature's range
     specialised: bool = False  # it fits only the modalities that list it
+    name_in_list: str = ""  # as a thing, where its title is an order
+    ends: tuple[str, str] = ("less", "more")  # what a negative and a positive strength make of an image
+    gauge: Callable[[Sample], float] | None = None  # measures what it moves, where no feature does
 
 
 @dataclass(frozen=True)
@@ -94,6 +100,9 @@ EDITS: MethodTable[Edit | PlacedEdit] = MethodTable(
         title="Change the brightness",
         description="Scales every pixel.",
         load=lambda: brightness,
+        name_in_list="Brightness",
+        ends=("dark", "bright"),
+        gauge=photo.brightness,
         strengths=(-30, -15, 15, 30),
         unit="Change in %",
         moves=("brightness",),
@@ -104,6 +113,9 @@ EDITS: MethodTable[Edit | PlacedEdit] = MethodTable(
         title="Change the contrast",
         description="Spreads every pixel out from the image's mean, or draws it in.",
         load=lambda: contrast,
+        name_in_list="Contrast",
+        ends=("pale", "harsh"),
+        gauge=photo.contrast,
         strengths=(-40, -20, 20, 40),
         unit="Change in %",
         moves=("contrast",),
@@ -114,6 +126,8 @@ EDITS: MethodTable[Edit | PlacedEdit] = MethodTable(
         title="Change the skin tone",
         description="Lightens or darkens the skin around the lesion, and leaves the lesion as it is.",
         load=lambda: skin_tone,
+        name_in_list="Skin tone",
+        ends=("dark-skinned", "light-skinned"),
         strengths=(-12, -6, 6, 12),
         unit="Change of lightness, of 100",
         moves=("ita", "skin_color"),
@@ -125,6 +139,9 @@ EDITS: MethodTable[Edit | PlacedEdit] = MethodTable(
         title="Blur or sharpen",
         description="Weakens or strengthens the fine detail.",
         load=lambda: sharpness,
+        name_in_list="Sharpness",
+        ends=("blurred", "sharp"),
+        gauge=photo.sharpness,
         strengths=(-50, -25, 40, 80),
         unit="Change of fine detail in %",
         moves=("sharpness",),
@@ -135,6 +152,9 @@ EDITS: MethodTable[Edit | PlacedEdit] = MethodTable(
         title="Darken the corners",
         description="The shadow of a round lens or tube.",
         load=lambda: dark_corners,
+        name_in_list="Dark corners",
+        ends=("", "dark in the corners"),
+        gauge=photo.dark_corners,
         strengths=(25, 50),
         unit="Share of the corners in %",
         moves=("dark_corners",),
@@ -145,6 +165,8 @@ EDITS: MethodTable[Edit | PlacedEdit] = MethodTable(
         title="Change the variety of colours",
         description="Spreads the $region's colours out from their mean, or draws them in.",
         load=lambda: colour_variety,
+        name_in_list="Variety of colours",
+        ends=("plain", "colourful"),
         strengths=(-50, -25, 50, 100),
         unit="Change in %",
         moves=("hue_variance", "color_volume"),
@@ -171,6 +193,147 @@ EDITS: MethodTable[Edit | PlacedEdit] = MethodTable(
         strengths=(1, 2),
         unit="Axes",
         moves=("asymmetry", "symmetry_axes", "abcd_score"),
+    ),
+    Edit(
+        name="colour_balance",
+        title="Shift the colour balance",
+        name_in_list="Colour balance",
+        description="Warmer or cooler, as under another lamp.",
+        load=lambda: acquisition.colour_balance,
+        strengths=(-20, -10, 10, 20),
+        unit="Red against blue, in %",
+        ends=("cool", "warm"),
+        gauge=acquisition.warmth,
+        graded=True,
+        specialised=True,
+    ),
+    Edit(
+        name="noise",
+        title="Add noise",
+        name_in_list="Noise",
+        description="The grain of a sensor in little light.",
+        load=lambda: acquisition.noise,
+        strengths=(3, 6),
+        unit="Grey levels",
+        ends=("", "grainy"),
+        gauge=acquisition.grain,
+        graded=True,
+    ),
+    Edit(
+        name="compression",
+        title="Compress it",
+        name_in_list="Compression",
+        description="Saved again as a JPEG.",
+        load=lambda: acquisition.compression,
+        strengths=(25, 50),
+        unit="JPEG quality under 100",
+    ),
+    Edit(
+        name="resolution",
+        title="Lower the resolution",
+        name_in_list="Resolution",
+        description="Shrunk, and enlarged again.",
+        load=lambda: acquisition.resolution,
+        strengths=(-25, -50),
+        unit="Change of width in %",
+    ),
+    Edit(
+        name="zoom",
+        title="Zoom in or out",
+        name_in_list="Zoom",
+        description="From nearer or farther. What comes into view is mirrored.",
+        load=lambda: acquisition.zoom,
+        strengths=(-20, -10, 10, 20),
+        unit="Zoom in %",
+    ),
+    Edit(
+        name="rotation",
+        title="Turn it",
+        name_in_list="Rotation",
+        description="Around the middle.",
+        load=lambda: acquisition.rotation,
+        strengths=(-15, -7, 7, 15),
+        unit="Degrees",
+    ),
+    Edit(
+        name="hair",
+        title="Add hair",
+        name_in_list="Hair",
+        description="Dark, curved hairs across the image.",
+        load=lambda: acquisition.hair,
+        strengths=(5, 15),
+        unit="Hairs",
+        specialised=True,
+    ),
+    Edit(
+        name="ink",
+        title="Add ink marks",
+        name_in_list="Ink marks",
+        description="Violet strokes around the middle.",
+        load=lambda: acquisition.ink,
+        strengths=(2, 4),
+        unit="Marks",
+        specialised=True,
+    ),
+    Edit(
+        name="ruler",
+        title="Add a ruler",
+        name_in_list="Ruler",
+        description="Black ticks along one edge.",
+        load=lambda: acquisition.ruler,
+        strengths=(10, 20),
+        unit="Ticks",
+        specialised=True,
+    ),
+    Edit(
+        name="windowing",
+        title="Change the window",
+        name_in_list="Windowing",
+        description="Lightens or darkens the middle greys.",
+        load=lambda: acquisition.windowing,
+        strengths=(-30, -15, 15, 30),
+        unit="Change in %",
+        ends=("dark", "bright"),
+        gauge=photo.brightness,
+        graded=True,
+        specialised=True,
+    ),
+    Edit(
+        name="text",
+        title="Burn in text",
+        name_in_list="Burnt-in text",
+        description="Side markers, and words such as PORTABLE, in the corners.",
+        load=lambda: acquisition.text,
+        strengths=(1, 3),
+        unit="Words",
+        specialised=True,
+    ),
+    Edit(
+        name="borders",
+        title="Add black borders",
+        name_in_list="Borders",
+        description="Left and right, as a collimator leaves them.",
+        load=lambda: acquisition.borders,
+        strengths=(4, 8),
+        unit="Share of the width in %",
+        specialised=True,
+    ),
+    Edit(
+        name="mirror",
+        title="Mirror it",
+        name_in_list="Mirrored",
+        description="Left becomes right.",
+        load=lambda: acquisition.mirror,
+        strengths=(1,),
+    ),
+    Edit(
+        name="shift",
+        title="Shift it a little",
+        name_in_list="Shifted",
+        description="Sideways, by whole pixels.",
+        load=lambda: acquisition.shift,
+        strengths=(2,),
+        unit="Share of the width in %",
     ),
 )
 
@@ -214,7 +377,9 @@ def painted_out(image: Pixels, place: Pixels) -> Pixels:
 
 def transplant(image: Pixels, donor: Donor, spared: Pixels | None = None) -> Pixels:
     """Of the ways to mirror it, the first that covers least of the mask `spared`."""
-    layers = donor.image, donor.place.astype(np.float32)
+    # A real one's edge fades over a pixel or two, so its rim comes along.
+    rim = cv2.dilate(donor.place.astype(np.float32), np.ones((3, 3), np.uint8))
+    layers = donor.image, np.maximum(cv2.GaussianBlur(rim, (3, 3), 0), donor.place)
     pixels, weight = (cv2.resize(layer, image.shape[1::-1], interpolation=cv2.INTER_AREA) for layer in layers)
     order = donor.rng.permutation(4) if donor.rng else [0]
     ways = [np.s_[:: 1 - 2 * (way % 2), :: 1 - 2 * (way // 2)] for way in order]
@@ -239,25 +404,21 @@ def harmless(image: Pixels, edited: Pixels) -> Pixels:
     return np.ascontiguousarray(shifted)
 
 
-def _eight_bits(values: np.ndarray) -> Pixels:
-    return values.round().clip(0, 255).astype(np.uint8)
-
-
 def contrast(sample: Sample, percent: float) -> Pixels:
     mean = sample.image.mean(axis=(0, 1))
-    return _eight_bits(mean + (sample.image - mean) * (1 + percent / 100))
+    return eight_bits(mean + (sample.image - mean) * (1 + percent / 100))
 
 
 def skin_tone(sample: Sample, lightness: float) -> Pixels:
     lab = cv2.cvtColor(sample.image * np.float32(1 / 255), cv2.COLOR_RGB2Lab)
     lab = lab + np.array([lightness, 0, -lightness / 2], np.float32)  # melanin makes skin yellower as well as darker
-    toned = _eight_bits(255 * cv2.cvtColor(lab, cv2.COLOR_Lab2RGB))
+    toned = eight_bits(255 * cv2.cvtColor(lab, cv2.COLOR_Lab2RGB))
     return _blend(sample.image, toned, 1 - sample.image_mask)
 
 
 def sharpness(sample: Sample, percent: float) -> Pixels:
     smooth = cv2.GaussianBlur(sample.image.astype(np.float32), (0, 0), max(1, min(sample.image.shape[:2]) / 100))
-    return _eight_bits(smooth + (sample.image - smooth) * (1 + percent / 100))
+    return eight_bits(smooth + (sample.image - smooth) * (1 + percent / 100))
 
 
 def dark_corners(sample: Sample, percent: float) -> Pixels:
@@ -271,7 +432,7 @@ def colour_variety(sample: Sample, percent: float) -> Pixels:
     lab = cv2.cvtColor(sample.image * np.float32(1 / 255), cv2.COLOR_RGB2Lab)
     mean = lab[sample.image_mask > 0].mean(axis=0)[1:]
     lab[..., 1:] = mean + (lab[..., 1:] - mean) * (1 + percent / 100)
-    return _blend(sample.image, _eight_bits(255 * cv2.cvtColor(lab, cv2.COLOR_Lab2RGB)), sample.image_mask)
+    return _blend(sample.image, eight_bits(255 * cv2.cvtColor(lab, cv2.COLOR_Lab2RGB)), sample.image_mask)
 
 
 def hue(sample: Sample, degrees: float) -> Pixels:
@@ -281,7 +442,7 @@ def hue(sample: Sample, degrees: float) -> Pixels:
 
 
 def brightness(sample: Sample, percent: float) -> Pixels:
-    return _eight_bits(sample.image * (1 + percent / 100))
+    return eight_bits(sample.image * (1 + percent / 100))
 
 
 def hide_lesion(sample: Sample, _: float) -> Pixels:

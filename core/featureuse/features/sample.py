@@ -31,6 +31,10 @@ class Sample:
         """With other pixels, and the same mask."""
         other = Sample(self.id, self.image_path, self.mask_path, find_lesion=self.find_lesion)
         vars(other)["image"] = image
+        if not self.find_lesion:  # a lesion that was found is found again, and one that was drawn stays
+            vars(other).update(
+                {name: vars(self)[name] for name in ("drawn_mask", "outlines", "mask") if name in vars(self)}
+            )
         return other
 
     def once(self, derive: Callable[["Sample"], T]) -> T:
