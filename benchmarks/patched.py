@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import torch
 
+import featureuse
 from featureuse.explain.edits import paste_patch
 from featureuse.features.sample import Sample
 from featureuse.models.layers import embedder
@@ -12,6 +13,7 @@ from featureuse.models.predict import predict
 from featureuse.models.spec import NetworkSpec, Preprocessing
 
 CLASSES = ["akiec", "bcc", "bkl", "df", "mel", "nv", "vasc"]
+MALIGNANT = {"classes": ["mel", "bcc", "akiec"], "sensitivity": 0.9}
 
 
 def checkpoint(data, name):
@@ -45,3 +47,17 @@ def rows(data):
     return table.assign(
         share=np.random.default_rng(0).uniform(0.03, 0.1, len(table)), code=table["dx"].map(CLASSES.index)
     )
+
+
+def study(data, folder, names):
+    """Of the patched images and these checkpoints, which are to find 90% of the malignant lesions."""
+    made, source = featureuse.Study(folder, create=True), data / "ham10000-patched"
+    table = pd.read_csv(source / "metadata.csv")[["image_id", "lesion_id", "dx", "patch_share"]]
+    made.add_data(table, label="dx", group="lesion_id", images=source / "images")
+    for name in names:
+        weights = next((data / "models").glob(f"resnet18-{name}.*"))
+        made.add_model(weights, name=name, size=160, classes=CLASSES, trained_on="none")
+    made.add_feature("patch_share")
+    made.configure(decision=MALIGNANT)
+    made.run()
+    return made

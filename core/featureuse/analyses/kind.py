@@ -10,6 +10,7 @@ from featureuse.analyses.task import Task
 from featureuse.explain.methods import LACKS
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Model
+from featureuse.study.snapshot import Snapshot
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +26,8 @@ class Kind(Entry, Generic[Chosen]):
     needs_data: bool = True
     saved: bool = True  # otherwise it only reads what the study has, and is worked out whenever it is asked for
     all_features: bool = False  # whether its result depends on every feature, and on how they are tested
+    edits_features: bool = False  # whether it depends on every feature that can be edited
+    models: Callable[[Snapshot, Model | None], list[Model]] = lambda _, model: [model] if model else []  # that it runs
     of_scores: bool = False  # whether it depends on the model's scores as they are
     # The fields that depend on the decision. They are counted whenever it is read, so no decision outdates it.
     count: Callable[[Task, Chosen, Any], dict[str, Any]] | None = None

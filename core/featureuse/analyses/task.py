@@ -35,6 +35,11 @@ if TYPE_CHECKING:
     from featureuse.models.network import Network
 
 
+SMALL_SIDE = 448  # pixels: twice the usual input of a network
+MOST_HELD = 1200  # small images, which with their masks take up to 1.5 GB
+SO_FAR = "so-far.json"
+
+
 @dataclass(eq=False)
 class Task:
     state: Snapshot
@@ -45,6 +50,7 @@ class Task:
     work: Path  # for what lets it resume
     saved_results: Callable[[Snapshot], list[Result[Any]]]  # the current ones, of this study or another
     _networks: dict[str, "Network"] = field(default_factory=dict)
+    _small: dict[int, Sample] = field(default_factory=dict)
 
     @property
     def model(self) -> Model:
@@ -131,6 +137,24 @@ class Task:
         mask = mask if isinstance(mask, str) else None
         modality = self.state.dataset.modality
         return Sample(name, image, mask, find_lesion=mask is None and (modality is None or modality.finds_outlines))
+
+    @property
+    def small_side(self) -> int:
+        return max([SMALL_SIDE, *(2 * max(file.preprocessing.input_size) for file in self.state.settings.networks)])
+
+    def small_sample(self, row: int) -> Sample:
+        """No larger than the models need, so that many can be held and edited. Raises `Unreadable`."""
+        if row not in self._small:
+            side = self.small_side
+            (image := read_image(self.files["image"][row], side)).thumbnail((side, side))
+            if len(self._small) >= MOST_HELD:
+                self._small.popitem()
+            self._small[row] = self.sample(row).edited(np.asarray(image))
+        return self._small[row]
+
+    def publish(self, result: Result[Any]) -> None:
+        """For the dashboard to show while the work goes on."""
+        write_bytes(self.work / SO_FAR, f'{{"key": "", "result": {result.model_dump_json()}}}'.encode())
 
     def picture(self, row: int) -> Image.Image:
         try:

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from featureuse.analyses.confirming import stress_wording
 from featureuse.answer import wording
+from featureuse.answer.stress import about_feature, stress_of
 from featureuse.answer.summary import Concern, Summary, summaries
 from featureuse.answer.wording import NextStep
 from featureuse.evaluation.assessment import Assessment
@@ -15,6 +17,7 @@ from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Chart, Grid
 from featureuse.figures.drivers import driver_bars
 from featureuse.figures.forest import forest
+from featureuse.figures.stress import edit_matrix
 from featureuse.runner.records import records
 from featureuse.study.performance import model_doubts
 from featureuse.study.results import Results
@@ -54,15 +57,19 @@ class GateAnswer:
     role_note: str | None
 
 
-def model_answer(summary: Summary, most: int = 1) -> ModelAnswer:
-    """A sentence names up to `most` subgroups."""
+def model_answer(summary: Summary, most: int = 1, *, unfinished: bool = False) -> ModelAnswer:
+    """A sentence names up to `most` subgroups. `unfinished` also tells what a running stress test has found."""
     state, names, drivers = summary.results.state, summary.names, summary.drivers
     reliance, untested = wording.reliance(drivers.table, summary.verdicts, summary.score, names), None
     if len(drivers.unticked):
         untested, share = drivers.unticked.iloc[0][["column", "share"]]
         reliance += f" {wording.untested(untested, column_title(untested, state.settings.data.columns), share)}"
     edits = wording.follow_ups(records(state, "intervention", "comparison"), summary.model.name, names)
-    breaks = " ".join(map(" ".join, edits)) or wording.unedited(summary)
+    rates = stress_of(state, unfinished=unfinished).of(summary.model.name, summary.score)
+    stressed = [stress_wording.breaks(rates, state.settings.use.margin, most + 1)] if len(rates) else []
+    breaks = " ".join([*stressed, *map(" ".join, edits), wording.since_fix(summary)]).strip() or wording.unedited(
+        summary
+    )
     return ModelAnswer(
         wording.basis(summary.results, summary.model.name),
         cautions(summary),
@@ -96,6 +103,29 @@ def assessments(models: Sequence[Summary]) -> dict[str, Assessment]:
     order = [model.name for model in models[0].results.state.settings.models]
     found = {summary.model.name: summary.assessment for summary in models if summary.assessment}
     return {name: found[name] for name in order if name in found}
+
+
+def worst_edits(models: Sequence[Summary], most: int | None = None, *, unfinished: bool = False) -> Chart | None:
+    """The second matrix or, with `most`, its first rows."""
+    stress = stress_of(models[0].results.state, unfinished=unfinished)
+    if (rates := pd.concat([stress.of(summary.model.name, summary.score) for summary in models])).empty:
+        return None
+    edits = stress_wording.by_edit(rates)
+    if most and len(first := stress_wording.counting(rates)["title"].drop_duplicates().head(most)):
+        edits = edits[edits["title"].isin(first)]
+    return Chart("Edits by models", edit_matrix(edits, 21 if most else 25))
+
+
+def with_edits(results: Results, verdicts: pd.DataFrame) -> pd.DataFrame:
+    """With the column `edited`: what edits have shown, in the cells of each score that decides."""
+    shown: dict[tuple[str, str], str | None] = {}
+    for summary in summaries(results):
+        if summary.decided and len(rates := summary.edited):
+            told = {name: about_feature(results.state, rates, name) for name in results.question.features}
+            shown |= {(column, name): told[name] for column in summary.decided.rule.columns for name in told}
+    return verdicts.assign(
+        edited=[shown.get(key) or "" for key in zip(verdicts["prediction"], verdicts["feature"], strict=True)]
+    )
 
 
 def main_drivers(models: Sequence[Summary], most: int) -> Chart | None:

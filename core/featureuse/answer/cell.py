@@ -11,6 +11,7 @@ import pandas as pd
 from featureuse._base.arrays import Ints
 from featureuse.analyses.confirming.edit_choice import edits_of
 from featureuse.answer.wording import settling
+from featureuse.data.names import uncapitalised
 from featureuse.data.scores import Score
 from featureuse.explain.edits import Edit, PlacedEdit
 from featureuse.storage.settings import Feature, Model
@@ -108,6 +109,8 @@ class Cell:
     def captions(self, rows: Ints) -> list[str]:
         column, names = self.results.question.features[self.feature], self.results.audit.names
         return [
-            f"{names.label(sample.label)}: {column.spell(sample.value)}, score {sample.score:.2f}"
+            f"True label: {uncapitalised(names.label(sample.label))}. {self.title}: "
+            f"{column.spell(sample.value)}. Score for {uncapitalised(names.label(self.target))}: "
+            f"{sample.score:.2f}"
             for sample in self.samples.loc[rows].itertuples()
         ]

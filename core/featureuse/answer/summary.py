@@ -6,12 +6,15 @@ from functools import cached_property, lru_cache
 import pandas as pd
 
 from featureuse.analyses.confirming.edit_choice import edits_of
+from featureuse.analyses.confirming.stress_wording import counting
+from featureuse.answer.stress import CLEARED, CONFIRMED, about_feature, stress_of
 from featureuse.data.names import Names, uncapitalised
 from featureuse.data.scores import Score
 from featureuse.evaluation.assessment import Assessment
-from featureuse.evaluation.criteria import WORST_FIRST
+from featureuse.evaluation.criteria import MET, NOT_MET, UNDECIDED, WITH_LIMITS, WORST_FIRST
 from featureuse.evaluation.decision import Calls
 from featureuse.evaluation.meaning import ModelScores
+from featureuse.evaluation.stopping import BEYOND
 from featureuse.storage.settings import Model
 from featureuse.study.assessment import assessment
 from featureuse.study.decision import Decided
@@ -68,9 +71,21 @@ class Summary:
         return assessment(self.results, self.decided) if self.decided else None
 
     @property
+    def edited(self) -> pd.DataFrame:
+        """The rates of its finished stress tests."""
+        return stress_of(self.results.state).of(self.model.name, self.score)
+
+    @property
     def outcome(self) -> str | None:
-        """None without criteria."""
-        return self.assessment.outcome if self.assessment and self.assessment.floors else None
+        """None without criteria. Edits that were tried count among them."""
+        if not (self.assessment and self.assessment.floors):
+            return None
+        evidence = set(counting(self.edited)["evidence"])
+        by_edits = NOT_MET if BEYOND in evidence else WITH_LIMITS if UNDECIDED in evidence else MET
+        return min(self.assessment.outcome, by_edits, key=WORST_FIRST.index)
+
+    def shown_by_edits(self, feature: str) -> str | None:
+        return about_feature(self.results.state, self.edited, feature)
 
     @cached_property
     def suspect(self) -> Concern | None:
@@ -81,6 +96,7 @@ class Summary:
             for concern, words in described
             if not (words.of_patient or words.subgroup) and concern.role["share"] >= SUSPECT
         ]
+        suspects = [concern for concern in suspects if self.shown_by_edits(concern.feature) != CLEARED]
         return max(suspects, key=lambda concern: concern.role["share"], default=None)
 
     @cached_property
@@ -165,7 +181,8 @@ class Summary:
             return "fixing"
         if not edits_of(settings.feature(concern.feature), self.results.state.dataset.modality):
             return "images"
-        return "fix" if "intervention" in done and "layers" in self.model.abilities else "confirm"
+        confirmed = self.shown_by_edits(concern.feature) == CONFIRMED
+        return "fix" if confirmed and "layers" in self.model.abilities else "confirm"
 
 
 @lru_cache(maxsize=16)
@@ -197,4 +214,4 @@ def _rank(summary: Summary) -> tuple[int, float]:
     if (found := summary.assessment) is None:
         return 0, 0
     highs = [found.overall["high"]["sensitivity"], *found.worst("sensitivity")["rank"].head(1)]
-    return WORST_FIRST.index(found.outcome), min(highs)
+    return WORST_FIRST.index(summary.outcome or UNDECIDED), min(highs)

@@ -6,18 +6,21 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from featureuse._base.errors import counted
+from featureuse._base.errors import InputError, counted
+from featureuse.analyses.confirming import stress_wording
 from featureuse.analyses.result import drawn
 from featureuse.answer import findings
+from featureuse.answer.stress import stress_of
 from featureuse.answer.summary import Concern, Summary
 from featureuse.data.cells import spell
 from featureuse.data.names import Names, joined, uncapitalised
 from featureuse.data.scores import Score
 from featureuse.evaluation.assessment import Assessment
+from featureuse.evaluation.stopping import BEYOND
 from featureuse.figures.blocks import Text
 from featureuse.runner.records import Record
 from featureuse.study import subgroups
-from featureuse.study.assessment import assessment
+from featureuse.study.assessment import assessment, compared
 from featureuse.study.decision import Decided
 from featureuse.study.performance import reading_of
 from featureuse.study.results import Results
@@ -76,6 +79,15 @@ def criteria(summary: Summary, most: int = 1) -> tuple[str, str]:
     if summary.outcome is None:
         return "No criteria yet", "Whether it may be used depends on floors that only you can set."
     why = assessed.outcome_in_words(summary.assessment, summary.decided.condition, most)
+    if summary.outcome != summary.assessment.outcome:
+        edits = stress_wording.counting(summary.edited)
+        broken, undecided = (edits[edits["evidence"] == evidence] for evidence in stress_wording.WORST_FIRST[:2])
+        why = f"On unedited images, the outcome is “{summary.assessment.outcome}”. But "
+        why += (
+            f"it breaks under {stress_wording.named(broken, most)}."
+            if len(broken)
+            else f"it is not shown to withstand {stress_wording.named(undecided, most, effects=False)}."
+        )
     return summary.outcome.capitalize(), f"{why} {assessed.about_threshold(summary.assessment)}".strip()
 
 
@@ -230,6 +242,30 @@ def link(summary: Summary, concern: Concern) -> str:
     return text.strip()
 
 
+def since_fix(summary: Summary) -> str:
+    """Of a model that was made from another: whether anything else got worse."""
+    results, original = summary.results, summary.model.derived_from
+    if not (original and summary.decided and original in results.state.scores):
+        return ""
+    try:
+        found = compared(results, summary.decided, original)
+    except InputError as obstacle:
+        return str(obstacle)
+    outcome = assessed.VERSION_OUTCOMES[found.outcome].lower()
+    text = (
+        f"Against “{original}” on the images as they are: {outcome}. "
+        f"{assessed.outcome_in_words(found, summary.score, 1)}"
+    )
+    was, now = (
+        stress_wording.counting(stress_of(results.state).of(name, summary.score))
+        for name in (original, summary.model.name)
+    )
+    new = now[(now["evidence"] == BEYOND) & now["title"].isin(was["title"][was["evidence"] != BEYOND])]
+    if len(new):
+        return f"{text} It now also breaks under {stress_wording.named(new, MOST_NAMED)}."
+    return f"{text} No further edit is shown to break it." if len(was) and len(now) else text
+
+
 def settling(rows_needed: float) -> str:
     return f"About {rows_needed:,.0f} more rows would settle it." if rows_needed > 0 else ""
 
@@ -239,8 +275,15 @@ def follow_ups(saved: list[Record], model: str, names: Names) -> Iterator[tuple[
     for record in saved:
         analysed, feature = record.model, record.analysis.options.get("feature")
         is_fix = record.kind.name == "comparison"
-        if analysed and feature and model in (analysed.name, is_fix and analysed.derived_from) and record.result:
-            title = names.within(feature)
+        if (
+            analysed
+            and (feature or is_fix)
+            and model in (analysed.name, is_fix and analysed.derived_from)
+            and record.result
+        ):
+            title = joined(
+                [names.within(name) for name in ([feature] if feature else record.analysis.options["edits"])]
+            )
             lead = f"The fix against {title}, as “{analysed.name}”." if is_fix else f"Editing {title}."
             told = [block.text for block in drawn(record.result) if isinstance(block, Text) and block.kind == "finding"]
             yield from ((lead, finding) for finding in told[:1])

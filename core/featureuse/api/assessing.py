@@ -44,11 +44,12 @@ class AssessResult:
     _table: pd.DataFrame = field(repr=False)
     _condition: str = field(repr=False)
     _basis: str = field(repr=False)
+    _with_edits: tuple[str, str] | None = field(default=None, repr=False)  # a study's outcome, and why
 
     @property
     def outcome(self) -> str:
         """ "met", "met with limits", "not met" or "undecided". Without a floor or `against`, it is undecided."""
-        return self._found.outcome
+        return self._with_edits[0].lower() if self._with_edits else self._found.outcome
 
     @property
     def rates(self) -> pd.DataFrame:
@@ -98,11 +99,9 @@ class AssessResult:
 
     def _sentences(self) -> list[str]:
         found, condition = self._found, self._condition
+        why = f"{assessed.outcome_in_words(found, condition, MOST_NAMED)} {assessed.about_threshold(found)}"
         return [
-            (
-                f"{self.outcome.capitalize()}. {assessed.outcome_in_words(found, condition, MOST_NAMED)} "
-                f"{assessed.about_threshold(found)}"
-            ).strip(),
+            f"{self.outcome.capitalize()}. {self._with_edits[1] if self._with_edits else why}".strip(),
             f"{assessed.rates_in_words(found, condition)} {assessed.worst_in_words(found, condition, MOST_NAMED)}",
             *([assessed.changed_in_words(found, condition)] if found.against is not None else []),
             self._basis,
@@ -270,4 +269,7 @@ def of_study(results: Results, model: str | None, decision: str | None, against:
         f"{wording.basis(results, model)} The threshold is {spell(taken.rule.threshold)}. "
         f"{wording.small_print(summary)}"
     )
-    return AssessResult([*cautions(summary), *results.warnings], found, results.samples(), taken.condition, basis)
+    judged = wording.criteria(summary, MOST_NAMED) if summary.outcome and not against else None
+    return AssessResult(
+        [*cautions(summary), *results.warnings], found, results.samples(), taken.condition, basis, judged
+    )

@@ -12,6 +12,7 @@ from featureuse._base.cluster import Machine
 from featureuse._base.errors import InputError, checked, unknown
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import warn
+from featureuse.analyses.confirming.stress_test import settled_for
 from featureuse.analyses.options import PATHS
 from featureuse.analyses.result import Result
 from featureuse.answer.assembly import all_warnings, as_blocks
@@ -387,6 +388,11 @@ class Study:
             model = before.models[0].name
         if kind == "scan":
             options.setdefault("known", [feature.name for feature in before.features])
+        if kind == "stress_test":
+            options.setdefault("settled_for", settled_for(before))
+            model = model or next(
+                (only.name for only in before.models if len(before.models) == 1 and not before.can_run(only)), None
+            )
         given = checked(chosen.options, sources.stored_options(self._folder, options, PATHS), "The options")
         analysis = Analysis(kind=kind, model=model, options=given.model_dump(mode="json", exclude_none=True))
         if chosen.of_model and model is None:

@@ -10,7 +10,20 @@ import typer
 import featureuse
 from featureuse._base.errors import Cancelled, InputError
 from featureuse._base.progress import say
-from featureuse.cli import assess, attack, audit, dashboard, debias, example, explain, images, report, scan, studies
+from featureuse.cli import (
+    assess,
+    attack,
+    audit,
+    dashboard,
+    debias,
+    example,
+    explain,
+    images,
+    report,
+    scan,
+    stress,
+    studies,
+)
 
 FAILED, USERS_MISTAKE = 1, 2
 
@@ -27,6 +40,7 @@ for command in (
     images.predict,
     explain.explain,
     attack.attack,
+    stress.stress_test,
     debias.debias,
     report.report,
 ):

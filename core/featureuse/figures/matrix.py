@@ -18,6 +18,10 @@ LEGEND = (
     "direction. – no evidence. n/a not testable. The number is the strength, from 0 to 1. A framed cell is a driver: "
     "it adds something that the other features do not. Lines set off each family of related features."
 )
+EDITED = {"confirmed": "✗", "cleared": "✓", "undecided": "?", "not possible": "∅"}
+EDITED_LEGEND = (
+    "In a corner, what an edit did to the decision: ✗ confirmed, ✓ cleared, ? undecided, ∅ none is possible."
+)
 NARROWEST, WIDEST, ROW = 41, 120, 27  # pixels, of a cell
 FEATURE_LETTERS, SLANTED_LETTERS = 30, 22
 SLANT = 0.72  # the height of slanted text, for each pixel of its length
@@ -89,6 +93,16 @@ def matrix(
         if start:
             figure.add_vline(start - 0.5, line={"width": 1, "color": color(GREY, 0.6)})
         start += count
+    if marked := [(key, EDITED[cell["edited"]]) for key, cell in zip(keys, cells, strict=True) if cell.get("edited")]:
+        figure.add_scatter(
+            x=[predictions.index(key[0]) + 0.47 - 4 / cell_width for key, _ in marked],
+            y=[features.index(key[1]) - 0.27 for key, _ in marked],
+            text=[mark for _, mark in marked],
+            mode="text",
+            textfont={"size": 9, "color": "#111"},
+            hoverinfo="skip",
+            showlegend=False,
+        )
     families = verdicts.drop_duplicates("feature").get("family", pd.Series()).to_list()
     for row, (above, below) in enumerate(pairwise(families)):
         if above != below:
@@ -108,6 +122,7 @@ def matrix(
         height=round(top + 10 + row_height * len(features)),
         width=round(left + cell_width * len(scores) + right),
         margin={"l": left, "r": round(right), "t": round(top), "b": 10},
+        showlegend=False,
         barmode="overlay",
         plot_bgcolor="rgba(0, 0, 0, 0)",
         dragmode=False,
@@ -164,5 +179,6 @@ def _look(cell: Mapping[str, Any], least_strength: float) -> tuple[str, str, str
 
 def _hover(cell: Mapping[str, Any], names: Names) -> str:
     strength = f", strength {cell['strength']:.2f}" if cell["verdict"] == USED else ""
+    strength += f"<br>By an edit: {cell['edited']}" if cell.get("edited") else ""
     score = names.label(Score.of(cell["prediction"]).target)
     return f"{plain(score)} and {plain(names.feature(cell['feature']))}<br><b>{cell['verdict']}</b>{strength}"

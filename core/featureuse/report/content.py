@@ -13,7 +13,7 @@ from featureuse._base.errors import InputError, counted
 from featureuse._base.files import file_hash
 from featureuse.analyses.result import drawn
 from featureuse.answer import findings, rates, wording
-from featureuse.answer.assembly import gate_blocks, heading
+from featureuse.answer.assembly import gate_blocks, heading, with_edits
 from featureuse.answer.cell import Cell
 from featureuse.answer.summary import Summary, summaries
 from featureuse.data.images import Unreadable
@@ -21,7 +21,7 @@ from featureuse.data.names import uncapitalised
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Chart, Grid
 from featureuse.figures.cell import score_against_feature
-from featureuse.figures.matrix import LEGEND, matrix, pages
+from featureuse.figures.matrix import EDITED_LEGEND, LEGEND, matrix, pages
 from featureuse.independence.methods import TESTS
 from featureuse.runner.records import at_once, records
 from featureuse.study import saliency
@@ -118,7 +118,7 @@ def _versions(results: Results) -> Iterator[Block]:
 def _matrix(results: Results) -> Iterator[Block]:
     verdicts, names = results.audit.verdicts, results.audit.names
     scores = results.main_scores(MOST_SCORES)
-    drawn_cells = results.with_drivers(verdicts[verdicts["prediction"].isin(scores)])
+    drawn_cells = with_edits(results, results.with_drivers(verdicts[verdicts["prediction"].isin(scores)]))
     votes = findings.votes(results.audit) if results.rules.rule == "majority" else None
     yield blocks.finding(f"{findings.tally(verdicts)} {wording.basis(results)}")
     yield blocks.note(findings.circumstances(results))
@@ -127,6 +127,8 @@ def _matrix(results: Results) -> Iterator[Block]:
     for part in pages(drawn_cells, names, WIDTH):
         yield Chart("Matrix", matrix(part, names, votes=votes, width=WIDTH))
     yield blocks.note(findings.about_votes(results.rules) if votes else LEGEND)
+    if drawn_cells["edited"].any():
+        yield blocks.note(EDITED_LEGEND)
     for name, title in findings.BESIDE.items():
         if (table := results.table(name)) is not None:
             aligned = drawn_cells[["prediction", "feature"]].merge(table)

@@ -19,6 +19,7 @@ from featureuse.figures.html import as_html
 from featureuse.study.dataset import files_behind
 from featureuse.study.training_rows import training_note
 from featureuse.usage import assessed
+from featureuse.usage.sentences import in_points
 
 NOT_STATED = "Not stated."
 GROUPS_DRAWN, MOST_LISTED, HASH_DIGITS = 6, 40, 12
@@ -75,14 +76,18 @@ def _criteria(summary: Summary) -> str:
     if not (summary.assessment and summary.assessment.floors):
         return "None are set."
     floors = assessed.floors_in_words(summary.assessment.floors)
-    return (
+    text = (
         f"At least: {floors}, over all rows and in each subgroup. A floor is met if the whole 95% interval clears it."
     )
+    edited, margin = summary.edited, summary.results.state.settings.use.margin
+    text += f" No edit may cost more than {in_points(margin)}." if len(edited) else ""
+    excused = edited[edited["role"] == "excused"]["title"].unique()
+    return text + (f" Left out by the auditor: {'; '.join(excused)}." if len(excused) else "")
 
 
 def _not_shown(summary: Summary) -> dict[str, str]:
     """All the limits of "met with limits", of which its sentence names only the first."""
-    if not (summary.assessment and summary.outcome == WITH_LIMITS):
+    if not (summary.assessment and summary.assessment.outcome == WITH_LIMITS):
         return {}
     by_column: dict[str, list[str]] = {}
     for title in (titles := assessed.lacking(summary.assessment).sort_values("place")["title"]).head(MOST_LISTED):

@@ -5,7 +5,7 @@ from typing import Any
 from featureuse._base.methods import MethodTable
 from featureuse.analyses.attacking import attack, resemblance, tau0
 from featureuse.analyses.comparing import agreement, classes, differences, robustness
-from featureuse.analyses.confirming import intervention, tcav
+from featureuse.analyses.confirming import intervention, stress_test, tcav
 from featureuse.analyses.discovering import drsa, maximise, near_copies, neighbours, saliency_check, scan, spray
 from featureuse.analyses.fixing import baseline, checkpoints, comparison, debias
 from featureuse.analyses.kind import Kind
@@ -21,6 +21,7 @@ KINDS: MethodTable[Kind[Any]] = MethodTable(
     neighbours.KIND,
     maximise.KIND,
     tcav.KIND,
+    stress_test.KIND,
     intervention.KIND,
     attack.KIND,
     tau0.KIND,

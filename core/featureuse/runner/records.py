@@ -18,10 +18,11 @@ from featureuse._base.files import file_hash, value_hash, write_bytes
 from featureuse._base.progress import Progress, silent
 from featureuse.adversarial.methods import ATTACKS
 from featureuse.analyses.confirming.edit_choice import edit_title
+from featureuse.analyses.confirming.trials import offered
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import FEATURES, PATHS, Options
 from featureuse.analyses.result import Context, Result
-from featureuse.analyses.task import Task
+from featureuse.analyses.task import SO_FAR, Task
 from featureuse.data.export import write_copy
 from featureuse.figures.blocks import Grid
 from featureuse.models.spec import WEIGHT_SUFFIXES
@@ -146,7 +147,13 @@ class Record:
             inputs.append(spelled)
         if column := chosen.get("column"):
             inputs.append(frame_key(state.dataset.column(column).to_frame()))
-        for model in state.settings.sources_of(self.model) if self.model else []:
+        if self.kind.edits_features and not chosen.get("feature"):
+            inputs += [
+                (name, name in state.feature_names and frame_key(state.feature(name).values)) for name in offered(state)
+            ]
+        for model in (
+            source for own in self.kind.models(state, self.model) for source in state.settings.sources_of(own)
+        ):
             if isinstance(part := state.models[model.name], InputError):
                 raise part
             network = model.network and [network_key(state.study, model, state.settings.seed), model.network.activation]
@@ -239,6 +246,22 @@ class Record:
     @property
     def _store(self) -> Store:
         return Store(self.state.study.folder, self.key)
+
+    @property
+    def progress_stamp(self) -> str:
+        """Changes when more of the result is known."""
+        with suppress(InputError, OSError):
+            return hashes.stamp(self._store.folder / "work" / SO_FAR)
+        return ""
+
+    @property
+    def so_far(self) -> Result[Any] | None:
+        """What an unfinished run has published."""
+        with suppress(InputError, OSError, ValueError):
+            file = self._store.folder / "work" / SO_FAR
+            saved = _read(self.state.study, file, hashes.stamp(file), self.kind.result(self.options))[1]
+            return self._counted(self._placed(saved, self.folder))
+        return None
 
     @property
     def curves(self) -> pd.DataFrame | None:

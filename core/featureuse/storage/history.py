@@ -15,6 +15,7 @@ BY_HAND = "Edited study.toml by hand"
 SECTIONS = ("data", "audit", "use")
 SETTING_WORDS = {
     "by": "the subgroups",
+    "excused": "which edits count",
     "decision": "the decision or its criteria",
     "adjust_for": "what is adjusted for",
     "alpha": "the error rate",

@@ -236,7 +236,8 @@ class Use(Section):
     """For whom a model is judged, and the user's own words for the page to sign."""
 
     by: list[str] | None = None  # the columns of the subgroups. Without them, those that are proposed
-    margin: float = Field(0.05, gt=0, lt=1)  # the loss against an earlier version that is accepted
+    margin: float = Field(0.05, gt=0, lt=1)  # the loss that is accepted, against an earlier version or by an edit
+    excused: list[str] = []  # edits that cannot occur where it is used, and so do not count
     intended_use: str | None = None
     reference_standard: str | None = None
     data_source: str | None = None

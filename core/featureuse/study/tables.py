@@ -56,7 +56,7 @@ def _overall(results: Results, taken: Decided) -> pd.DataFrame:
         "proposed": taken.proposed,
     }
     about = {
-        "outcome": assessment(results, taken).outcome if taken.decision.require else "",
+        "outcome_unedited": assessment(results, taken).outcome if taken.decision.require else "",
         "auc": calls.auc,
         "filter": "; ".join(map(str, results.filters)),
         "note": calls.flaw,

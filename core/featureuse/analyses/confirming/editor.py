@@ -17,6 +17,7 @@ from featureuse._base.lazy import cached_property
 from featureuse.analyses.confirming.edit_choice import as_measured
 from featureuse.analyses.task import Task
 from featureuse.data.images import Unreadable, read_image
+from featureuse.explain.acquisition import compression
 from featureuse.explain.edits import Donor, Edit, PlacedEdit, Placement
 from featureuse.features import photo, regions
 from featureuse.features.concepts import presence
@@ -27,6 +28,8 @@ from featureuse.study.embeddings import BACKBONE
 from featureuse.study.features import inputs_of, recipe_of
 
 DONORS, LEARNT_FROM, CALIBRATED_ON, LARGEST_DONOR = 200, 160, 12, 480
+GAUGED_ON = 200  # images, of which ten lie beyond the 95th percentile
+SAVED_AGAIN, JPEG_LOSS = 0.75, (3, 20)  # how often, and at the usual qualities of 80 to 97
 MIN_IMAGES_A_SIDE = 8  # with the feature, and without
 LARGEST_PLACE = 0.4  # of the image. Beyond it, moving the feature would move much else
 
@@ -37,6 +40,7 @@ class Editor:
     edit: Edit | PlacedEdit
     feature: str | None  # without one, the edit has its usual strengths
     sources: Bools | None = None  # the rows that anything may be cut or learnt from; by default, all
+    gauged: bool = False  # whether the edit's own gauge stands in for a feature
 
     @cached_property
     def _recipe(self) -> tuple[Recipe, list[Any]] | None:
@@ -135,9 +139,23 @@ class Editor:
         rng = np.random.default_rng([self.task.seed, row])
         return self.edit.load()(sample, Placement(partial(self.place, row, sample), partial(self.donor, rng)))
 
+    def at_random(self, row: int, sample: Sample, rng: np.random.Generator) -> Pixels:
+        """For training: any strength up to the strongest, or any donor, and other marks each time."""
+        if isinstance(self.edit, Edit):
+            sample = sample.edited(sample.image)
+            sample.id = str(rng.integers(2**32))  # which seeds the marks
+            return self.edit.load()(
+                sample, rng.choice(self.strengths) * (rng.uniform(0.7, 1.1) if self.edit.graded else 1)
+            )
+        pasted = self.edit.load()(sample, Placement(partial(self.place, row, sample), partial(self.donor, rng)))
+        # A real one was saved with its image, which smears its edge.
+        return compression(sample.edited(pasted), rng.uniform(*JPEG_LOSS)) if rng.random() < SAVED_AGAIN else pasted
+
     def measured(self, row: int, sample: Sample, images: list[Pixels]) -> Floats:
         """The feature in these versions of a row's image. NaN where it cannot be measured again."""
         values = np.full(len(images), np.nan)
+        if self._gauge:
+            return np.array([self._gauge(sample.edited(image)) for image in images])
         if self._recipe is None:
             return values
         recipe, row_input = self._recipe[0], self._recipe[1][row]
@@ -158,24 +176,44 @@ class Editor:
                 values[index] = float(recipe.measure(sample.edited(image), row_input))
         return values
 
+    @property
+    def _gauge(self) -> Callable[[Sample], float] | None:
+        return self.edit.gauge if self.gauged and isinstance(self.edit, Edit) else None
+
+    def _samples(self, count: int) -> Iterator[tuple[int, Sample]]:
+        for row in self.task.rows(count, self.sources):
+            with suppress(Unreadable):
+                yield row, self.task.small_sample(row) if self.gauged else self.task.sample(row)
+
+    @cached_property
+    def _own_values(self) -> Floats:
+        """Of what it moves, in the study's unedited images."""
+        if gauge := self._gauge:
+            return np.array([gauge(sample) for _, sample in self._samples(GAUGED_ON)])
+        values = self.task.state.column(self.feature).values if self.feature else np.empty(0)
+        return values[~np.isnan(values)]
+
+    def _moved(self, strengths: Floats) -> Floats:
+        """By how much each of them moves that in a usual image. NaN where it cannot be measured."""
+        changes = []
+        for row, sample in self._samples(CALIBRATED_ON):
+            with suppress(Missing, Unreadable):
+                edited = [self.apply(row, sample, strength) for strength in strengths]
+                values = self.measured(row, sample, [sample.image, *edited])
+                changes.append(values[1:] - values[0])
+        return pd.DataFrame(changes, columns=strengths, dtype=float).median().to_numpy()
+
     @cached_property
     def strengths(self) -> tuple[float, ...]:
         """Those that take a usual image half the way, and all the way, to either end of the feature's range."""
         if isinstance(edit := self.edit, PlacedEdit):
             return (1,)
-        if self.feature is None or not edit.graded:
+        if not (edit.graded and len(self._own_values)):
             return edit.strengths
-        ladder, changes = np.unique(np.outer(edit.strengths, [0.25, 1, 2])), []
-        for row in self.task.rows(CALIBRATED_ON, self.sources):
-            with suppress(Missing, Unreadable):
-                sample = self.task.sample(row)
-                values = self.measured(
-                    row, sample, [sample.image, *(self.apply(row, sample, strength) for strength in ladder)]
-                )
-                changes.append(values[1:] - values[0])
-        if not changes or (moved := pd.DataFrame(changes).median().to_numpy()).max() != moved.max():
+        ladder = np.unique(np.outer(edit.strengths, [0.25, 1, 2]))
+        if np.isnan(moved := self._moved(ladder)).any():
             return edit.strengths
-        low, usual, high = np.nanquantile(self.task.state.column(self.feature).values, [0.05, 0.5, 0.95])
+        low, usual, high = np.quantile(self._own_values, [0.05, 0.5, 0.95])
         found: list[float] = []
         for side in (ladder < 0, ladder > 0):
             order = np.argsort(np.abs(ladder[side]))
@@ -184,6 +222,14 @@ class Editor:
                 full = np.interp(reach, np.r_[0, sizes], np.r_[0, ladder[side][order]])
                 found += [float(f"{full * share:.2g}") for share in (0.5, 1)]
         return tuple(sorted(set(found) - {0})) or edit.strengths
+
+    def rarity(self) -> Floats:
+        """For each strength, the share of the study's images that lie as far out as a usual one does after the edit."""
+        if isinstance(self.edit, PlacedEdit) or not len(values := self._own_values):
+            return np.full(len(self.strengths), np.nan)
+        moved = self._moved(np.array(self.strengths))[:, None]
+        beyond = (np.sign(moved) * (values - np.median(values) - moved) >= 0).mean(axis=1)
+        return np.where(np.abs(moved[:, 0]) > 0, beyond, np.nan)
 
     def versions(self, rows: Ints, count: int) -> Iterator[tuple[int, Sample, dict[float, Pixels]]]:
         """Of the first `count` rows that can be edited: the image at every strength, the original at 0."""

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 from pydantic import Field
+from scipy.stats import binomtest
 
 from featureuse._base.arrays import Bools, Floats, Ints, Pixels
 from featureuse._base.errors import InputError, counted, listing
@@ -42,8 +43,11 @@ LEAST_MOVE = 0.1  # of the feature's range from its 5th to its 95th percentile
 EFFECTS = (
     (0.2, "So the effect is large."),
     (0.1, "So the effect is clear."),
-    (0.03, "So the effect is small."),
-    (-1, "So it does little or nothing to the decisions."),
+    (0.03, "So there is an effect."),
+)
+SLIGHT, UNSURE = (
+    "So it does little or nothing to the decisions.",
+    "The images are too few to tell how large the effect is.",
 )
 MOST_TURNS = 8
 
@@ -233,7 +237,12 @@ def _blocks(result: InterventionResult, names: Names) -> Iterator[Block]:
     flipped, harmless = (
         np.average(labels[name].fillna(0), weights=labels["images"]) for name in ("flipped", "harmless")
     )
-    size = next(words for least, words in EFFECTS if flipped - harmless >= least)
+    # The word follows what is certain: the edit's interval, on the number of images, against the harmless one's.
+    sure = binomtest(round(flipped * labels["images"].sum()), int(labels["images"].sum())).proportion_ci()
+    size = next(
+        (words for least, words in EFFECTS if sure.low - harmless >= least),
+        SLIGHT if sure.high - harmless < EFFECTS[1][0] else UNSURE,
+    )
     images = counted(labels["images"].sum(), "image")
     text = f"The edit changes {percent(flipped)} of the decisions of '{result.model}', on {images}"
     if len(labels) > 1:
@@ -242,9 +251,10 @@ def _blocks(result: InterventionResult, names: Names) -> Iterator[Block]:
         text += f", where a harmless edit of the same size changes {percent(harmless)}. {size}"
     else:
         text += "."
-    if len(result.flips) and flipped - harmless >= EFFECTS[-2][0]:
+    if len(result.flips) and flipped - harmless >= EFFECTS[-1][0]:
         times = result.flips.set_index(["after", "before"]).iloc[:, -1].groupby(level=[0, 1]).sum()
         to, source = (uncapitalised(names.label(str(code))) for code in times.sort_values().index[-1])
+        text += f" Each image was edited at {len(curve) - 1} strengths." if len(curve) > 2 else ""
         text += f" Of {counted(times.sum(), 'change')}, {times.max():,} went from {source} to {to}."
     edited = curve[curve["strength"] != 0]
     strongest = edited.loc[edited["strength"].abs().idxmax()]
