@@ -9,7 +9,8 @@ import torch
 
 import constructed
 import featureuse
-from featureuse.analyses.fixing.comparison import outcome_of
+from featureuse.analyses.fixing.comparison import evidence_of
+from featureuse.evaluation.stopping import look
 from featureuse.explain import edits
 from featureuse.explain.effects import mean_change
 from featureuse.features.recipe import Recipe
@@ -18,6 +19,8 @@ from featureuse.features.scorers import SCORERS
 from featureuse.models.described import loading_lines
 from featureuse.storage.folder import StudyFolder
 from featureuse.training import trainer
+from featureuse.usage.gate import BELOW
+from featureuse.usage.gate import BEYOND as BEYOND_TOLERANCE
 
 pytestmark = pytest.mark.filterwarnings("ignore::featureuse.AuditWarning")
 PATCH = {"target": "nevus", "feature": "patch_share"}
@@ -28,9 +31,11 @@ PATCH = {"target": "nevus", "feature": "patch_share"}
 )
 def test_an_edit_moves_the_feature_that_it_is_offered_for(edit, lesions):
     sample = Sample("000", str(lesions / "images" / "000.png"), str(lesions / "masks" / "000_segmentation.png"))
-    recipe = Recipe.checked(SCORERS[edit.moves[0]], {}, True)
-    values = [recipe.measure(sample.edited(edit.load()(sample, strength)), None) for strength in edit.strengths]
-    assert (np.diff(values) > 0).all()
+    edited = [sample.edited(edit.load()(sample, strength)) for strength in edit.strengths]
+    for scorer in edit.moves[:1]:
+        assert (np.diff([Recipe.checked(SCORERS[scorer], {}, True).measure(one, None) for one in edited]) > 0).all()
+    assert not edit.gauge or (np.diff([edit.gauge(one) for one in edited]) > 0).all()
+    assert all((one.image != sample.image).any() and one.image.shape == sample.image.shape for one in edited)
 
 
 def test_a_harmless_edit_has_the_same_size_and_none_of_the_patch():
@@ -40,7 +45,8 @@ def test_a_harmless_edit_has_the_same_size_and_none_of_the_patch():
     pasted = edits.transplant(image, edits.Donor(np.full_like(image, 255), place, None))
     control = edits.harmless(image, pasted)
     assert (pasted[:20, :20] == 255).all()
-    assert ((control != image).any(axis=2) == place).all()
+    changed = (control != image).any(axis=2)
+    assert changed[:20, :20].all() and not changed[23:].any() and not changed[:, 23:].any()  # but for a soft rim
     assert control.max() < 150
 
 
@@ -58,30 +64,57 @@ def test_an_interval_stays_within_what_is_possible():
     assert mean_change(pd.Series([0.1, 0.9]), pd.Series([0, 1]), 1)["high"] == 1
 
 
+def strengths(before, after, gate="undecided", error=0.1):
+    values = np.array([before, after])
+    ends = {"strength_low": values - error, "strength_high": values + error}
+    return pd.DataFrame({"Model": ["Before", "After"], "class": "nevus", "gate": [BEYOND_TOLERANCE, gate], **ends})
+
+
+def losses(before, after, images):
+    """The effects of an edit that makes each model miss these shares of the cases."""
+    rows = []
+    for side, share in {"Before": before, "After": after}.items():
+        kept = np.arange(images) >= share * images
+        found = look(np.ones(images, bool), kept, np.arange(images), 0.05, part=1, checks=2)
+        rows.append(
+            {"Model": side, "edit": "patch", "how": "paste", "strength": 1, "measure": "sensitivity", **vars(found)}
+        )
+    return pd.DataFrame(rows)
+
+
 @pytest.mark.parametrize(
-    ("verdict", "flips", "accuracy", "outcome"),
+    ("before", "after", "images", "unedited", "outcome"),
     [
-        ("no evidence", 0.04, 0.8, "fixed"),
-        ("no evidence", 0.15, 0.8, "partly fixed"),
-        ("used", 0.04, 0.8, "partly fixed"),
-        ("not testable", 0.04, 0.8, "partly fixed"),
-        ("used", 0.5, 0.8, "not fixed"),
-        ("no evidence", 0.0, 0.5, "not fixed"),
+        (0.6, 0.01, 300, "within", "fixed"),
+        (0.6, 0.01, 300, "undecided", "partly fixed"),
+        (0.6, 0.01, 300, "beyond", "not fixed"),
+        (0.6, 0, 30, "within", "partly fixed"),
+        (0.6, 0.15, 300, "within", "partly fixed"),
+        (0.6, 0.55, 300, "within", "not fixed"),
+        (0.3, 0.4, 40, "within", "not fixed"),
+        (0.3, 0.1, 10, "within", "undecided"),
     ],
 )
-def test_the_outcome(verdict, flips, accuracy, outcome):
-    reliance = pd.DataFrame({"Model": ["Before", "After"], "verdict": ["used", verdict], "strength": [0.7, 0.1]})
-    changed = pd.DataFrame({"edit": [0.6, flips], "harmless": 0.03})
-    assert outcome_of(reliance, changed, pd.DataFrame({"Mean over groups": [0.7, accuracy]})) == outcome
+def test_fixed_needs_evidence_of_both_a_small_effect_and_no_loss(before, after, images, unedited, outcome):
+    assert evidence_of(strengths(0.7, 0.1), losses(before, after, images), unedited).outcome == outcome
+
+
+def test_real_images_that_still_show_the_shortcut_outweigh_our_own_edit():
+    real = strengths(0.7, 0.4, BEYOND_TOLERANCE)
+    assert evidence_of(real, losses(0.6, 0, 300), "within").outcome == "partly fixed"
 
 
 @pytest.mark.parametrize(
-    ("verdict", "strength", "outcome"),
-    [("no evidence", 0.1, "fixed"), ("used", 0.45, "partly fixed"), ("used", 0.48, "not fixed")],
+    ("before", "after", "gate", "outcome"),
+    [
+        (0.7, 0.02, BELOW, "fixed"),
+        (0.7, 0.3, BEYOND_TOLERANCE, "partly fixed"),
+        (0.3, 0.35, "undecided", "undecided"),
+        (0.5, 0.8, BEYOND_TOLERANCE, "not fixed"),
+    ],
 )
-def test_where_no_edit_moves_the_feature_the_outcome_goes_by_its_strength(verdict, strength, outcome):
-    reliance = pd.DataFrame({"Model": ["Before", "After"], "verdict": ["used", verdict], "strength": [0.7, strength]})
-    assert outcome_of(reliance, pd.DataFrame(), pd.DataFrame({"Mean over groups": [0.7, 0.8]})) == outcome
+def test_where_no_edit_moves_the_feature_the_outcome_goes_by_the_gate(before, after, gate, outcome):
+    assert evidence_of(strengths(before, after, gate), pd.DataFrame(), "within").outcome == outcome
 
 
 @pytest.mark.parametrize(("reliance_left", "outcome"), [(0, "fixed"), (0.2, "partly fixed"), (1, "not fixed")])

@@ -28,16 +28,14 @@ class Pairs:
     original: Network
     layer: str  # the last linear one. Matching its input too holds the rest of the network in place
     image: Callable[[int], Pixels]
-    edit: Callable[[int, Pixels, np.random.Generator], Pixels]
+    edit: Callable[[int, np.random.Generator], Pixels]
     classes: Ints | None = None
 
     def __call__(self, network: torch.nn.Module, rows: Ints) -> tuple[Tensor, Tensor]:
         assert isinstance(network, Network)
         rng = np.random.default_rng(int(torch.randint(2**31, ())))  # the trainer seeds torch
         clean = [self.image(row) for row in rows]
-        edited = [
-            self.edit(row, one, rng) if rng.random() < EDITED else one for row, one in zip(rows, clean, strict=True)
-        ]
+        edited = [self.edit(row, rng) if rng.random() < EDITED else one for row, one in zip(rows, clean, strict=True)]
         # Mirroring shows the network four times as many images.
         mirrored = [axis for axis in (2, 3) if rng.random() < 0.5]
         first, second = (as_batch(np.stack(side)).flip(mirrored) for side in (clean, edited))

@@ -13,7 +13,8 @@ from featureuse._base.errors import InputError
 from featureuse._base.progress import silent
 from featureuse.analyses.confirming import flips
 from featureuse.analyses.confirming.edit_choice import edits_of
-from featureuse.analyses.confirming.editor import Editor
+from featureuse.analyses.confirming.stress_test import settled_for
+from featureuse.analyses.confirming.trials import editors_for
 from featureuse.analyses.fixing.training import TrainingOptions, TrainingResult, split, training_record
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.result import Frame, Result, draw
@@ -23,11 +24,11 @@ from featureuse.data.kinds import Column
 from featureuse.data.names import Names
 from featureuse.evaluation.decision import Calls, reaching, top_class
 from featureuse.evaluation.performance import accuracies
-from featureuse.explain.edits import Edit, PlacedEdit
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Grid, Offer
 from featureuse.models.spec import activate
 from featureuse.storage.folder import StudyFolder
+from featureuse.storage.settings import Analysis
 from featureuse.study.changes.models import ProposedModel, add_proposed
 from featureuse.study.models import load_network
 from featureuse.study.training_rows import held_out
@@ -41,7 +42,8 @@ ORIGINAL, PAIRS = "Original", "Pairs"
 
 class DebiasOptions(TrainingOptions):
     target: str = Field(title="Class")
-    feature: str = Field(title="Feature")
+    feature: str | None = Field(None, title="Feature")
+    edits: list[str] | None = Field(None, title="Edits", description="As the stress test names them, all in one run.")
     method: Literal["pairs", "penalties"] | None = Field(
         None, title="Method", description="By default pairs, where the feature can be edited."
     )
@@ -67,8 +69,12 @@ def run(task: Task, options: DebiasOptions) -> DebiasResult:
     assert model.network
     if task.network.gives_probabilities or (model.network.activation == "none" and len(model.classes) > 1):
         raise InputError("Retraining needs a model that puts out logits. Use featureuse.training in your own loop.")
-    edit, finding = _edit_for_pairs(task, options), options.target if model.has_findings else None
-    codes, column = classes_of(task, finding).codes, task.state.column(options.feature)
+    edit, finding = _on_pairs(task, options), options.target if model.has_findings else None
+    feature = next(
+        (name for name in [options.feature, *(options.edits or [])] if name in task.state.features), options.feature
+    )
+    codes = classes_of(task, finding).codes
+    column = task.state.column(feature) if feature else Column("nothing", "numeric", np.zeros(len(codes)))
     if not edit and (obstacle := hopeless(column, task.state.dataset.labels.codes)):
         raise InputError(obstacle)
     bias, parts = debias.bias_of(column), split(task, options, codes, held_out(task.state.dataset, model))
@@ -81,9 +87,10 @@ def run(task: Task, options: DebiasOptions) -> DebiasResult:
         {PAIRS: pairs.SCHEDULE} if edit else debias.candidates(retrainer.schedule, options.weights)
     ).items():
         if edit:
-            tensors, outputs[name] = retrainer.train_on_pairs(
-                name, Editor(task, edit, options.feature, parts == TRAINING)
-            )
+            plans = editors_for(task, options.feature, options.edits, parts == TRAINING)
+            # Painting out stays unseen, so that the proof has an edit that the fix was not trained on.
+            editors = [plan.editor for plan in plans if getattr(plan.editor.edit, "adds", True)]
+            tensors, outputs[name] = retrainer.train_on_pairs(name, editors)
         else:
             tensors, outputs[name] = retrainer.train(name, schedule, bias.penalty(options.penalty))
         files[name] = retrainer.keep(earlier | tensors)
@@ -101,15 +108,32 @@ def run(task: Task, options: DebiasOptions) -> DebiasResult:
     if np.isnan(strengths).all() and not edit:
         raise InputError("Reliance cannot be measured on the validation rows. Give them a larger share.")
     table.insert(1, "Reliance", pd.DataFrame(strengths.reshape(len(scores), -1)).max(axis=1))
-    best = table["Method"][debias.proposal(*table[["Reliance", "Mean over groups", "Worst group"]].to_numpy().T)]
+    merits = table[["Reliance", "Mean over groups", "Worst group"]].to_numpy().T
+    best = PAIRS if edit else table["Method"][debias.proposal(*merits)]
     methods, models = sorted(files, key=lambda name: name != best), []
     for name in methods:
         new = model.model_copy(deep=True)
         assert new.network
         new.name, new.derived_from = f"{model.name}, {name.lower()}", model.name
         new.network.retrained, new.trained_on.also = files[name], retrainer.seen
-        models.append(ProposedModel(model=new, comparison={"target": options.target, "feature": options.feature}))
+        judged = options.model_dump(include={"target", "feature", "edits"}, exclude_none=True)
+        thresholds = _thresholds(task, rows, outputs[name], column if edit else None)
+        models.append(ProposedModel(model=new, comparison=judged, thresholds=thresholds))
     return DebiasResult(candidates=table, methods=methods, models=models, **retrainer.record())
+
+
+def _thresholds(task: Task, rows: Ints, outputs: Floats, edited: Column | None) -> dict[str, float]:
+    """Where the original's was typed in: one that finds as many validation cases as that did where it worked."""
+    assert task.model.network
+    values, found = pd.DataFrame(activate(outputs, task.model.network.activation), columns=task.model.columns), {}
+    lacking = edited.values[rows] == np.nanmin(edited.values) if edited else np.zeros(len(rows), bool)
+    chosen = lacking if lacking.mean() > 0.2 else ~np.zeros(len(rows), bool)
+    for taken in (taken for taken in task.state.decisions[task.model.name].taken if taken.rule.source == "given"):
+        before = taken.rule.calls(rows[chosen])
+        if before.rate("sensitivity") > 0:
+            after = Calls(taken.rule.score(values)[chosen], before.is_case, np.nan)
+            found[", ".join(taken.decision.classes)] = reaching(after, "sensitivity", before.rate("sensitivity"))
+    return found
 
 
 def _called(task: Task, target: str, scores: Floats, truth: Ints) -> Ints:
@@ -134,13 +158,19 @@ def _strengths(task: Task, column: Column, rows: Ints, scores: list[Floats]) -> 
     return verdicts["strength"].to_numpy()
 
 
-def _edit_for_pairs(task: Task, options: DebiasOptions) -> Edit | PlacedEdit | None:
-    """None where the penalties are to be used. Settings that only they have ask for them."""
+def _on_pairs(task: Task, options: DebiasOptions) -> bool:
+    """False where the penalties are to be used. Settings that only they have ask for them."""
+    if options.edits:
+        if options.method == "penalties":
+            raise InputError("A penalty needs a feature. Edits are trained on in pairs.")
+        return True
+    if options.feature is None:
+        raise InputError("Name the feature, or the edits, that it is to stop answering to.")
     edits = edits_of(task.state.settings.feature(options.feature), task.state.dataset.modality)
     if options.method == "pairs" and not edits:
         raise InputError(f"No edit moves '{options.feature}', so there are no pairs to train on. Use the penalties.")
     penalty_settings = options.model_dump(include={"part", "penalty", "weights"}, exclude_defaults=True)
-    return edits[0] if edits and (options.method or ("penalties" if penalty_settings else "pairs")) == "pairs" else None
+    return bool(edits) and (options.method or ("penalties" if penalty_settings else "pairs")) == "pairs"
 
 
 def seconds(task: Task, options: DebiasOptions) -> float:
@@ -152,7 +182,7 @@ def seconds(task: Task, options: DebiasOptions) -> float:
     start = time.perf_counter()
     task.network(pixels).cpu()
     each, images = (time.perf_counter() - start) / len(pixels), held_out(task.state.dataset, task.model).sum()
-    if _edit_for_pairs(task, options):
+    if _on_pairs(task, options):
         steps = (options.epochs or pairs.SCHEDULE.epochs) * pairs.SCHEDULE.most_steps
         return each * (4 * steps * pairs.SCHEDULE.batch + 3 * images)
     epochs = (options.epochs or debias.SCHEDULES["network"].epochs) * (options.part == "network")
@@ -161,7 +191,13 @@ def seconds(task: Task, options: DebiasOptions) -> float:
 
 def follow_up(study: StudyFolder, options: DebiasOptions, result: Result[Any]) -> None:
     if options.add_best and isinstance(result, DebiasResult):
-        add_proposed(study, result.models[0])
+        with study.editing() as settings:
+            add_proposed(study, result.models[0])
+            # One that the study has takes in the new model by itself.
+            whole = (other for other in settings.analyses if not (other.model or other.options.get("feature")))
+            if options.edits and not any(other.kind == "stress_test" for other in whole):
+                stress = Analysis(kind="stress_test", options={"settled_for": settled_for(settings)})
+                settings.analyses = [*settings.analyses, stress]
 
 
 @draw.register
@@ -170,12 +206,18 @@ def _blocks(result: DebiasResult, names: Names) -> Iterator[Block]:
     original, best = table.iloc[0], table.set_index("Method").loc[result.methods[0]]
     figure = charts.curves(table, "Reliance", "Balanced accuracy", "Method", joined=False)
     several = len(result.methods) > 1
-    yield blocks.finding(
-        f"On the validation images, “{best.name}” {'does best. It ' if several else ''}takes the reliance from "
-        f"{original['Reliance']:.2f} to {best['Reliance']:.2f}, and the worst group's accuracy from "
-        f"{percent(original['Worst group'])} to {percent(best['Worst group'])}. The test images played no part "
-        "in this."
-    )
+    if pd.isna(best["Reliance"]):
+        yield blocks.finding(
+            f"On the validation images, balanced accuracy goes from {percent(original['Balanced accuracy'])} to "
+            f"{percent(best['Balanced accuracy'])}."
+        )
+    else:
+        yield blocks.finding(
+            f"On the validation images, “{best.name}” {'does best. It ' if several else ''}takes the reliance from "
+            f"{original['Reliance']:.2f} to {best['Reliance']:.2f}, and the worst group's accuracy from "
+            f"{percent(original['Worst group'])} to {percent(best['Worst group'])}. The test images played no part "
+            "in this."
+        )
     if several:
         yield blocks.chart("Top left is best", figure.update_traces(marker_size=13))
     yield Grid("candidates", table)
@@ -193,7 +235,8 @@ KIND = Kind(
     description="Retrains the model so that it no longer relies on the feature.",
     seconds=seconds,
     follow_up=follow_up,
-    added=("method", "add_best"),
+    added=("method", "add_best", "edits"),
+    edits_features=True,
     options=DebiasOptions,
     result=lambda _: DebiasResult,
     run=run,

@@ -1,7 +1,7 @@
 """Training a study's network, whole or its head, on rows that are split by group."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -20,8 +20,8 @@ from featureuse.analyses.confirming.editor import Editor
 from featureuse.analyses.fixing.training import TrainingOptions
 from featureuse.analyses.task import Task
 from featureuse.data.images import read_image
-from featureuse.explain.edits import PlacedEdit, painted_out, transplant
-from featureuse.features.sample import Missing
+from featureuse.explain.edits import painted_out
+from featureuse.features.sample import Missing, Sample
 from featureuse.models import devices, layers
 from featureuse.models.network import Network, as_batch
 from featureuse.models.weights import plain_state
@@ -30,6 +30,7 @@ from featureuse.training.debias import SCHEDULES, Bias
 from featureuse.training.trainer import Penalty, Schedule, Tensor
 
 MIN_IMAGES = 10  # in each part of the split, and to train on pairs
+ALSO = 0.4  # the chance of each further edit in an image. Not tuned
 TIED = 10  # a label is tied to a feature if this many of its images have it for each that does not
 
 
@@ -112,35 +113,45 @@ class Retrainer:
         self._note(name, train(network, replace(examples, inputs=lambda batch: as_batch(self._images(rows[batch])))))
         return self._finished(network)
 
-    def train_on_pairs(self, name: str, editor: Editor) -> tuple[dict[str, Tensor], Floats]:
+    def _without(self, editor: Editor, rows: Ints, painted: dict[int, Pixels]) -> Ints:
+        """The rows that lack what is pasted. Where a label hardly has any, it is painted out of that label's."""
+        having, lacking = (side[rows] for side in editor.sides)
+        counts = pd.crosstab(self.codes[rows], lacking).reindex(columns=[False, True], fill_value=0)
+        tied = counts.index[(counts[True] < MIN_IMAGES) & (counts[False] > TIED * counts[True].clip(lower=1))]
+        for row in rows[having & np.isin(self.codes[rows], tied)]:
+            self.task.progress("Painting it out", len(painted), int(having.sum()))
+            with suppress(Missing):
+                sample = self._sample(row, painted)
+                painted[row] = painted_out(sample.image, editor.place(row, sample))
+        if len(rows := rows[lacking | np.isin(rows, list(painted))]) < MIN_IMAGES:
+            raise InputError(f"Only {len(rows)} training images lack '{editor.feature}'. Add more.")
+        return rows
+
+    def _sample(self, row: int, painted: dict[int, Pixels]) -> Sample:
+        sample = self.task.small_sample(row)
+        return sample.edited(painted[row]) if row in painted else sample
+
+    def train_on_pairs(self, name: str, editors: Sequence[Editor]) -> tuple[dict[str, Tensor], Floats]:
         """All but the last layer. Like `train`, it returns the tensors and the outputs for the validation rows."""
         rows, device = self.rows(splits.TRAINING), devices.pick(self.task.machine.device)
         painted: dict[int, Pixels] = {}
-        pastes = isinstance(editor.edit, PlacedEdit) and editor.edit.adds
-        if pastes:
-            having, lacking = (side[rows] for side in editor.sides)
-            counts = pd.crosstab(self.codes[rows], lacking).reindex(columns=[False, True], fill_value=0)
-            tied = counts.index[(counts[True] < MIN_IMAGES) & (counts[False] > TIED * counts[True].clip(lower=1))]
-            for row in rows[having & np.isin(self.codes[rows], tied)]:
-                self.task.progress("Painting it out", len(painted), int(having.sum()))
-                with suppress(Missing):
-                    sample = self.task.sample(row)
-                    whole = painted_out(sample.image, editor.place(row, sample))
-                    painted[row] = self.network.preprocessing.pixels(Image.fromarray(whole))
-            rows = rows[lacking | np.isin(rows, list(painted))]
-        if len(rows) < MIN_IMAGES:
-            raise InputError(f"Only {len(rows)} training images lack '{editor.feature}'. Add more.")
+        editors = sorted(editors, key=lambda editor: editor.rows is None)  # a camera sees what lies on the skin
+        for editor in (editor for editor in editors if editor.rows is not None):
+            rows = self._without(editor, rows, painted)
 
-        def edit(index: int, image: Pixels, rng: np.random.Generator) -> Pixels:
-            if pastes:
-                return transplant(image, editor.donor(rng))
-            with suppress(Missing):
-                sample = self.task.sample(rows[index]).edited(image)
-                return editor.apply(rows[index], sample, rng.choice(editor.strengths))
-            return image
+        def seen(pixels: Pixels) -> Pixels:
+            return self.network.preprocessing.pixels(Image.fromarray(pixels))
+
+        def edit(index: int, rng: np.random.Generator) -> Pixels:
+            sample, surely = self._sample(row := rows[index], painted), rng.integers(len(editors))
+            for place, editor in enumerate(editors):
+                if place == surely or rng.random() < ALSO:
+                    with suppress(Missing):
+                        sample = sample.edited(editor.at_random(row, sample, rng))
+            return seen(sample.image)
 
         def image(index: int) -> Pixels:
-            return painted[rows[index]] if rows[index] in painted else self._images(rows[index])
+            return seen(self._sample(rows[index], painted).image)
 
         original, network = self._copy().to(device), self._copy().to(device).requires_grad_()
         taught = bool(painted) and self.output is None

@@ -38,7 +38,8 @@ class ProposedModel(BaseModel):
     """One that an analysis made, and that is not in the study until it is added."""
 
     model: Model
-    comparison: dict[str, str] | None = None  # the options for setting it beside its original
+    comparison: dict[str, Any] | None = None  # the options for setting it beside its original
+    thresholds: dict[str, float] = {}  # by the classes of each decision at which its original's was typed in
 
 
 def add_model(study: StudyFolder, fields: Mapping[str, Any], replacing: str | None = None) -> None:
@@ -130,6 +131,9 @@ def add_proposed(study: StudyFolder, proposed: ProposedModel) -> Model:
     model = model.model_copy(update={"name": name, "conclusion": None, "conclusions": {}})  # those were of its original
     with study.editing() as settings:
         put_model(study, model)
+        for decision in settings.decision:
+            if (threshold := proposed.thresholds.get(", ".join(decision.classes))) is not None:
+                decision.thresholds[name] = threshold
         if comparison:
             settings.analyses = [*settings.analyses, Analysis(kind="comparison", model=model.name, options=comparison)]
     return model
