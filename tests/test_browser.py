@@ -20,7 +20,7 @@ def test_the_shipped_example_opens_on_its_answer_and_exposes_only_the_shortcut(e
     with server(library.home()) as (address, _), dashboard(address, 1280, 800) as user:
         user.click("Run the example")
         user.sees("What does it rely on?")
-        for answer in ("melanoma cases with a coloured patch", "follows mostly patch share", "Confirm it"):
+        for answer in ("melanoma cases with a coloured patch", "follows mostly patch share", "Run the stress test"):
             expect(user.page.get_by_text(re.compile(answer)).first).to_be_in_viewport()
         user.click("Set the criteria")
         user.tick("At a sensitivity of")  # the form stays open
@@ -32,7 +32,7 @@ def test_the_shipped_example_opens_on_its_answer_and_exposes_only_the_shortcut(e
         user.sees("fitted once, for a sensitivity of 90%")
         user.page.reload()
         user.sees("shortcut: not met")
-        user.click("Confirm it")
+        user.click("Open a cell by name", "link")
         user.page.go_back()  # one step, however many choices the address keeps
         user.sees("shortcut: not met")
 

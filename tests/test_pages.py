@@ -13,6 +13,7 @@ TITLES = {
     "features": "Features",
     "results": "Results",
     "cell": "",
+    "edit": "",
     "report": "Report",
     "side-by-side": "Side by side",
     "subgroups": "Does it work, and for whom?",

@@ -11,6 +11,7 @@ from featureuse_ui.views import (
     cell,
     data,
     discover,
+    edit,
     experiments,
     features,
     guide,
@@ -43,6 +44,7 @@ def main() -> None:
         "features": st.Page(features.show, title="Features", icon=":material/checklist:", url_path="features"),
         "results": st.Page(results.show, title="Results", icon=":material/grid_view:", url_path="results"),
         "cell": st.Page(cell.show, title="One cell in detail", url_path="cell", visibility="hidden"),
+        "edit": st.Page(edit.show, title="One edit in detail", url_path="edit", visibility="hidden"),
         "report": st.Page(report.show, title="Report", icon=":material/description:", url_path="report"),
     }
     more = {

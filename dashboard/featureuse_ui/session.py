@@ -135,9 +135,14 @@ def open_cell(prediction: str, feature: str, tab: str | None = None) -> NoReturn
     go("cell")
 
 
+def point_data(data: Sequence[str] | Mapping[str, str]) -> list[str]:
+    """The browser returns a point's list as a list, or by its positions."""
+    return list(data.values() if isinstance(data, Mapping) else data)
+
+
 def open_subgroup(point: Sequence[str] | Mapping[str, str]) -> NoReturn:
     """From a point of a forest plot."""
-    model, subgroup, measure = point.values() if isinstance(point, Mapping) else point
+    model, subgroup, measure = point_data(point)
     st.session_state.update(model=model, subgroup=subgroup, mistakes=measure)
     go("rates")
 

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import streamlit as st
 
+from featureuse.analyses.confirming.stress_wording import fixable
 from featureuse.answer import wording
-from featureuse.answer.assembly import ModelAnswer, main_drivers, model_answer, worst_groups
+from featureuse.answer.assembly import ModelAnswer, main_drivers, model_answer, worst_edits, worst_groups
 from featureuse.answer.summary import Summary, by_decision
 from featureuse.evaluation import criteria
 from featureuse.evaluation.doubts import by_model
@@ -15,7 +16,7 @@ from featureuse.storage.settings import Feature
 from featureuse.study.changes.features import tick_features
 from featureuse.study.results import Results
 from featureuse_ui import session
-from featureuse_ui.panels import decision, scan
+from featureuse_ui.panels import decision, scan, stress
 from featureuse_ui.widgets import plain, warning
 
 MARKS = {
@@ -25,7 +26,7 @@ MARKS = {
     criteria.MET: ("blue", ":material/check_circle:"),
 }
 # What a window of 800 pixels has room for.
-GROUPS, DRIVERS, MOST_MODELS = 4, 3, 4
+GROUPS, DRIVERS, EDITS, MOST_MODELS = 4, 3, 4, 4
 WIDTHS = [1, 1.2]
 Answers = list[tuple[Summary, ModelAnswer]]
 
@@ -63,7 +64,7 @@ def basis(models: list[Summary]) -> None:
 
 
 def show(models: list[Summary]) -> None:
-    results, answers = models[0].results, [(summary, model_answer(summary)) for summary in models]
+    results, answers = models[0].results, [(summary, model_answer(summary, unfinished=True)) for summary in models]
     with st.container(gap="xxsmall"):
         if _is_narrowed(results):
             basis(models)
@@ -81,7 +82,7 @@ def show(models: list[Summary]) -> None:
     with st.container(gap="xsmall"):
         _question(wording.WORKS, answers, worst_groups(shown, GROUPS), _to_rates)
         _question(wording.RELIES, answers, main_drivers(shown, DRIVERS), _test_more)
-        _question(wording.BREAKS, answers, None, _edit)
+        _question(wording.BREAKS, answers, worst_edits(shown, EDITS, unfinished=True), _edit)
         for text in by_model({summary.model.name: [answer.small_print] for summary, answer in answers}):
             st.caption(plain(text))
 
@@ -115,6 +116,8 @@ def _question(question: str, answers: Answers, picture: Chart | None, steps: Cal
         event = beside.plotly_chart(
             picture.figure, config=CONFIG, alt=picture.title, key=question, on_select="rerun", selection_mode="points"
         )
+        if question == wording.BREAKS:
+            stress.open_clicked(event)
         for point in event["selection"]["points"]:
             if "customdata" in point:
                 session.open_subgroup(point["customdata"])
@@ -141,11 +144,11 @@ def _test_more(answers: Answers) -> None:
 
 
 def _edit(answers: Answers) -> None:
+    stress.button(answers[0][0].results.state)
     for summary, _ in answers:
-        if (suspect := summary.suspect) and (name := summary.next_step(suspect)):
-            step = wording.STEPS[name]
-            label = f"{step.label}: {summary.names.within(suspect.feature)} in {summary.model.name}"
-            if st.button(
-                plain(label), key=f"edit {summary.model.name}", help=step.advice, icon=":material/arrow_forward:"
-            ):
-                session.open_cell(suspect.prediction, suspect.feature, step.tab)
+        name, broken = summary.model.name, fixable(summary.edited) if "layers" in summary.model.abilities else []
+        if broken and st.button(
+            f":small[Fix {plain(name)}]", key=f"fix {name}", icon=":material/build:", type="tertiary"
+        ):
+            st.session_state.update(model=name, edit=f"{broken[0][1]} {broken[0][0]}")
+            session.go("edit")

@@ -56,6 +56,9 @@ def _progress(study: StudyFolder, job: Job) -> None:
         st.rerun()
     analysing = job.current and study.exists()
     running = next((one for one in records(snapshot(study)) if one.name == job.current), None) if analysing else None
+    if running and st.session_state.setdefault("known so far", known := running.progress_stamp) != known:
+        st.session_state["known so far"] = known
+        st.rerun()
     text = plain(f"{running.heading}. {status.step}" if running else status.step)
     if status.total > 1:
         text += f": {status.done:,} of {status.total:,}"

@@ -7,7 +7,8 @@ import streamlit as st
 
 from featureuse._base.files import value_hash
 from featureuse.answer import findings
-from featureuse.figures.matrix import LEGEND, matrix, pages
+from featureuse.answer.assembly import with_edits
+from featureuse.figures.matrix import EDITED_LEGEND, LEGEND, matrix, pages
 from featureuse.study.results import Results
 from featureuse.usage.ranking import strongest_first, strongest_scores
 from featureuse_ui import session
@@ -23,13 +24,14 @@ def show(results: Results, model: str) -> None:
         st.header("The evidence", anchor=False, width="stretch")
         session.link("cell", "Open a cell by name", ":material/keyboard:")
     with st.container(horizontal=True, vertical_alignment="center", gap="medium"):
-        shown = results.with_drivers(_chosen(results, model))
+        shown = with_edits(results, results.with_drivers(_chosen(results, model)))
         by_strength = st.toggle("Strongest first", key="sort")
         _unconditional_toggle(results)
         least = st.slider("Colour only from strength", 0.0, 0.6, 0.0, 0.05, key="least", width=200)
     shown = strongest_first(shown) if by_strength else shown
     votes = findings.votes(results.audit) if results.rules.rule == "majority" else None
-    st.caption(f"**Click a cell to open it.** {findings.about_votes(results.rules) if votes else LEGEND}")
+    legend = findings.about_votes(results.rules) if votes else LEGEND
+    st.caption(f"**Click a cell to open it.** {legend} {EDITED_LEGEND if shown['edited'].any() else ''}")
     if clicked := clickable(results, shown, least_strength=least, votes=votes):
         session.open_cell(*clicked)
     for name, title in findings.BESIDE.items():

@@ -11,7 +11,7 @@ from featureuse.study.questions import about_scales, open_questions
 from featureuse.study.results import Results, current_results, results_of
 from featureuse.study.tables import drivers_table
 from featureuse_ui import session
-from featureuse_ui.panels import answer, gate, job, matrix, questions, refine, scan
+from featureuse_ui.panels import answer, gate, job, matrix, questions, refine, scan, stress
 from featureuse_ui.widgets import download, explained_errors, plain, save_button, show_table, warning
 
 
@@ -42,6 +42,7 @@ def show() -> None:
             ]
             questions.ask(state.study, [*asked, *open_questions(state.dataset, state.settings, state.names)][:1])
             _evidence(results, models[0].model.name)
+            stress.show(models)
             gate.show(models)
     refine.show(results, ready)
 
