@@ -1,9 +1,10 @@
 """Whether Fix removes a shortcut, with its default settings, on lesions that it never saw.
 
-python benchmarks/fix.py DATA [CASE...] [--seed N]
+python benchmarks/fix.py DATA [CASE...] [--seed N...]
 
 DATA holds `ham10000`, `ham10000-patched` and `models`. Diagnoses are compared between each test image that has the
-artefact and its true original, which the fix has no access to. A case takes about ten minutes on two cores.
+artefact and its true original, which the fix has no access to. A case takes about eight minutes a seed on two
+cores. The schedule was tuned on seeds 0 and 100.
 """
 
 import argparse
@@ -11,11 +12,12 @@ import sys
 import tempfile
 import time
 import warnings
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import Image
+from PIL import Image, ImageEnhance
 from safetensors.torch import save_file
 
 import featureuse
@@ -32,6 +34,7 @@ from featureuse.training import trainer
 
 CASES = {
     "patch": "The patch, known as a column",
+    "contrast": "The patch and low contrast, in one run",
     "scan": "The patch, as the scan's first candidate",
     "ink": "Ink marks, on a model that was taught to rely on them",
     "tied": "The patch on every nevus of the training rows, and nowhere else",
@@ -61,7 +64,7 @@ def prepared(data: Path, case: str, folder: Path) -> tuple[pd.DataFrame, Path]:
     source, rng = data / "ham10000-patched", np.random.default_rng(0)
     table = pd.read_csv(source / "metadata.csv")[["image_id", "lesion_id", "dx", "patch_share"]]
     table["has"] = table["patch_share"] > 0
-    if case in ("patch", "scan"):
+    if case in ("patch", "contrast", "scan"):
         return table, source / "images"
     lesions = table["lesion_id"].unique()
     table["part"] = table["lesion_id"].map(
@@ -83,29 +86,46 @@ def prepared(data: Path, case: str, folder: Path) -> tuple[pd.DataFrame, Path]:
     return table.assign(patch_share=table["has"].astype(int), ink=table["has"].astype(int)), images
 
 
+def sensitivities(weights: Path, cases: np.ndarray, told: dict[str, object]) -> tuple[float, float]:
+    """As they are, and with a quarter less contrast by Pillow, which draws towards grey and is not our edit."""
+    paler = np.stack([ImageEnhance.Contrast(Image.fromarray(image)).enhance(0.75) for image in cases])
+    unedited, edited = (
+        featureuse.predict(weights, images, **told)[patched.MALIGNANT["classes"]].sum(axis=1) for images in (cases, paler)
+    )
+    threshold = unedited.quantile(1 - patched.MALIGNANT["sensitivity"], interpolation="lower")
+    return (unedited >= threshold).mean(), (edited >= threshold).mean()
+
+
 def trial(data: Path, case: str, folder: Path, seed: int) -> dict[str, object]:
     table, images = prepared(data, case, folder)
     weights = inked_model(data, folder) if case == "ink" else data / "models" / "resnet18-shortcut.ckpt"
     study = featureuse.Study(folder / "study", create=True)
-    study.configure(seed=seed)
     known = [name for name in table if name != "has" and (case != "scan" or name != "patch_share")]
     study.add_data(table[known], label="dx", group="lesion_id", images=images)
     study.add_model(weights, name="before", size=160, classes=patched.CLASSES, trained_on="none")
     feature = study.add_feature(
         study.analyse("scan").features[0] if case == "scan" else "ink" if case == "ink" else "patch_share"
     )
+    study.configure(seed=seed, decision=patched.MALIGNANT)
     study.run()
+    against = {"edits": [feature, "contrast"]} if case == "contrast" else {"feature": feature}
     split = {"column": "part", "training": ["a"], "validation": ["b"], "test": ["c"]} if case == "tied" else {}
     start = time.perf_counter()
-    found = study.analyse("debias", model="before", target="nv", feature=feature, **split)
+    found = study.analyse("debias", model="before", target="nv", **against, **split)
+    training = time.perf_counter() - start
     study.add_model(found.models[0], name="after")
-    judged = study.analyse("comparison", model="after", target="nv", feature=feature)
+    judged = study.analyse("comparison", model="after", target="nv", **against)
     minutes, own = (time.perf_counter() - start) / 60, StudyFolder(study.path)
     (fixed := folder / "fixed.safetensors").write_bytes(as_safetensors(own, own.settings().models[-1]))
 
     test = table[table["image_id"].isin(found.split["id"][found.split["part"] == "test"])]
     clean = np.stack([original(data, name) for name in test["image_id"]])
-    row: dict[str, object] = {"case": case, "outcome": judged.outcome, "minutes": minutes, "with it": test["has"].sum()}
+    row: dict[str, object] = {"case": case, "seed": seed, "outcome": judged.outcome, "with it": test["has"].sum()}
+    row |= {"minutes to train": training / 60, "with the proof": minutes}
+    stated = judged.effects.query("Model == 'After' and edit == @feature")
+    row |= {"stated low": stated["top_low"].min(), "stated high": stated["top_high"].max()}
+    real = np.stack([np.asarray(Image.open(images / f"{name}.jpg")) for name in test["image_id"]])
+    cases = real[test["dx"].isin(patched.MALIGNANT["classes"])]
     for side, file, told in (("before", weights, {"size": 160, "classes": patched.CLASSES}), ("after", fixed, {})):
         without, seen = (
             featureuse.predict(file, inputs, **told)[patched.CLASSES].set_axis(test.index)
@@ -117,6 +137,8 @@ def trial(data: Path, case: str, folder: Path, seed: int) -> dict[str, object]:
         row[f"flips {side}"] = (without.idxmax(axis=1) != seen.idxmax(axis=1))[test["has"]].mean()
         row[f"scores using {side}"] = (cells.verdicts["verdict"] == "used").sum()
         row[f"accuracy {side}"] = (without.idxmax(axis=1) == test["dx"]).groupby(test["dx"]).mean().mean()
+        if case == "contrast":
+            row[f"sensitivity {side}"], row[f"paler {side}"] = sensitivities(file, cases, told)
     print(repr(judged).splitlines()[len(judged.warnings)], file=sys.stderr)
     return row
 
@@ -126,9 +148,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("data", type=Path)
     parser.add_argument("cases", nargs="*", default=CASES, help=", ".join(CASES))
-    parser.add_argument("--seed", type=int, default=0, help="Decides the split of the lesions, and the training.")
+    parser.add_argument("--seed", type=int, nargs="+", default=[1], help="Decides the split of the lesions, and the training.")
     arguments, rows = parser.parse_args(), []
-    for case in arguments.cases:
+    for case, seed in product(arguments.cases, arguments.seed):
         with tempfile.TemporaryDirectory() as scratch:
-            rows.append(trial(arguments.data.resolve(), case, Path(scratch), arguments.seed))
+            rows.append(trial(arguments.data.resolve(), case, Path(scratch), seed))
     print(pd.DataFrame(rows).round(3).to_string(index=False))

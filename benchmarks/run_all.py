@@ -23,6 +23,7 @@ def run(script: str, *arguments: str, one_thread: bool = True) -> None:
 if __name__ == "__main__":
     for name in ("verdicts.py", "gate.py", "audit_speed.py", "growth.py", "experiments.py"):
         run(name)
+    run("stress.py", ".", "false_failures")
     run("debiasing.py", one_thread=False)
     with tempfile.TemporaryDirectory() as folder:
         run("scale.py", folder, one_thread=False)

@@ -22,6 +22,8 @@ def test_the_shipped_example_opens_on_its_answer_and_exposes_only_the_shortcut(e
         user.sees("What does it rely on?")
         for answer in ("melanoma cases with a coloured patch", "follows mostly patch share", "Run the stress test"):
             expect(user.page.get_by_text(re.compile(answer)).first).to_be_in_viewport()
+        shipped = library.recent()[0].folder
+        verdicts, samples = (pd.read_csv(shipped / "results" / f"{name}.csv") for name in ("verdicts", "samples"))
         user.click("Set the criteria")
         user.tick("At a sensitivity of")  # the form stays open
         for label, floor in {"Cases found": "80", "Others cleared": "70"}.items():
@@ -36,8 +38,7 @@ def test_the_shipped_example_opens_on_its_answer_and_exposes_only_the_shortcut(e
         user.page.go_back()  # one step, however many choices the address keeps
         user.sees("shortcut: not met")
 
-    shipped = library.recent()[0].folder
-    verdicts = pd.read_csv(shipped / "results" / "verdicts.csv").set_index(["prediction", "feature"])
+    verdicts = verdicts.set_index(["prediction", "feature"])
     shortcut, fair = (verdicts.loc[f"{model}:nevus", "patch_share"] for model in ("shortcut", "fair"))
     assert (shortcut["verdict"], shortcut["direction"]) == ("used", "positive")
     assert shortcut["correlation"] > 0.6 > 3 * abs(fair["correlation"])
@@ -45,9 +46,7 @@ def test_the_shipped_example_opens_on_its_answer_and_exposes_only_the_shortcut(e
     assert set(verdicts.query("feature in ['age', 'sex', 'noise']")["verdict"]) == {"no evidence"}
 
     # The manual is written for this study, and tested on the constructed one.
-    assert list(pd.read_csv(shipped / "results" / "samples.csv")) == list(
-        pd.read_csv(example / "results" / "samples.csv")
-    )
+    assert list(samples) == list(pd.read_csv(example / "results" / "samples.csv"))
     assert {path.name for path in (shipped / "files").iterdir()} == {
         path.name for path in (example / "files").iterdir()
     }

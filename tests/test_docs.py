@@ -31,7 +31,7 @@ def test_commands_and_snippets(page, study, cli, capsys, monkeypatch):
     commands = [
         line
         for line in lines
-        if re.match("featureuse (audit|assess|plan|score|predict|explain|attack|debias|report)", line)
+        if re.match("featureuse (audit|assess|plan|score|predict|explain|attack|stress-test|debias|report)", line)
     ]
     snippets = blocks(ROOT / page, "python")
     assert commands or snippets
@@ -49,7 +49,7 @@ def test_the_tutorial_goes_from_files_to_a_report(example, tmp_path, monkeypatch
     shutil.copytree(example / "files", "demo/files")
     exec("".join(blocks(ROOT / "docs" / "tutorial.md", "python")), {})
     assert "Not met." in capsys.readouterr().out
-    assert "Paste a patch" in Path("report.html").read_text(encoding="utf-8")
+    assert "It breaks under patch share" in Path("report.html").read_text(encoding="utf-8")
     assert "Patch share" in Path("matrix.svg").read_text(encoding="utf-8")
 
 

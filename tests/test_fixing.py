@@ -118,14 +118,17 @@ def test_where_no_edit_moves_the_feature_the_outcome_goes_by_the_gate(before, af
 
 
 @pytest.mark.parametrize(("reliance_left", "outcome"), [(0, "fixed"), (0.2, "partly fixed"), (1, "not fixed")])
-@pytest.mark.small_example
 def test_the_outcome_follows_how_much_of_the_shortcut_is_left(study, opened, reliance_left, outcome):
     constructed.save_network(reliance_left * constructed.PATCH_WEIGHT, study.folder / "files" / "new.safetensors")
     with study.editing() as settings:
         new = settings.models[1].model_copy(deep=True, update={"name": "new", "derived_from": "shortcut"})
         new.network.weights = "files/new.safetensors"
         settings.models, settings.features = [settings.models[1], new], settings.features[:1]
-    assert opened.analyse("comparison", model="new", **PATCH).outcome == outcome
+        settings.use.margin = 0.15  # the example has too few cases for less
+    judged = opened.analyse("comparison", model="new", **PATCH)
+    assert judged.outcome == outcome
+    painted = judged.effects.query("Model == 'Before' and how == 'paint_out' and measure == 'sensitivity'").iloc[0]
+    assert painted["change"] > 0.5 and painted["evidence"] == "beyond"  # a gain, which the real patch had cost
 
 
 def test_painting_patches_out_gives_the_shortcut_its_melanomas_back(opened):
@@ -170,6 +173,7 @@ def test_strengths_follow_the_features_range_and_an_idle_edit_is_said(opened):
 @pytest.mark.slow
 def test_pairs_fix_the_shortcut_and_the_weights_describe_themselves(opened, cli, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    opened.configure(margin=0.4)  # the test rows hold few cases
     asked = "--model", "shortcut", "--feature", "patch_share", "--epochs", 2, "--rate", 1e-3
     code, out, error = cli("debias", opened.path, *asked, "--out", "new.safetensors")
     assert code == 0, error

@@ -9,6 +9,7 @@ from featureuse.analyses.confirming.edit_choice import edits_of
 from featureuse.analyses.confirming.stress_test import RATES, StressResult
 from featureuse.analyses.confirming.stress_wording import by_edit
 from featureuse.evaluation.stopping import BEYOND, WITHIN
+from featureuse.explain.edits import removes
 from featureuse.runner.records import Record, records
 from featureuse.study.snapshot import Snapshot
 
@@ -46,5 +47,8 @@ def about_feature(state: Snapshot, rates: pd.DataFrame, feature: str) -> str | N
         own = rates[rates["how"].isin([edit.name for edit in edits if hasattr(edit, "moves")])]
         if own.empty:
             return None if edits else IMPOSSIBLE
-    evidence = by_edit(own)["evidence"]
-    return CONFIRMED if (evidence == BEYOND).any() else CLEARED if (evidence == WITHIN).any() else UNSETTLED
+    tried = by_edit(own)
+    if (tried["evidence"] == BEYOND).any():
+        return CONFIRMED
+    # Painting a shortcut out can lose nothing, and only win back what it cost.
+    return CLEARED if set(tried["evidence"][~tried["how"].map(removes)]) == {WITHIN} else UNSETTLED

@@ -9,6 +9,8 @@ import featureuse
 from featureuse._base.cluster import Machine
 from featureuse._base.files import write_bytes
 from featureuse._base.progress import say
+from featureuse.answer.summary import summaries_of
+from featureuse.answer.wording import since_fix
 from featureuse.cli.console import Device, Jobs, check_output
 from featureuse.cli.studies import StudyArgument
 from featureuse.data.scores import Score
@@ -24,7 +26,10 @@ Values = Annotated[list[str] | None, typer.Option(metavar="VALUE", help="Of the 
 def debias(
     study: StudyArgument,
     model: Annotated[str, typer.Option(metavar="NAME", help="One of the study's models.")],
-    feature: Annotated[str, typer.Option(metavar="NAME", help="One of the study's features.")],
+    feature: Annotated[str | None, typer.Option(metavar="NAME", help="One of the study's features.")] = None,
+    edits: Annotated[
+        list[str] | None, typer.Option("--edit", metavar="NAME", help="As the stress test names it. Repeatable.")
+    ] = None,
     target: Annotated[
         str | None, typer.Option(metavar="CLASS", help="Whose reliance counts. By default, the strongest.")
     ] = None,
@@ -49,7 +54,7 @@ def debias(
         Path | None, typer.Option(metavar="FILE", help="Write the new weights here, as safetensors.")
     ] = None,
 ) -> None:
-    """Retrain a model against a feature, add the best result to the study, and audit it on the test rows."""
+    """Retrain a model against a feature or edits, add the best result to the study, and audit it on the test rows."""
 
     opened, folder = featureuse.Study(study), StudyFolder.open(study)
     original = folder.settings().model(model)
@@ -67,11 +72,21 @@ def debias(
         "epochs": epochs,
         "rate": rate,
     }
-    shared: dict[str, Any] = {"target": target, "feature": feature, "device": device, "n_jobs": n_jobs}
+    shared: dict[str, Any] = {
+        "target": target,
+        "feature": feature,
+        "edits": edits or None,
+        "device": device,
+        "n_jobs": n_jobs,
+    }
     candidates = opened.analyse("debias", model=model, **shared | rows | how)
     new = opened.add_model(candidates.models[0])
     comparison = opened.analyse("comparison", model=new, **shared)
     typer.echo(f"{candidates}\n\nIt is in the study as '{new}'.\n{comparison}")
+    if edits:
+        typer.echo(opened.analyse("stress_test", device=device, n_jobs=n_jobs))
+        for summary in summaries_of(current_results(compute(folder, Machine(device), retry=False)), new):
+            typer.echo(since_fix(summary))
     if out:
         write_bytes(out, as_safetensors(folder, folder.settings().model(new)))
         say(f"Wrote the weights to {out}")

@@ -338,6 +338,11 @@ EDITS: MethodTable[Edit | PlacedEdit] = MethodTable(
 )
 
 
+def removes(name: str) -> bool:
+    """Whether this edit takes a feature out of the images that really have it."""
+    return not getattr(EDITS.get(name), "adds", True)
+
+
 def paste(sample: Sample, placement: Placement) -> Pixels:
     try:
         spared = sample.image_mask

@@ -1,7 +1,7 @@
 """Training a network to answer alike with and without a feature. docs/method.md, "Fixing"."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -30,6 +30,7 @@ class Pairs:
     image: Callable[[int], Pixels]
     edit: Callable[[int, np.random.Generator], Pixels]
     classes: Ints | None = None
+    _answers: dict[tuple[int, ...], tuple[Tensor, Tensor]] = field(default_factory=dict)  # the original's
 
     def __call__(self, network: torch.nn.Module, rows: Ints) -> tuple[Tensor, Tensor]:
         assert isinstance(network, Network)
@@ -45,11 +46,19 @@ class Pairs:
             truth = torch.from_numpy(self.classes[rows]).to(logits.device).repeat(2)
             error = functional.cross_entropy(two_sided(torch.cat([own, logits])), truth)
             return error, functional.mse_loss(logits, own)
-        with torch.no_grad():
-            wanted_logits, wanted = self._answer(self.original, first)
+        wanted_logits, wanted = self._wanted([(row, *mirrored) for row in rows], first)
         return functional.mse_loss(logits, wanted_logits), functional.mse_loss(
             embedding, wanted
         ) / wanted.var() * wanted_logits.var()
+
+    @torch.no_grad()
+    def _wanted(self, keys: list[tuple[int, ...]], pixels: Tensor) -> tuple[Tensor, Tensor]:
+        """An image comes several times, and the original is asked once."""
+        if new := [place for place, key in enumerate(keys) if key not in self._answers]:
+            for place, logits, embedding in zip(new, *self._answer(self.original, pixels[new]), strict=True):
+                self._answers[keys[place]] = logits, embedding
+        known = [self._answers[key] for key in keys]
+        return torch.stack([logits for logits, _ in known]), torch.stack([embedding for _, embedding in known])
 
     def _answer(self, network: Network, pixels: Tensor) -> tuple[Tensor, Tensor]:
         seen: list[Tensor] = []

@@ -232,7 +232,7 @@ def _blocks(result: StressResult, names: Names) -> Iterator[Block]:
         return
     for decision, rates in result.rates.groupby("decision", sort=False):
         for model, own in rates.groupby("model", sort=False):
-            yield blocks.finding(f"“{model}”, for {decision}. {stress_wording.breaks(own, result.margin, 4)}")
+            yield blocks.finding(f"“{model}”, for {decision}. {stress_wording.breaks(own, 4)}")
             for _, edited in (
                 own[own["role"] != "harmless"].groupby("how", sort=False) if result.options.feature else ()
             ):

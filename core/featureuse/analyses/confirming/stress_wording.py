@@ -41,13 +41,13 @@ def named(edits: pd.DataFrame, most: int, *, effects: bool = True) -> str:
     return joined(parts + ([counted(len(edits) - most, "more edit")] if len(edits) > most else []))
 
 
-def breaks(rates: pd.DataFrame, margin: float, most: int = 2) -> str:
+def breaks(rates: pd.DataFrame, most: int = 2) -> str:
     """Of one model and decision."""
     edits = counting(rates)
     broken, open_, held = (edits[edits["evidence"] == evidence] for evidence in WORST_FIRST)
     texts = [f"It breaks under {named(broken, most)}."] if len(broken) else []
     if len(held):
-        texts.append(f"It loses under {in_points(margin)} to {named(held, most, effects=False)}.")
+        texts.append(f"It withstands {named(held, most, effects=False)}.")
     if len(open_):
         texts.append(
             f"Undecided: {named(open_, most, effects=False) if most > 2 or not texts else counted(len(open_), 'edit')}."
@@ -60,7 +60,7 @@ def of_edit(rates: pd.DataFrame, margin: float) -> str:
     verdict, limit = by_edit(rates).iloc[0], in_points(margin)
     leads = {
         BEYOND: f"it loses more than {limit}",
-        WITHIN: f"it is shown to lose under {limit}",
+        WITHIN: f"it is shown to lose less than {limit}",
         UNDECIDED: f"these images cannot tell whether it loses more than {limit}",
     }
     texts = [f"{verdict['title']}: {leads[verdict['evidence']]}."]

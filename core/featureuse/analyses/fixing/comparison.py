@@ -118,8 +118,8 @@ def run(task: Task, options: ComparisonOptions) -> ComparisonResult:
         bias = bias_of(state.column(feature))
         levels = np.array([*bias.names, None], object)[bias.levels[rows]]
     edited = _edited_scores(task, options, models, rows, warnings)
-    pair = [name for name in found.question.predictions if Score.of(Score.of(name).target).target == options.target]
-    moved = contrasts.differences(found.question, *pair, given=feature).query("low > 0 and feature != @feature")
+    was, now = (name for name in found.question.predictions if Score.of(Score.of(name).target).target == options.target)
+    moved = contrasts.differences(found.question, was, now, given=feature).query("low > 0 and feature != @feature")
     if len(moved):
         warnings.append(f"It now relies clearly more on {listing(map(state.names.feature, moved['feature']))}.")
     return ComparisonResult(  # type: ignore[call-arg]  # `count` adds the other tables

@@ -24,6 +24,7 @@ from featureuse.data.kinds import Column
 from featureuse.data.names import Names
 from featureuse.evaluation.decision import Calls, reaching, top_class
 from featureuse.evaluation.performance import accuracies
+from featureuse.explain.edits import removes
 from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Grid, Offer
 from featureuse.models.spec import activate
@@ -89,7 +90,7 @@ def run(task: Task, options: DebiasOptions) -> DebiasResult:
         if edit:
             plans = editors_for(task, options.feature, options.edits, parts == TRAINING)
             # Painting out stays unseen, so that the proof has an edit that the fix was not trained on.
-            editors = [plan.editor for plan in plans if getattr(plan.editor.edit, "adds", True)]
+            editors = [plan.editor for plan in plans if not removes(plan.editor.edit.name)]
             tensors, outputs[name] = retrainer.train_on_pairs(name, editors)
         else:
             tensors, outputs[name] = retrainer.train(name, schedule, bias.penalty(options.penalty))

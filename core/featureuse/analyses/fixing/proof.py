@@ -1,6 +1,6 @@
 """Whether a fix is shown to have worked. Nothing is called fixed for lack of evidence."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -11,6 +11,7 @@ from featureuse.evaluation.criteria import UNDECIDED
 from featureuse.evaluation.decision import Calls, Rule
 from featureuse.evaluation.rates import ALPHA, Rates, auc
 from featureuse.evaluation.stopping import BEYOND, WITHIN, look
+from featureuse.explain.edits import removes
 
 Outcome = Literal["fixed", "partly fixed", "not fixed", "undecided"]
 RESAMPLES, FEWEST_A_SIDE = 400, 10  # with fewer patients, resampling shows too little of the error
@@ -58,7 +59,12 @@ def edit_effects(each: pd.DataFrame, scores: pd.DataFrame, rule: Rule, groups: I
             right = [
                 called.to_numpy()[side] == (measure == "sensitivity") for called in (before["called"], part["called"])
             ]
-            found = look(right[0], right[1], groups[places][side], margin, part=1, checks=2 * trials.ngroups)
+            found, back = (
+                look(first, second, groups[places][side], margin, part=1, checks=2 * trials.ngroups)
+                for first, second in (right, right[::-1])
+            )
+            if removes(trial[1]):  # what it gains then is what the real feature costs
+                found = replace(found, evidence=worst([found.evidence, back.evidence]))
             rows.append(dict(zip(TRIAL, trial, strict=True)) | {"measure": measure} | asdict(found) | top)
     return pd.DataFrame(rows)
 
