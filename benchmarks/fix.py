@@ -90,7 +90,8 @@ def sensitivities(weights: Path, cases: np.ndarray, told: dict[str, object]) -> 
     """As they are, and with a quarter less contrast by Pillow, which draws towards grey and is not our edit."""
     paler = np.stack([ImageEnhance.Contrast(Image.fromarray(image)).enhance(0.75) for image in cases])
     unedited, edited = (
-        featureuse.predict(weights, images, **told)[patched.MALIGNANT["classes"]].sum(axis=1) for images in (cases, paler)
+        featureuse.predict(weights, images, **told)[patched.MALIGNANT["classes"]].sum(axis=1)
+        for images in (cases, paler)
     )
     threshold = unedited.quantile(1 - patched.MALIGNANT["sensitivity"], interpolation="lower")
     return (unedited >= threshold).mean(), (edited >= threshold).mean()
@@ -148,7 +149,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("data", type=Path)
     parser.add_argument("cases", nargs="*", default=CASES, help=", ".join(CASES))
-    parser.add_argument("--seed", type=int, nargs="+", default=[1], help="Decides the split of the lesions, and the training.")
+    parser.add_argument(
+        "--seed", type=int, nargs="+", default=[1], help="Decides the split of the lesions, and the training."
+    )
     arguments, rows = parser.parse_args(), []
     for case, seed in product(arguments.cases, arguments.seed):
         with tempfile.TemporaryDirectory() as scratch:

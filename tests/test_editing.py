@@ -214,7 +214,8 @@ def test_renames_are_followed(small):
 
 def test_ticking_again_brings_back_the_options(small):
     folder = StudyFolder(small.path)
-    feature = Feature(name="patch_area", scorer="patch_area", role="unwanted", options={"folder": "files"})
+    feature = Feature(name="patch_area", scorer="patch_area", role="unwanted", options={"folder": "patches"})
+    (small.path / "patches").mkdir()
     tick_features(folder, [feature])
     remove_features(folder, ["patch_area"])
     tick_features(folder, [Feature(name="patch_area", scorer="patch_area")])

@@ -71,7 +71,7 @@ def test_a_full_disk_damages_nothing(study, example):
         [sys.executable, "-B", "-c", full + EAGER, "run", study.folder], capture_output=True, text=True
     )
     assert (failed.returncode, "free space" in failed.stderr, "Traceback" in failed.stderr) == (1, True, False)
-    pd.testing.assert_frame_equal(samples_of(study.folder), samples_of(example))
+    assert not list((study.folder / "results").glob("*.csv"))  # none is left that could be out of date, or cut short
     run(study, silent)
     pd.testing.assert_frame_equal(samples_of(study.folder), samples_of(example), atol=1e-5)
 

@@ -13,9 +13,9 @@ from featureuse._base.errors import InputError, counted
 from featureuse._base.files import file_hash
 from featureuse.analyses.result import drawn
 from featureuse.answer import findings, rates, wording
-from featureuse.answer.assembly import gate_blocks, heading, with_edits
+from featureuse.answer.assembly import gate_blocks, heading, main_drivers, with_edits
 from featureuse.answer.cell import Cell
-from featureuse.answer.summary import Summary, summaries
+from featureuse.answer.summary import Summary, by_decision, summaries
 from featureuse.data.images import Unreadable
 from featureuse.data.names import uncapitalised
 from featureuse.figures import blocks
@@ -35,7 +35,7 @@ from featureuse.usage.sentences import impact_in_words
 from featureuse.usage.verdicts import USED
 
 Sections = dict[str, list[Block]]
-SUBGROUPS = 6
+DRIVERS, SUBGROUPS = 6, 6
 DETAILED, MOST_SCORES, IMAGES, WIDTH, PICTURE = 2, 28, 6, 700, 88
 LIMITS = (
     "A feature that moves with a used one, within labels, is flagged too. Adjusting for the other, or an "
@@ -70,6 +70,9 @@ def sections(state: Snapshot, images: bool) -> Sections:
         found = {
             "Rates in each subgroup": _for_each(results, rates.as_blocks),
             "Is the newer version no worse?": list(_versions(results)),
+            "What it relies on": [
+                chart for models in by_decision(results).values() if (chart := main_drivers(models, DRIVERS))
+            ],
             "Verdicts": list(_matrix(results)),
             "The gate": _for_each(results, gate_blocks),
             "The main concerns in detail": [

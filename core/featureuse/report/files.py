@@ -5,13 +5,14 @@ import zipfile
 from pathlib import Path
 
 from featureuse._base.files import write_bytes
-from featureuse.answer.assembly import main_drivers, worst_groups
-from featureuse.answer.summary import by_decision
+from featureuse.answer.assembly import heading
+from featureuse.answer.summary import summaries
 from featureuse.data.export import csv_bytes
 from featureuse.figures.blocks import Chart
 from featureuse.figures.export import write_figures
-from featureuse.report.content import SUBGROUPS, finished, sections
+from featureuse.report.content import finished, sections
 from featureuse.report.html import page
+from featureuse.report.sheet import forest
 from featureuse.runner.records import at_once, records
 from featureuse.study.snapshot import Snapshot
 from featureuse.study.tables import tables_of
@@ -29,9 +30,8 @@ def write_report(state: Snapshot, path: Path, images: bool, tables: Path | None,
             for block in blocks
             if isinstance(block, Chart) and (images or not block.private)
         ]
-        for condition, models in by_decision(results).items() if (results := finished(state)) else ():
-            first = filter(None, [worst_groups(models, SUBGROUPS), main_drivers(models, SUBGROUPS)])
-            charts += [(f"{chart.title} for {condition}", chart.figure) for chart in first]
+        for summary in summaries(results) if (results := finished(state)) else ():
+            charts += [(f"Page to sign {heading(summary)}", chart.figure) for chart in filter(None, [forest(summary)])]
         write_figures(charts, figures)
 
 

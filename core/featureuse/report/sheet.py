@@ -14,7 +14,7 @@ from featureuse.answer.assembly import MOST_IN_PRINT, model_answer, worst_groups
 from featureuse.answer.summary import Summary
 from featureuse.data.cells import spell
 from featureuse.evaluation.criteria import WITH_LIMITS
-from featureuse.figures.blocks import Grid
+from featureuse.figures.blocks import Chart, Grid
 from featureuse.figures.html import as_html
 from featureuse.study.dataset import files_behind
 from featureuse.study.training_rows import training_note
@@ -35,7 +35,7 @@ def sheet(summary: Summary) -> str:
     use, (outcome, why) = state.settings.use, answer.outcome
     title = f"May we use “{summary.model.name}”" + (f" to find {summary.score} cases?" if summary.decided else "?")
     trained = training_note(state.dataset, state.settings, state.groups, summary.model)
-    chart = worst_groups([summary], GROUPS_DRAWN, row=17)
+    chart = forest(summary)
     errors = [f"'{state.names.feature(name)}' is left out. {message}" for name, message in state.errors.items()]
     warnings = [*answer.cautions, *summary.results.warnings, *errors]
     before = {
@@ -64,6 +64,10 @@ def sheet(summary: Summary) -> str:
         + '<div class="signing"><span>Name and role</span><span>Date</span><span>Signature</span></div>'
         + f'<p class="note">{escape(_hashes(summary))}</p></section>'
     )
+
+
+def forest(summary: Summary) -> Chart | None:
+    return worst_groups([summary], GROUPS_DRAWN, row=17)
 
 
 def _entries(entries: dict[str, str]) -> str:

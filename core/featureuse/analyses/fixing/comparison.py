@@ -253,16 +253,16 @@ def _reversals(task: Task, reliance: pd.DataFrame) -> list[str]:
     ]
 
 
-def evidence_of(reliance: pd.DataFrame, effects: pd.DataFrame, unedited: str) -> proof.Evidence:
+def evidence_of(reliance: pd.DataFrame, effects: pd.DataFrame, unedited: str) -> proof.Proof:
     """By the edits where there are any, and otherwise by the gate. Real images that fail it count against both."""
     before, after = (reliance[reliance["Model"] == side].set_index("class") for side in SIDES)
     gates = {gate.BELOW: WITHIN, gate.BEYOND: BEYOND}
     in_real_images = proof.worst([gates.get(found, UNDECIDED) for found in after.get("gate", [])])
     if len(effects):
         remaining = proof.worst(effects["evidence"][effects["Model"] == "After"])
-        return proof.Evidence(BEYOND if in_real_images == BEYOND else remaining, proof.is_reduced(effects), unedited)
+        return proof.Proof(BEYOND if in_real_images == BEYOND else remaining, proof.is_reduced(effects), unedited)
     reduced = "strength_low" in after and after["strength_high"].max() < before["strength_low"].max()
-    return proof.Evidence(in_real_images, bool(reduced), unedited)
+    return proof.Proof(in_real_images, bool(reduced), unedited)
 
 
 def _about_edits(result: ComparisonResult, names: Names) -> Iterator[str]:

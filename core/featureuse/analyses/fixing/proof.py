@@ -20,7 +20,7 @@ TRIAL = ["edit", "how", "strength"]
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Proof:
     remaining: str  # the effect that is left, against the margin
     reduced: bool  # it is shown to be smaller than it was
     unedited: str  # the loss on images that no edit or shortcut touches, against its margin
