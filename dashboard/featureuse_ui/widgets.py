@@ -57,6 +57,13 @@ def kept(key: str) -> dict[str, Any]:
     return {"key": key, "persist_state": "session"}
 
 
+def tick_box(label: str, value: bool, key: str, **kwargs: Any) -> bool:
+    """It shows a saved `value`, and stays the same element when that changes, so that it keeps the focus."""
+    if not st.session_state.pop(f"{key} clicked", False):
+        st.session_state[key] = value
+    return st.checkbox(label, key=key, on_change=st.session_state.update, args=[{f"{key} clicked": True}], **kwargs)
+
+
 def choose(label: str, options: Collection[Any], current: Any, **kwargs: Any) -> Any:
     """A select box that starts at `current`, even where that is no longer among the options. A mapping gives titles."""
     if isinstance(titles := options, Mapping):

@@ -13,6 +13,7 @@ from featureuse._base.errors import InputError, checked, unknown
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import warn
 from featureuse.analyses.confirming.stress_test import settled_for
+from featureuse.analyses.discovering.scan import asked_by
 from featureuse.analyses.options import PATHS
 from featureuse.analyses.result import Result
 from featureuse.answer.assembly import all_warnings, as_blocks
@@ -387,7 +388,7 @@ class Study:
         if model is None and len(before.models) == 1 and chosen.of_model:
             model = before.models[0].name
         if kind == "scan":
-            options.setdefault("known", [feature.name for feature in before.features])
+            options = asked_by(before) | options
         if kind == "stress_test":
             options.setdefault("settled_for", settled_for(before))
             model = model or next(

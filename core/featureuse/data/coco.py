@@ -66,9 +66,9 @@ def _read(path: Path, modified: int) -> Coco:
         for one in content["annotations"]:
             shapes[names[one["category_id"]]][one["image_id"]].append(one.get("segmentation") or _box(*one["bbox"]))
         return Coco(pd.DataFrame(content["images"])[["id", "file_name", "height", "width"]], shapes)
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, KeyError, TypeError):
         raise InputError(
-            f"'{path.name}' is not a COCO instances file ({error!r}). Choose one that lists images and annotations."
+            f"'{path.name}' is not a COCO instances file. Choose one that lists images, categories and annotations."
         ) from None
 
 

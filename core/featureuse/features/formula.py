@@ -47,18 +47,22 @@ HELP = "Use columns, numbers, + - * / ^, comparisons, and, or, not, missing(), "
 )
 
 
-_NAME_OR_TEXT = re.compile(r"""`([^`]+)`|"[^"]*"|'[^']*'|(?<![\w.])([^\W\d]\w*)(?!\w|\s*\()""")
+_QUOTED = r"""`((?:[^`]|``)+)`|"[^"]*"|'[^']*'"""  # a backtick within a name is written twice
+_NAME_OR_TEXT = re.compile(_QUOTED + r"|(?<![\w.])([^\W\d]\w*)(?!\w|\s*\()")
 
 
 def spelled(name: str) -> str:
-    return name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name}`"
+    return name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name.replace('`', '``')}`"
 
 
 def renamed(text: str, names: Mapping[str, str]) -> str:
     """The formula with other names for some of its columns. Quoted words and functions stay."""
-    return _NAME_OR_TEXT.sub(
-        lambda found: spelled(names[old]) if (old := found[1] or found[2]) in names else found[0], text
-    )
+
+    def new_name(found: re.Match[str]) -> str:
+        old = (found[1] or found[2] or "").replace("``", "`")
+        return spelled(names[old]) if old in names else found[0]
+
+    return _NAME_OR_TEXT.sub(new_name, text)
 
 
 class Parsed:
@@ -66,9 +70,7 @@ class Parsed:
         self._quoted: dict[str, str] = {}
         if len(text) > LONGEST:
             raise InputError(f"The formula is longer than {LONGEST:,} characters. Split it into several features.")
-        source = re.sub(
-            r"""`([^`]+)`|"[^"]*"|'[^']*'|\^|(?<![<>=!])=(?!=)""", self._python, " ".join(text.splitlines()).strip()
-        )
+        source = re.sub(_QUOTED + r"|\^|(?<![<>=!])=(?!=)", self._python, " ".join(text.splitlines()).strip())
         try:
             self._tree = ast.parse(source, mode="eval").body
         except (SyntaxError, ValueError, RecursionError, MemoryError):
@@ -84,7 +86,7 @@ class Parsed:
 
     def _python(self, match: re.Match[str]) -> str:
         if match[1]:
-            self._quoted[name := f"_quoted_{len(self._quoted)}"] = match[1]
+            self._quoted[name := f"_quoted_{len(self._quoted)}"] = match[1].replace("``", "`")
             return f" {name} ".lstrip() if match.start() == 0 else f" {name} "
         return {"^": "**", "=": "=="}.get(match[0], match[0])
 
@@ -128,7 +130,8 @@ class Parsed:
                 values = self._column(node, table)
                 if not isinstance(values.dtype, pd.CategoricalDtype):
                     return numbers_of(values)
-                if values.cat.ordered:  # its lowest level is 0
+                in_words = pd.to_numeric(values.cat.categories.to_series(), errors="coerce").isna().any()
+                if values.cat.ordered and in_words:  # its lowest level is 0
                     return values.cat.codes.where(values.notna()).to_numpy(float)
                 return numbers_of(values.astype(object))
             case ast.BinOp(left, op, right) if type(op) in ARITHMETIC:

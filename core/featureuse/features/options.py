@@ -94,12 +94,26 @@ class Examples(FeatureOptions):
     backbone: str = Field("resnet18.a1_in1k", pattern=r"^\w+(\.\w+)?$")  # a timm name
     local: bool = True  # whether it lies somewhere in the image, so that it can be moved
     found: str | None = None  # tells apart those that an analysis proposed, which look at the images in more detail
+    reading: Literal["chance", "presence"] = "chance"  # a new one gets presence when it is added
+    checked: list[str] = []  # those of the marks that were drawn at random, to measure its quality
+
+    @property
+    def parts(self) -> int:
+        """Of the images' description."""
+        return 3 if self.reading == "presence" else 2 if self.found else 1
 
 
 class Rating(FeatureOptions):
-    file: str = Field(pattern=r"^files/ratings/[\w-]+\.json$")  # from id to level. It is written to, so never elsewhere
-    levels: list[str] = Field(min_length=2)
+    file: str = Field(pattern=r"^files/ratings/[\w-]+\.json$")  # from id to level
+    answers: dict[str, str] = {}  # likewise, and ahead of the file. An empty one takes the file's back
+    levels: list[str]
     ordered: bool = True
+
+    @model_validator(mode="after")
+    def _two_levels(self) -> "Rating":
+        if len(self.levels) < 2:
+            raise ValueError("give at least two answers")
+        return self
 
     def kind(self) -> str | None:
         return "ordinal" if self.ordered else "category"

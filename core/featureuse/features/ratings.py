@@ -32,7 +32,11 @@ def read_ratings(path: Path) -> dict[str, str]:
         raise InputError(f"'{path}' is damaged: it should be JSON from ids to ratings. Repair or restore it.") from None
 
 
+def answers(options: Rating, path: Path) -> dict[str, str]:
+    return read_ratings(path) | options.answers
+
+
 def column(options: Rating, path: Path, ids: pd.Series) -> pd.Series:
     """A rating that is not one of the levels, such as "cannot tell", is missing."""
-    codes = pd.Index(options.levels).get_indexer(ids.map(read_ratings(path)))
+    codes = pd.Index(options.levels).get_indexer(ids.map(answers(options, path)))
     return pd.Series(pd.Categorical.from_codes(codes, options.levels, options.ordered), ids.index)

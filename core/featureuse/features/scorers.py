@@ -470,8 +470,8 @@ DEFINABLE = MethodTable(
     ),
     Scorer(
         name="examples",
-        title="By example",
-        description="Mark a few images that show it, and a few that do not.",
+        title="By words or example",
+        description="Mark a few images that show it, and a few that do not. Words can find them for you.",
         family="Your own",
         validation=OWN,
         settings=options.Examples,

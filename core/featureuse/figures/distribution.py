@@ -11,22 +11,26 @@ MOST_LABELS, BINS = 15, 20
 
 
 def counts_by_label(column: Column, labels: pd.Series) -> pd.DataFrame:
-    """The rows of the largest labels at each level, or in each of equal ranges."""
+    """Each label's rows at each level, or in each of equal ranges. A lowest value that many share stands alone."""
     known = ~np.isnan(column.values) & labels.notna().to_numpy()
     values, labels = column.values[known], labels[known]
     levels, codes = np.unique(values, return_inverse=True)
     names = [column.spell(level) for level in levels[: BINS + 1]]
     if column.kind != "category" and len(levels) > MOST_ORDINAL_LEVELS:
-        low, high = np.quantile(values, [0.005, 0.995])  # the end ranges take the outliers
+        apart = int((codes == 0).mean() > 1 / BINS)  # such as no patch
+        low, high = np.quantile(values[codes >= apart], [0.005, 0.995])  # the end ranges take the outliers
         edges = np.linspace(low, high, BINS + 1)
-        codes, names = np.searchsorted(edges[1:-1], values), [f"{edge:.3g}" for edge in (edges[1:] + edges[:-1]) / 2]
+        codes = np.where(codes < apart, 0, np.searchsorted(edges[1:-1], values) + apart)
+        names = [*names[:apart], *(f"{edge:.3g}" for edge in (edges[1:] + edges[:-1]) / 2)]
     counts = pd.crosstab(labels.to_numpy(), codes).reindex(columns=range(len(names)), fill_value=0)
-    largest = counts.sum(axis=1).nlargest(MOST_LABELS).index
-    return counts[counts.index.isin(largest)].set_axis(names, axis=1).rename_axis(index="label")
+    return counts.set_axis(names, axis=1).rename_axis(index="label")
 
 
 def distribution(counts: pd.DataFrame, title: str) -> go.Figure:
     """A row per label, since they differ too much in size to share an axis of counts."""
+    if len(counts) > MOST_LABELS:
+        large = counts.index.isin(counts.sum(axis=1).nlargest(MOST_LABELS - 1).index)
+        counts = pd.concat([counts[large], counts[~large].sum().to_frame(f"{(~large).sum()} other labels").T])
     shares = counts.div(counts.sum(axis=1), axis=0).to_numpy()
     figure = go.Figure(
         go.Heatmap(

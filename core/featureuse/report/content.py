@@ -65,7 +65,7 @@ def finished(state: Snapshot) -> Results | None:
 
 
 def sections(state: Snapshot, images: bool) -> Sections:
-    results, found = finished(state), {}
+    results, found = finished(state), Sections()
     if results:
         found = {
             "Rates in each subgroup": _for_each(results, rates.as_blocks),

@@ -19,6 +19,20 @@ def _sources(feature: Feature) -> list[str]:
     return []
 
 
+def circle(settings: Settings, feature: Feature) -> list[str]:
+    """The formulas by which this one would come to rest on itself, if it were saved."""
+    sources = {other.name: _sources(other) for other in [*settings.features, feature] if other.scorer}
+    paths, seen = [[feature.name]], set[str]()
+    while paths:
+        path = paths.pop()
+        for name in sources.get(path[-1], []):
+            if name == feature.name:
+                return path
+            paths += [] if name in seen else [[*path, name]]
+            seen.add(name)
+    return []
+
+
 def resting_on(settings: Settings, names: Names, columns: Collection[str]) -> list[str]:
     """In words, all that needs these columns, directly or through a formula."""
     lost = set(columns)
@@ -68,9 +82,9 @@ def of_removing_table(dataset: Dataset, settings: Settings, path: str) -> str:
 
 def of_removing_feature(settings: Settings, names: Names, name: str) -> str:
     waiting = _waiting(resting_on(settings, names, [name]))
-    if settings.feature(name).scorer == "rating":
-        return f"Your answers are kept, and return with a rating of the same name and answers. {waiting}"
-    return waiting
+    options = settings.feature(name).options
+    marks = sum(len(options.get(key, ())) for key in ("positives", "negatives", "answers"))
+    return f"Your {counted(marks, 'mark goes', 'marks go')} with it. {waiting}" if marks else waiting
 
 
 def of_removing_model(settings: Settings, names: Names, name: str) -> str:

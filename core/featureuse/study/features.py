@@ -11,17 +11,20 @@ import pandas as pd
 from featureuse._base.arrays import Bools
 from featureuse._base.errors import InputError
 from featureuse.features import ratings
-from featureuse.features.concepts import Concept, learn, presence
+from featureuse.features.concepts import Concept
 from featureuse.features.formula import Parsed
 from featureuse.features.inputs import Inputs, Rows
 from featureuse.features.options import Examples, Formula, Rating
+from featureuse.features.presence import Presence
 from featureuse.features.recipe import Recipe
 from featureuse.features.scorers import scorer_named
 from featureuse.storage.cache import Store
 from featureuse.storage.settings import Feature, Settings
+from featureuse.study.by_example import learnt
 from featureuse.study.columns import Computed, Origin, cached
 from featureuse.study.dataset import Dataset
 from featureuse.study.embeddings import Embeddings
+from featureuse.study.naming import names_in
 
 VALUE_COLUMNS = {str: "word", bytes: "bytes", float: "number"}  # a Parquet column holds one type
 
@@ -49,7 +52,8 @@ class FeatureColumns:
     models: Mapping[str, Computed]
     wanted: Bools
     groups: Callable[[], pd.Series]
-    concepts: dict[str, Concept] = field(default_factory=dict)
+    concepts: dict[str, Concept | Presence] = field(default_factory=dict)
+    chances: dict[str, pd.Series] = field(default_factory=dict)  # of the same, by row
     _done: dict[str, Computed] = field(default_factory=dict)
 
     def of(self, feature: Feature, needed_by: tuple[str, ...] = ()) -> Computed:
@@ -71,7 +75,7 @@ class FeatureColumns:
             raise InputError(f"The study already has a column '{name}'. Remove this feature, and add it again.")
         recipe = recipe_of(dataset, feature)
         for kind in recipe.needs:
-            dataset.require(kind, feature.name)
+            dataset.require(kind, names_in(dataset, self.settings).feature(name))
         match recipe.options:
             case Formula() as options:
                 return self._formula(name, Parsed(options.formula), (*needed_by, name))
@@ -121,15 +125,13 @@ class FeatureColumns:
 
     def _by_example(self, name: str, options: Examples) -> Computed:
         ids, groups = self.dataset.joined.ids, self.groups()
-        positive, negative = (ids.isin(side).to_numpy() for side in (options.positives, options.negatives))
-        wanted = (self.wanted | positive | negative) & self.dataset.files["image"].notna().to_numpy()
-        embeddings = Embeddings(self.dataset.study.folder, self.hashed["image"], options.backbone, bool(options.found))
-        state, values, notes = embeddings.state(wanted), pd.Series(np.nan, ids.index), []
-        if not state.pending.any():
-            known, described = embeddings.of(np.flatnonzero(wanted))
-            concept = learn(described.astype(np.float32), positive[known], negative[known], groups[known])
-            values[known] = presence(concept.chances) if options.found else concept.chances
-            # What the classifier has seen, it scores too well, and whoever marked it may have seen the model's score.
-            values[groups.isin(groups[positive | negative])] = np.nan
-            self.concepts[name], notes = concept, [concept.summary()]
-        return replace(state, values=values.to_frame(name), notes=notes, origin=Origin(True))
+        marked = ids.isin([*options.positives, *options.negatives]).to_numpy()
+        wanted = (self.wanted | marked) & self.dataset.files["image"].notna().to_numpy()
+        embeddings = Embeddings(self.dataset.study.folder, self.hashed["image"], options.backbone, options.parts)
+        state = embeddings.state(wanted)
+        if state.pending.any():
+            return replace(state, values=pd.DataFrame({name: np.nan}, ids.index), origin=Origin(True))
+        concept, values, self.chances[name] = learnt(options, embeddings, wanted, ids, groups)
+        self.concepts[name] = concept
+        origin = Origin(True, check=concept.check)
+        return replace(state, values=values.to_frame(name), notes=[concept.summary()], origin=origin)

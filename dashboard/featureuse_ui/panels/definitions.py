@@ -7,6 +7,7 @@ import numpy as np
 import streamlit as st
 
 from featureuse._base.arrays import Pixels
+from featureuse._base.errors import listing
 from featureuse.data.coco import read_coco
 from featureuse.data.images import thumbnail
 from featureuse.data.keypoints import keypoint_names
@@ -14,6 +15,7 @@ from featureuse.features import formula as formulas
 from featureuse.features.options import Color
 from featureuse.features.regions import range_around
 from featureuse.storage.settings import Feature
+from featureuse.study.dataset import files_behind
 from featureuse.study.previews import browsing_order, previews
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui.picker import file_field, path_field
@@ -173,23 +175,32 @@ def region(state: Snapshot, saved: Options, key: str) -> Options | None:
 
 def coco_object(state: Snapshot, saved: Options, key: str) -> Options | None:
     study = state.study
-    file = file_field(study, "COCO annotations", f"{key} file", [".json"], study.path(saved["file"]) if saved else None)
+    own = (
+        path for table in state.settings.data.tables if table.layout == "coco" for path in files_behind(study, table)
+    )
+    current = study.path(saved["file"]) if saved else next(own, None)
+    file = file_field(study, "COCO annotations", f"{key} file", [".json"], current)
     if file is None:
         return None
     shapes = read_coco(file).shapes
     left, right = st.columns(2)
     with left:
         names = sorted(shapes, key=lambda name: -len(shapes[name]))
-        category = choose("Category", names, saved.get("category", next(iter(names), None)), key=f"{key} category")
+        category = choose("Category", names, saved.get("category", next(iter(names), None)), **kept(f"{key} category"))
     with right:
         measure = _pick("Measure", OBJECT_MEASURES, saved.get("measure"), f"{key} measure")
     return {"file": study.stored(file), "category": category, "measure": measure}
 
 
 def rating(state: Snapshot, saved: Options, key: str) -> Options | None:
-    levels = st.text_input("The answers, separated by commas", "none, some, much", width=420, **kept(f"{key} levels"))
-    ordered = st.checkbox("They have an order, from low to high", True, **kept(f"{key} ordered"))
-    return {"levels": list(dict.fromkeys(filter(None, map(str.strip, levels.split(","))))), "ordered": ordered}
+    start = ", ".join(saved.get("levels", ["none", "some", "much"]))
+    text = st.text_input("The answers, separated by commas", start, width=420, **kept(f"{key} levels"))
+    ordered = st.checkbox("They have an order, from low to high", saved.get("ordered", True), **kept(f"{key} ordered"))
+    levels = list(dict.fromkeys(filter(None, map(str.strip, text.split(",")))))
+    levels = saved["levels"] if saved and text == start else levels
+    if dropped := [level for level in saved.get("levels", []) if level not in levels]:
+        st.caption(plain(f"Images rated {listing(dropped)} will count as unrated, until that answer is back."))
+    return saved | {"levels": levels, "ordered": ordered}
 
 
 def formula(state: Snapshot, saved: Options, key: str) -> Options | None:

@@ -21,7 +21,7 @@ from featureuse.study.snapshot import Snapshot
 from featureuse_ui.panels import questions
 from featureuse_ui.panels.columns import KINDS
 from featureuse_ui.picker import path_field
-from featureuse_ui.widgets import choose, plain
+from featureuse_ui.widgets import choose, plain, tick_box
 
 ROLES = {"neutral": "No view on it", "wanted": "Should be used", "unwanted": "Should not be used", "control": "Control"}
 MOST_TICK_BOXES = 24
@@ -75,7 +75,7 @@ def _columns(state: Snapshot) -> None:
     else:
         ticked = []
         for name in offered:
-            if st.checkbox(plain(name), name in chosen):
+            if tick_box(plain(name), name in chosen, f"column {name}"):
                 ticked.append(name)
     if set(ticked) != set(chosen):
         remove_features(state.study, set(chosen) - set(ticked))
@@ -101,8 +101,10 @@ def _family(state: Snapshot, family: str, scorers: list[Scorer]) -> None:
         on, available = scorer.name in chosen, _available(state.dataset, scorer)
         about = scorer.description if available else "Needs a folder of images."
         title, about = (plain(state.names.nouns.fill(text)) for text in (scorer.title, about))
-        label = f"{title}  \n:gray[:small[{about}]]"
-        if st.checkbox(label, on, disabled=not (on or available), wrap=True) != on:
+        with st.container(gap=None):
+            ticked = tick_box(title, on, f"scorer {scorer.name}", disabled=not (on or available), wrap=True)
+            st.caption(about)
+        if ticked != on:
             _tick(state, [scorer], not on)
         if on and scorer.name in FOLDERS:
             _folder(state.study, chosen[scorer.name], *FOLDERS[scorer.name])

@@ -11,7 +11,6 @@ from featureuse.data.kinds import Column, read_column
 from featureuse.features.scorers import scorer_named
 from featureuse.figures.distribution import counts_by_label, distribution
 from featureuse.storage.settings import Feature
-from featureuse.study.dataset import Dataset
 from featureuse.study.features import kind_of
 from featureuse.study.previews import Preview, browsing_order, previews, spread_rows
 from featureuse.study.snapshot import Snapshot
@@ -50,7 +49,7 @@ def show(state: Snapshot) -> None:
             session.compute_and_redraw(state.study)
         return
     column = read_column(part.values[name].where(state.rows), kind_of(state.dataset, feature))
-    _distribution(state.dataset, column, state.names.feature(feature.name))
+    _distribution(state, column, state.names.feature(feature.name))
     if missing := part.problems.value_counts().head(3).to_dict():
         st.caption(plain("Without a value: " + " ".join(f"{count:,}: {reason}" for reason, count in missing.items())))
     if has_images:
@@ -62,13 +61,13 @@ def show(state: Snapshot) -> None:
         )
 
 
-def _distribution(dataset: Dataset, column: Column, title: str) -> None:
+def _distribution(state: Snapshot, column: Column, title: str) -> None:
     if np.isnan(column.values).all():
         st.info("No row has a value.")
         return
-    counts = counts_by_label(column, dataset.label_text)
+    counts = counts_by_label(column, state.dataset.label_text)
     st.markdown("**The share of each label's samples, by value**")
-    chart(distribution(counts, title), alt="The feature's values in each label")
+    chart(distribution(counts.rename(index=state.names.label), title), alt="The feature's values in each label")
     download("CSV", counts.reset_index(), "distribution", type="tertiary")
 
 
@@ -102,7 +101,7 @@ def formula_preview(state: Snapshot, feature: Feature) -> None:
         return
     values: pd.Series = part.values[feature.name]
     st.caption(f"{values.notna().sum():,} of {len(values):,} rows have a value.")
-    _distribution(state.dataset, read_column(values), feature.name or "The formula")
+    _distribution(state, read_column(values), feature.name or "The formula")
 
 
 def overlays(shown: Sequence[Preview], captions: Sequence[str]) -> None:

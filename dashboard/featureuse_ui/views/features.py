@@ -33,5 +33,6 @@ def show() -> None:
         elif st.button("Run the tests", type="primary", icon=":material/play_arrow:", disabled=not features):
             session.compute_if_slow(state.study)
             session.go("results")
-        draft = ". The one that you started under “Define your own” is not saved yet." if own_features.unsaved() else ""
-        st.caption(f"{counted(len(features), 'feature')} chosen{draft}")
+        st.caption(f"{counted(len(features), 'feature')} chosen", width="content")
+        if own_features.unsaved():
+            st.markdown(":material/warning: Your draft under “Define your own” is not saved, and will not be tested.")

@@ -4,7 +4,7 @@ import json
 from collections.abc import Collection, Mapping
 
 from featureuse._base.errors import InputError, listing
-from featureuse._base.files import value_hash, write_bytes
+from featureuse._base.files import value_hash
 from featureuse.data.kinds import split_kind
 from featureuse.data.modalities import ANY, MODALITIES
 from featureuse.data.names import joined
@@ -15,6 +15,7 @@ from featureuse.storage.folder import StudyFolder
 from featureuse.storage.renames import follow_renames
 from featureuse.storage.settings import Feature, Settings, free_name
 from featureuse.study.dataset import Dataset, load_dataset
+from featureuse.study.dependencies import circle
 from featureuse.study.snapshot import snapshot
 
 
@@ -22,6 +23,15 @@ def add_feature(study: StudyFolder, feature: Feature, replacing: str | None = No
     """One whose column cannot be worked out is refused."""
     state = snapshot(study)
     feature = defined(state.dataset, feature)
+    if path := circle(state.settings, feature):
+        through = f", through {listing(path[1:])}" if path[1:] else ""
+        raise InputError(f"The formula of '{feature.name}' depends on itself{through}. Remove that reference.")
+    same = (other for other in state.settings.features if (other.name, other.scorer) == (replacing, feature.scorer))
+    earlier = next((other.options for other in same), None)
+    if earlier and "answers" in earlier:
+        feature.options.setdefault("answers", earlier["answers"])
+    if feature.scorer == "examples" and (earlier is None or earlier.get("reading") == "presence"):
+        feature.options.setdefault("reading", "presence")
     if feature.scorer not in ("examples", None):  # examples may still be to mark
         state.feature_columns.of(feature)
     put_feature(study, feature, replacing)
@@ -75,8 +85,8 @@ def misfit(dataset: Dataset, scorer: Scorer, needs_mask: bool = False) -> str | 
         return None
     cause = cause.format(joined([other.title.lower() for other in fitting]))
     return (
-        f"'{scorer.name}' {cause}, and this study has {modality.title.lower()}. Choose another feature or, if these "
-        "images are of another kind, set the study's modality."
+        f"“{modality.nouns.fill(scorer.title)}” {cause}, and this study has {modality.title.lower()}. Choose "
+        "another feature or, if these images are of another kind, set the study's modality."
     )
 
 
@@ -128,25 +138,31 @@ def add_found_feature(study: StudyFolder, feature: Feature) -> str:
     return name
 
 
-def mark_examples(study: StudyFolder, name: str, marks: Mapping[str, bool | None]) -> None:
-    """Whether each image shows the concept. None takes a mark back."""
+def read_as_presence(study: StudyFolder, name: str) -> None:
+    with study.editing() as settings:
+        settings.feature(name).options["reading"] = "presence"
+
+
+def mark_examples(study: StudyFolder, name: str, marks: Mapping[str, bool | None], *, check: bool = False) -> None:
+    """Whether each image shows the concept. None takes a mark back. `check` says that they were drawn at random."""
     with study.editing() as settings:
         for options in (feature.options for feature in settings.features if feature.name == name):
             for key, side in (("positives", True), ("negatives", False)):
                 kept = [image for image in options.get(key, []) if image not in marks]
                 options[key] = kept + [image for image, mark in marks.items() if mark is side]
+            if check:
+                options["checked"] = list(dict.fromkeys([*options.get("checked", []), *marks]))
 
 
-def rate(study: StudyFolder, file: str, levels: Mapping[str, str | None]) -> None:
+def rate(study: StudyFolder, name: str, levels: Mapping[str, str | None]) -> None:
     """None takes a rating back."""
-    with study.editing():  # for its lock
-        ratings = {**read_ratings(study.path(file)), **levels}
-        kept = {name: level for name, level in ratings.items() if level is not None}
-        write_bytes(study.path(file), json.dumps(kept, indent=1).encode())
+    with study.editing() as settings:
+        options = settings.feature(name).options
+        options["answers"] = options.get("answers", {}) | {image: level or "" for image, level in levels.items()}
 
 
 def _ratings_file(study: StudyFolder, name: str, levels: Collection[str]) -> str:
-    """It outlives its feature, so that one added again with this name and these answers has its ratings back."""
+    """Where earlier releases kept the answers of a rating with this name and these levels."""
     by_name = f"files/ratings/{value_hash(name)[:12]}.json"  # as release 4dd9fc7 named it
     if set(read_ratings(study.path(by_name)).values()) & set(levels):
         return by_name
