@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from featureuse import InputError
+from featureuse._base.files import write_bytes
 from featureuse._base.progress import silent
 from featureuse.data.coco import Annotated
 from featureuse.examples import birds
@@ -175,9 +176,11 @@ def test_ratings_of_a_balanced_sample_become_a_column(study):
     assert sample["lesion_id"].is_unique
     file = _ratings_file(study, "own", ["none", "some"])
     assert file != _ratings_file(study, "own", ["absent", "present"])
-    rate(study, file, dict(zip(sample["image_id"], np.where(sample["patch_share"] > 0, "some", "none"), strict=True)))
-    rate(study, file, {sample["image_id"].iloc[0]: "Cannot tell", sample["image_id"].iloc[1]: None})
-    assert values_of(study, "rating", file=file, levels=["none", "some"]).notna().sum() == 98
+    released = dict(zip(sample["image_id"], np.where(sample["patch_share"] > 0, "some", "none"), strict=True))
+    write_bytes(study.path(file), json.dumps(released).encode())
+    assert values_of(study, "rating", file=file, levels=["none", "some"]).notna().sum() == 100
+    rate(study, "own", {sample["image_id"].iloc[0]: "Cannot tell", sample["image_id"].iloc[1]: None})
+    assert snapshot(study).table["own"].notna().sum() == 98
     cell = run(study, silent).audit.verdicts.set_index(["prediction", "feature"]).loc["shortcut:nevus", "own"]
     assert (cell["kind"], cell["verdict"], cell["direction"]) == ("ordinal", "used", "positive")
 

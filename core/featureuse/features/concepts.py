@@ -1,4 +1,4 @@
-"""A feature by example: a small classifier on a pretrained network's view of the images."""
+"""A feature by example as a graded chance, which is how earlier releases saved it. New ones are in presence.py."""
 
 from dataclasses import dataclass
 
@@ -8,6 +8,7 @@ from scipy.special import expit
 
 from featureuse._base.arrays import Bools, Floats
 from featureuse._base.errors import InputError
+from featureuse.evaluation.estimates import Check
 
 FEWEST = 4  # groups on each side
 GOOD_AUC = 0.85
@@ -22,6 +23,7 @@ class Concept:
     examples: int
     weights: Floats
     offset: float
+    check = Check()
 
     def chances_of(self, embeddings: Floats) -> Floats:
         return expit(embeddings[:, : len(self.weights)] @ self.weights + self.offset)
@@ -40,17 +42,23 @@ def presence(chances: Floats) -> Floats:
     return np.interp(chances, UNSURE, (0, 1))
 
 
-def learn(embeddings: np.ndarray, positive: Bools, negative: Bools, groups: pd.Series) -> Concept:
-    """`embeddings` is (rows, dimensions), and the others say which rows were marked."""
-    from sklearn.linear_model import LogisticRegression
-    from sklearn.metrics import roc_auc_score
-
+def require_marks(positive: Bools, negative: Bools, groups: pd.Series) -> list[int]:
+    """Returns the number of groups on each side."""
     counts = [groups[side].nunique() for side in (positive, negative)]
     if min(counts) < FEWEST:
         raise InputError(
             f"Mark at least {FEWEST} unrelated images that show it and {FEWEST} that do not. "
             f"So far there are {counts[0]} and {counts[1]}."
         )
+    return counts
+
+
+def learn(embeddings: np.ndarray, positive: Bools, negative: Bools, groups: pd.Series) -> Concept:
+    """`embeddings` is (rows, dimensions), and the others say which rows were marked."""
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.metrics import roc_auc_score
+
+    counts = require_marks(positive, negative, groups)
     centre, spread = embeddings.mean(axis=0), embeddings.std(axis=0) + 1e-6
     marked = positive | negative
     inputs, targets = (embeddings[marked] - centre) / spread, positive[marked]

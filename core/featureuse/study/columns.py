@@ -13,6 +13,7 @@ from featureuse.data.cells import as_text
 from featureuse.data.folding import about_spreading, keyed, link_to, why_gone
 from featureuse.data.ids import match_ids
 from featureuse.data.kinds import numbers_of
+from featureuse.evaluation.estimates import Check
 from featureuse.models.spec import aggregated, class_names
 from featureuse.storage import hashes
 from featureuse.storage.cache import Store
@@ -33,9 +34,11 @@ class Origin:
 
     estimated: bool = False
     models: frozenset[str] = frozenset()  # those that it is derived from
+    check: Check | None = None  # of a feature by example. Of several, the worst
 
     def __or__(self, other: "Origin") -> "Origin":
-        return Origin(self.estimated or other.estimated, self.models | other.models)
+        check = max(filter(None, [self.check, other.check]), key=lambda check: check.errors, default=None)
+        return Origin(self.estimated or other.estimated, self.models | other.models, check)
 
     def __str__(self) -> str:
         if self.models:

@@ -102,7 +102,7 @@ def _embed(state: Snapshot, progress: Progress, machine: Machine) -> None:
         assert isinstance(recipe.options, Examples)
         assert part.store
         embeddings = Embeddings(
-            state.study.folder, state.hashed["image"], recipe.options.backbone, bool(recipe.options.found)
+            state.study.folder, state.hashed["image"], recipe.options.backbone, recipe.options.parts
         )
         try:
             embeddings.compute(state.dataset.files["image"], part.pending, progress, machine)

@@ -15,22 +15,29 @@ from featureuse.storage.cache import Store
 from featureuse.study.columns import Computed, cached
 
 EMBEDDING_VERSION = 1
+PARTS, VIEWS = ("embedding", "details", "measurements"), "views"
 BACKBONE = "resnet18.a1_in1k"
 
 
 @dataclass(frozen=True, eq=False)
 class Embeddings:
-    """In two parts: the brief description, which is all that release 4dd9fc7 kept, and its details."""
+    """In three parts. Release 4dd9fc7 kept the brief description, and 0271ae3 its details too."""
 
     study_folder: Path
     keys: pd.Series  # each row's image hash
     backbone: str = BACKBONE
-    detailed: bool = True
+    parts: int = len(PARTS)
 
     @property
     def _stores(self) -> list[Store]:
-        recipes = [value_hash(part, EMBEDDING_VERSION, self.backbone) for part in ("embedding", "details")]
-        return [Store(self.study_folder, recipe) for recipe in recipes[: 1 + self.detailed]]
+        recipes = [value_hash(part, EMBEDDING_VERSION, self.backbone) for part in PARTS[: self.parts]]
+        return [Store(self.study_folder, recipe) for recipe in recipes]
+
+    @property
+    def views(self) -> list[Ints]:
+        """Each one's places in the description. They are saved with it, so that reading them needs no network."""
+        view_of = np.frombuffer(self._stores[-1].look_up(pd.Series([VIEWS]))[0]["bytes"][0], np.uint8)
+        return [np.flatnonzero(view_of == view) for view in np.unique(view_of)]
 
     def state(self, wanted: Bools) -> Computed:
         """Without values: what is still to compute, and which images cannot be read."""
@@ -53,13 +60,13 @@ class Embeddings:
 
         network, keys = backbone(self.backbone), self.keys.iloc[rows].to_list()
         with ExitStack() as stack:
-            # The details are saved last, so a row that has them has both parts.
-            writers = [stack.enter_context(store.adding()) for store in replace(self, detailed=True)._stores[::-1]][
-                ::-1
-            ]
+            # They are saved in their order, so a row that has the last part has all.
+            stores = replace(self, parts=len(PARTS))._stores
+            writers = [stack.enter_context(store.adding()) for store in stores[::-1]][::-1]
+            writers[-1].add(VIEWS, problem="", bytes=pooled(network).view_of(network.outputs).tobytes())
             for batch in predict([network], images.iloc[rows].to_list(), machine=machine):
                 for row, values, problem in zip(batch.rows, batch.outputs[0], batch.problems, strict=True):
-                    parts = np.split(values.astype("f2"), [pooled(network).brief])
+                    parts = np.split(values.astype("f2"), [pooled(network).brief, pooled(network).detailed])
                     for writer, part in zip(writers, parts, strict=True):
                         writer.add(keys[row], problem=problem, bytes=None if problem else part.tobytes())
                 progress("Describing the images", batch.rows.stop, len(rows))

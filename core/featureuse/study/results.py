@@ -29,6 +29,7 @@ from featureuse.study.training_rows import training_note, training_rows
 from featureuse.usage import details, gate, harm, random_check
 from featureuse.usage.answer import Answer, Owed, answer, unconditional, warnings_of
 from featureuse.usage.drivers import Drivers, find_drivers
+from featureuse.usage.estimated import without_doubtful
 from featureuse.usage.question import Question, Rules, group_codes
 from featureuse.usage.ranking import strongest_scores
 from featureuse.usage.sentences import finding
@@ -205,6 +206,8 @@ class Results:
         models = {name: state.settings.model(name) for name in verdicts["model"].unique()}
         families = [{source.name for source in state.settings.sources_of(model)} for model in settings.models]
         related = {name: set().union(*(family for family in families if name in family)) for name in models}
+        checks = {name: part.origin.check for name, part in parts.items() if part.origin.check}
+        verdicts = without_doubtful(verdicts, self.question, checks)
         told = shapes(Answer(verdicts, tests, [], self.question, self.rules, names))
         findings, notes = [], []
         for cell in verdicts.to_dict("records"):
@@ -246,7 +249,7 @@ class Results:
 
         scores = {column: state.scores[Score.of(column).model] for column in self.question.predictions}
         return Answer(
-            verdicts, tests, warnings, self.question, self.rules, names, owed, settings.audit.tolerance, scores
+            verdicts, tests, warnings, self.question, self.rules, names, owed, settings.audit.tolerance, scores, checks
         )
 
     @property

@@ -12,6 +12,7 @@ from featureuse._base.progress import Progress
 from featureuse.data.kinds import Column
 from featureuse.data.labels import Labels
 from featureuse.data.names import Names
+from featureuse.evaluation.estimates import Check
 from featureuse.evaluation.meaning import ModelScores
 from featureuse.usage.cautions import cautions
 from featureuse.usage.copies import united
@@ -47,6 +48,7 @@ class Answer:
     owed: Mapping[str, Owed] | None = None  # by model. By default, the question's own rows
     tolerance: float = TOLERANCE
     scores: Mapping[str, ModelScores] = field(default_factory=dict)  # by prediction: its model's, before any filter
+    checks: Mapping[str, Check] = field(default_factory=dict)  # of the features that were learnt from examples
 
 
 def answer(question: Question, rules: Rules, progress: Progress) -> Answer:

@@ -18,6 +18,7 @@ from featureuse.data.kinds import Column
 from featureuse.usage import unseen
 from featureuse.usage.answer import Answer, answer, regrouped
 from featureuse.usage.batch import with_rare_levels_pooled
+from featureuse.usage.estimated import could_hide
 from featureuse.usage.gate_evidence import Blanks, Evidence, Responses, Unsettled
 from featureuse.usage.gate_reasons import Reason, gate_note
 from featureuse.usage.matrix import blocks, scores_at_once
@@ -63,6 +64,9 @@ def judge(found: Answer, verdicts: pd.DataFrame, tolerance: float | None = None)
         ).items():
             if judged[key].outcome != UNDECIDED and (key in changed_keys or other.outcome != judged[key].outcome):
                 judged[key] = _Judged(np.nan, UNDECIDED, reason)
+    for key in (key for key in keys if key[1] in found.checks and judged[key].outcome == BELOW):
+        if note := could_hide(found.checks[key[1]], judged[key].bound, tolerance):
+            judged[key] = _Judged(np.nan, UNDECIDED, Reason("not testable", note=note))
     rows = [
         (cell.bound, cell.outcome, gate_note(cell.outcome, tolerance, cell.reason, found.names), cell.rows_needed)
         for cell in map(judged.__getitem__, keys)

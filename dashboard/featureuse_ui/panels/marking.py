@@ -2,15 +2,17 @@
 
 from collections.abc import Callable, Mapping, Sequence
 
+import pandas as pd
 import streamlit as st
 
 from featureuse._base.errors import InputError
 from featureuse._base.files import value_hash
 from featureuse.data.images import Unreadable, thumbnail
 from featureuse.features.options import Examples, Rating
-from featureuse.features.ratings import read_ratings
+from featureuse.features.ratings import answers
 from featureuse.storage.settings import Feature
-from featureuse.study.changes.features import mark_examples, rate
+from featureuse.study.by_example import random_check, teaching_most
+from featureuse.study.changes.features import mark_examples, rate, read_as_presence
 from featureuse.study.dataset import Dataset
 from featureuse.study.features import recipe_of
 from featureuse.study.previews import browsing_order
@@ -18,11 +20,12 @@ from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
 from featureuse_ui.panels import job
 from featureuse_ui.pointer import scroll_here
-from featureuse_ui.widgets import places, plain, warning
+from featureuse_ui.widgets import kept, places, plain, warning
 
 PAGE, ACROSS = 12, 4
 MARKS = {"Yes": True, "No": False}
 UNSURE = "Cannot tell"
+CHECK, MARKED = "A random check", "The marked ones"
 ENOUGH_RATINGS = 200
 
 
@@ -30,7 +33,7 @@ def _gallery(
     dataset: Dataset,
     key: str,
     rows: Sequence[int],
-    answers: Sequence[str],
+    offered: Sequence[str],
     given: Mapping[str, str],
     save: Callable[[str, str | None], None],
 ) -> None:
@@ -45,8 +48,8 @@ def _gallery(
         image_key = f"{key} {name} {session.undos()}"
         column.pills(
             "Your answer",
-            answers,
-            default=given.get(name) if given.get(name) in answers else None,
+            offered,
+            default=given.get(name) if given.get(name) in offered else None,
             format_func=plain,
             key=image_key,
             label_visibility="collapsed",
@@ -62,9 +65,8 @@ def examples(state: Snapshot, feature: Feature) -> None:
     part, key = state.features[feature.name], f"examples {feature.name}"
     concept = state.feature_columns.concepts.get(feature.name)
     st.markdown(
-        f"Does the image show **{plain(feature.name)}**? Mark the clear cases. So far: {len(options.positives)} yes, "
-        f"{len(options.negatives)} no. Marked images, and others of their {state.names.nouns.subject}, stay out of "
-        "this feature's test."
+        f"Does the image show **{plain(feature.name)}**? So far: {len(options.positives)} yes, "
+        f"{len(options.negatives)} no."
     )
     if options.found:
         st.caption("The first marks are the clearest cases of the search that found it. Correct any that are wrong.")
@@ -72,42 +74,56 @@ def examples(state: Snapshot, feature: Feature) -> None:
         if isinstance(part, InputError):
             st.info(plain(part))
         elif concept:
-            (warning if concept.poor else st.success)(concept.summary())
+            (warning if concept.poor else st.info)(concept.summary())
         elif job.active(state.study):
             st.info("The images are being described. You can mark some meanwhile.")
         elif st.button("Describe the images", help="The first time, this downloads a pretrained network of 47 MB."):
             session.compute_and_redraw(state.study)
+        if options.reading == "chance":
+            st.caption("It is read as a graded chance, whose small errors can make a fair model look as if it used it.")
+            if st.button("Read it as present or absent", type="primary"):
+                read_as_presence(state.study, feature.name)
+                session.compute_and_redraw(state.study)
     ids, order = state.dataset.joined.ids, browsing_order(state)
     seen: list[int] = st.session_state.setdefault(f"{key} seen", [])
     fresh = ids[order][~ids[order].isin(given)].index.difference(seen, sort=False)
-    choices = {"Other images": fresh}
+    choices: dict[str, pd.Index] = {}
     if concept and not isinstance(part, InputError):
-        chances = part.values[feature.name][fresh].dropna()
-        choices["The least certain"] = (chances - 0.5).abs().sort_values(kind="stable").index
+        chances = state.feature_columns.chances[feature.name].reindex(fresh).dropna()
+        choices["Those that teach it most"] = teaching_most(chances)
+        if options.reading == "presence":
+            choices[CHECK] = random_check(part.values[feature.name][fresh], ids)
         choices["The most likely"] = chances.sort_values(ascending=False, kind="stable").index
-    choices["The marked ones"] = ids.index[ids.isin(given) & state.dataset.files["image"].notna()]
+    choices["Other images"] = fresh
+    choices[MARKED] = ids.index[ids.isin(given) & state.dataset.files["image"].notna()]
 
     def turn(title: str) -> None:
-        rows = choices[title][: None if title == "The marked ones" else PAGE].to_list()
-        st.session_state[f"{key} rows"] = rows
+        rows = choices[title][: None if title == MARKED else PAGE].to_list()
+        st.session_state[f"{key} page"] = title, rows
         seen[:] = [*seen, *rows] if len(fresh) > 2 * PAGE else []
 
-    if f"{key} rows" not in st.session_state:
-        turn("Other images")
+    asked = st.session_state.pop("marking", None)
+    if asked in choices or f"{key} page" not in st.session_state:
+        turn(asked if asked in choices else next(iter(choices)))
+    showing, rows = st.session_state[f"{key} page"]
     with st.container(horizontal=True):
-        for title, rows in choices.items():
-            st.button(title, on_click=turn, args=[title], disabled=rows.empty)
+        for title, offered in choices.items():
+            st.button(title, on_click=turn, args=[title], disabled=offered.empty)
+    st.markdown(
+        f"**{showing}.** "
+        + ("Answer for every one of them." if showing == CHECK else "Skip any that you cannot judge.")
+    )
 
     def save(name: str, answer: str | None) -> None:
-        mark_examples(state.study, feature.name, {name: MARKS.get(answer or "")})
+        mark_examples(state.study, feature.name, {name: MARKS.get(answer or "")}, check=showing == CHECK)
 
-    _gallery(state.dataset, key, st.session_state[f"{key} rows"], list(MARKS), given, save)
+    _gallery(state.dataset, key, rows, list(MARKS), given, save)
 
 
 def ratings(state: Snapshot, feature: Feature) -> None:
     options = recipe_of(state.dataset, feature).options
     assert isinstance(options, Rating)
-    given, order = read_ratings(state.study.path(options.file)), browsing_order(state)
+    given, order = answers(options, state.study.path(options.file)), browsing_order(state)
     given = {name: answer for name, answer in given.items() if answer in (*options.levels, UNSURE)}
     rated = state.dataset.joined.ids[order].isin(given).to_numpy()
     key = f"ratings {feature.name}"
@@ -116,11 +132,11 @@ def ratings(state: Snapshot, feature: Feature) -> None:
         f"Rate **{plain(feature.name)}**. {rated.sum():,} of {len(order):,} images are rated, and only those are "
         f"tested. About {ENOUGH_RATINGS} can reveal a strong reliance. The images come evenly from all labels."
     )
-    page = st.number_input("Page", 1, max(-(-len(order) // PAGE), 1), key=f"{key} page", width=150)
+    page = st.number_input("Page", 1, max(-(-len(order) // PAGE), 1), width=150, **kept(f"{key} page"))
     scroll_here(f"top of {value_hash(key)}", page)
 
     def save(name: str, answer: str | None) -> None:
-        rate(state.study, options.file, {name: answer})
+        rate(state.study, feature.name, {name: answer})
 
     _gallery(
         state.dataset,

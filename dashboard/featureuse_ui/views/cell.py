@@ -17,7 +17,7 @@ from featureuse.usage.ranking import first_cell
 from featureuse.usage.sentences import impact_in_words, with_interval
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 from featureuse_ui import session
-from featureuse_ui.panels import confirm, decision, fix, job, saliency
+from featureuse_ui.panels import confirm, decision, fix, job, marking, saliency
 from featureuse_ui.panels.measured import overlays
 from featureuse_ui.widgets import chart, choose, gallery, plain, show_table, warning
 
@@ -49,6 +49,9 @@ def show() -> None:
         if opened.as_driver and cell["verdict"] != NOT_TESTABLE:
             st.markdown(plain(opened.as_driver))
         st.caption(plain(wording.basis(results, opened.model.name)))
+    if feature in results.state.feature_columns.concepts and st.button("Check it by marking a few images"):
+        st.session_state.update({"defining": feature, "features tab": "Define your own", "marking": marking.CHECK})
+        session.go("features")
     if cell["verdict"] == NOT_TESTABLE:
         return
     if cell["note"]:

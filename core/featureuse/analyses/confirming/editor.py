@@ -166,7 +166,7 @@ class Editor:
             assert isinstance(recipe.options, Examples)
             batches = predict([backbone(recipe.options.backbone)], images, machine=Machine(self.task.machine.device))
             chances = concept.chances_of(np.vstack([batch.outputs[0] for batch in batches]))
-            return presence(chances) if recipe.options.found else chances
+            return presence(chances) if recipe.options.parts > 1 else chances
         if isinstance(recipe.options, Patches):  # its mask is that of the original
             recipe, row_input = Recipe(recipe.scorer, Patches(), recipe.has_masks), None
         for index, image in enumerate(

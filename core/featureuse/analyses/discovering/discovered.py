@@ -35,7 +35,11 @@ def illustration(task: Task, rows: Ints, heat: Floats) -> Illustration:
 
 def feature_from(task: Task, name: str, examples: Ints, others: Ints) -> Feature:
     marks = {"positives": task.files["id"][examples].to_list(), "negatives": task.files["id"][others].to_list()}
-    return Feature(name=name.replace(":", " "), scorer="examples", options=marks | {"found": value_hash(marks)[:12]})
+    return Feature(
+        name=name.replace(":", " "),
+        scorer="examples",
+        options=marks | {"found": value_hash(marks)[:12], "reading": "presence"},
+    )
 
 
 def features_by_example(task: Task, name: str, rows: Ints, members: list[Ints]) -> list[Feature]:

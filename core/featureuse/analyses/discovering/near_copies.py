@@ -36,7 +36,7 @@ def run(task: Task, _: Options) -> NearCopiesResult:
     state, ids = task.state, task.files["id"]
     state.dataset.require("image", "Near-copies")
     wanted = task.files["image"].notna().to_numpy() & (state.dataset.labels.codes >= 0)
-    store = Embeddings(state.study.folder, state.hashed["image"], detailed=False)
+    store = Embeddings(state.study.folder, state.hashed["image"], parts=1)
     store.compute(task.files["image"], wanted, task.progress, task.machine)
     rows, embeddings = store.of(np.flatnonzero(wanted))
     if len(rows) < likeness.FEWEST:
