@@ -21,6 +21,8 @@ from featureuse.study.compute import compute_columns
 ROOT = Path(__file__).parents[1]
 LESIONS, FEW_LESIONS = 220, 48  # of the example. The first leaves each class 50 images without a patch, and to spare
 
+# A scan suggests names where the network for words happens to be downloaded. No test may depend on that.
+os.environ["FEATUREUSE_WORDS"] = str(ROOT / "absent")
 
 # Deadlines would be timed tests.
 settings.register_profile("untimed", deadline=None)

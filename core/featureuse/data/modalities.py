@@ -19,6 +19,12 @@ _USUAL_CHANGES = (
     "rotation",
 )
 
+_OF_ANY_IMAGE = (
+    *("blur", "motion blur", "noise", "sharpening", "compression artefacts", "stripes", "a frame", "an arrow"),
+    *("printed text and numbers", "dark corners", "low contrast", "dark exposure", "bright exposure"),
+)
+_OF_COLOUR_IMAGES = (*_OF_ANY_IMAGE, "faded colours", "a green tint", "a blue tint", "a red tint", "a spot of glare")
+
 
 @dataclass(frozen=True)
 class KnownColumn:
@@ -47,6 +53,8 @@ class Modality(Entry):
     signs: str = ""  # a pattern for the names of the labels and the columns, in small letters
     dicom_codes: tuple[str, ...] = ()
     # Its vocabulary.
+    caption: str = "a photo"  # of its usual image, to which a search adds "with" and the user's words
+    vocabulary: tuple[str, ...] = _OF_COLOUR_IMAGES  # the names that a scan may suggest
     expected: Mapping[str, str] = field(default_factory=dict)  # what a cohort is described by: a pattern for the column
     columns: tuple[KnownColumn, ...] = ()
     classes: Mapping[str, str] = field(default_factory=dict)  # by code
@@ -72,6 +80,11 @@ MODALITIES = MethodTable(
         edits=("skin_tone", "hair", "ink", "ruler", *_COLOUR_EDITS),
         acquisition=(*_USUAL_CHANGES, "dark_corners", "hair", "ink", "ruler"),
         harmless="mirror",
+        caption="a close-up photo of a mole on skin",
+        vocabulary=(
+            *("hair", "a ruler", "purple ink marks", "air bubbles", "a coloured sticker", "a piece of tape", "gel"),
+            *("blood", "blood vessels", "scales and crust", "skin folds", "freckles", *_OF_COLOUR_IMAGES),
+        ),
         finds_outlines=True,
         expected=_AGE_AND_SEX | {"skin type": "fitzpatrick|skin.?type"},
         layouts=("ham10000",),
@@ -108,6 +121,11 @@ MODALITIES = MethodTable(
         nouns=_OF_PATIENTS,
         expected=_AGE_AND_SEX,
         signs=r"pneumo(nia|thorax)|effusion|atelectasis|cardiomegaly|no.finding|tuberculosis|view.?position|bi.?rads",
+        caption="an x-ray image",
+        vocabulary=(
+            *("tubes and wires", "a chest drain", "a pacemaker", "surgical clips", "a letter marker", "jewellery"),
+            *("metal implants", "black borders", "breast shadows", "a rotated patient", *_OF_ANY_IMAGE),
+        ),
         edits=("windowing", "text", "borders"),
         acquisition=(*_USUAL_CHANGES, "windowing", "text", "borders"),
         dicom_codes=("CR", "DX", "MG", "RG", "RF", "XA", "PX", "IO", "CT"),
@@ -137,6 +155,7 @@ MODALITIES = MethodTable(
         expected=_AGE_AND_SEX,
         scorers=_COLOUR_SCORERS,
         edits=_COLOUR_EDITS,
+        caption="a medical image",
         signs=r"tbp_lv",
         columns=(
             KnownColumn(r"(patient.?)?age(.?(approx\w*|years))?", "Age", of_patient=True, subgroup=True),

@@ -6,7 +6,7 @@ from featureuse._base.methods import MethodTable
 from featureuse.analyses.attacking import attack, resemblance, tau0
 from featureuse.analyses.comparing import agreement, classes, differences, robustness
 from featureuse.analyses.confirming import intervention, stress_test, tcav
-from featureuse.analyses.discovering import drsa, maximise, near_copies, neighbours, saliency_check, scan, spray
+from featureuse.analyses.discovering import drsa, maximise, near_copies, neighbours, saliency_check, scan, search, spray
 from featureuse.analyses.fixing import baseline, checkpoints, comparison, debias
 from featureuse.analyses.kind import Kind
 from featureuse.experiments import analysis as experiment
@@ -14,6 +14,7 @@ from featureuse.experiments import analysis as experiment
 KINDS: MethodTable[Kind[Any]] = MethodTable(
     "analysis",
     scan.KIND,
+    search.KIND,
     near_copies.KIND,
     saliency_check.KIND,
     drsa.KIND,

@@ -9,16 +9,17 @@ from featureuse.features.scorers import DEFINABLE
 from featureuse.storage.settings import Feature
 from featureuse.study import dependencies
 from featureuse.study.changes.features import add_feature, defined, remove_features
+from featureuse.study.features import recipe_of
 from featureuse.study.snapshot import Snapshot
 from featureuse_ui import session
-from featureuse_ui.panels import definitions, marking, measured
+from featureuse_ui.panels import definitions, marking, measured, words
 from featureuse_ui.widgets import explained_errors, kept, plain, removal
 
 FORMS = {
     "color": definitions.color,
     "region": definitions.region,
     "object": definitions.coco_object,
-    "examples": lambda *_: {},
+    "examples": lambda state, saved, key: saved or words.form(state, saved, key),
     "rating": definitions.rating,
     "formula": definitions.formula,
 }
@@ -44,8 +45,9 @@ def show(state: Snapshot) -> None:
 
 
 def unsaved() -> bool:
-    """Whether a new feature has been started."""
-    return st.session_state.get(f"new feature {_version()}") is not None
+    """Whether a new feature has been started, or a saved one changed in its form."""
+    started = st.session_state.get(f"new feature {_version()}") is not None
+    return started or st.session_state.get("changed draft") == _version()
 
 
 def _version() -> str:
@@ -66,6 +68,8 @@ def _saved(state: Snapshot, feature: Feature) -> None:
             remove_features(state.study, [feature.name])
             st.rerun()
     if is_open and way in GALLERIES:
+        with st.expander("Change its name" + (" or its answers" if way == "rating" else ""), type="compact"):
+            _form(state, feature, f"feature {feature.name} {_version()}")
         GALLERIES[way](state, feature)
     elif is_open:
         _form(state, feature, f"feature {feature.name} {_version()}")
@@ -74,6 +78,12 @@ def _saved(state: Snapshot, feature: Feature) -> None:
 def _open(name: str | None) -> None:
     st.session_state.update({"defining": name, "features saved": st.session_state.get("features saved", 0) + 1})
     st.rerun()
+
+
+def _differs(state: Snapshot, draft: Feature, saved: Feature) -> bool:
+    """A form spells out the settings that a saved feature leaves at their defaults."""
+    first, second = (recipe_of(state.dataset, feature).options for feature in (draft, saved))
+    return draft.name != saved.name or first != second
 
 
 def _form(state: Snapshot, feature: Feature, key: str) -> None:
@@ -85,6 +95,7 @@ def _form(state: Snapshot, feature: Feature, key: str) -> None:
     options = FORMS[way](state, feature.options, key)
     if options is None:
         return
+    name = name or st.session_state.get(f"{key} words", "").strip()
     draft = defined(state.dataset, feature.model_copy(update={"name": name, "options": options}))
     if (
         feature.name
@@ -92,16 +103,21 @@ def _form(state: Snapshot, feature: Feature, key: str) -> None:
         and (resting := dependencies.resting_on(state.settings, state.names, [feature.name]))
     ):
         messages.caption(plain(f"These will follow the new name: {', '.join(resting)}."))
+    if feature.name:
+        st.session_state["changed draft"] = _differs(state, draft, feature) and _version()
     if way == "formula":
         measured.formula_preview(state, draft)
     elif way not in GALLERIES:
         measured.sample_preview(state, draft, key)
-    if not top.button("Start" if way in GALLERIES else "Save the feature", type="primary", key=f"{key} save"):
+    label = "Start" if way in GALLERIES and not feature.name else "Save the feature"
+    if not top.button(label, type="primary", key=f"{key} save"):
         return
     with messages, explained_errors():
         if ":" in name:
             raise InputError("A colon marks a model's score. Give the feature a name without one.")
-        add_feature(state.study, draft, feature.name or None)
+        with state.study.editing():
+            add_feature(state.study, draft, feature.name or None)
+            words.stop(state)
         if way == "examples":
             session.compute(state.study)
         _open(name if way in GALLERIES else None)
