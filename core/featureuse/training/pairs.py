@@ -12,8 +12,8 @@ from featureuse.models import layers
 from featureuse.models.network import Network, as_batch
 from featureuse.training.trainer import Schedule, Tensor, two_sided
 
-# 330 batches, which two cores do in under ten minutes for a ResNet-18.
-SCHEDULE = Schedule(epochs=10, rate=3e-4, batch=24, least_steps=33, most_steps=33, weight=1, warm_up=0.3)
+# 240 batches, which two cores do in about five minutes for a ResNet-18. The rate was tuned on benchmarks/fix.py.
+SCHEDULE = Schedule(epochs=10, rate=8e-4, batch=24, least_steps=24, most_steps=24, weight=1, warm_up=0.3)
 EDITED = 0.8  # the share of a batch that gets the edit
 
 
