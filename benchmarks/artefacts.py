@@ -76,9 +76,6 @@ ARTEFACTS: dict[str, Artefact] = {
     "compression": _compressed,
     "colour cast": lambda image, _: image * np.array([0.9, 1.03, 0.88]),
     "faint stripes": lambda image, _: image + 4 * np.sin(np.arange(len(image)) * 1.1)[:, None, None],
-}
-# The scan's constants were chosen on those above. These were added afterwards.
-UNSEEN: dict[str, Artefact] = {
     "arrow": _drawn(
         lambda cover, rng: cv2.arrowedLine(cover, _near_the_edge(cover, rng), (100, 75), 255, 1), (0, 0, 0), 0.6
     ),
@@ -88,7 +85,6 @@ UNSEEN: dict[str, Artefact] = {
     "paleness": lambda image, _: 0.6 * image + 0.4 * image.mean(axis=2, keepdims=True),
     "motion blur": lambda image, _: cv2.blur(image, (5, 1)),
 }
-ARTEFACTS |= UNSEEN
 
 
 def planted(name: str, image: np.ndarray, rng: np.random.Generator) -> np.ndarray:

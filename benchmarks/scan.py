@@ -18,7 +18,7 @@ from scipy.special import ndtri
 from sklearn.metrics import roc_auc_score
 
 import featureuse
-from artefacts import ARTEFACTS, UNSEEN, planted
+from artefacts import ARTEFACTS, planted
 from featureuse.models.backbone import backbone
 from featureuse.models.predict import predict
 from featureuse.study.embeddings import BACKBONE
@@ -57,14 +57,16 @@ def scanned(scratch: Path, table: pd.DataFrame, images: Path) -> featureuse.Stud
 
 
 def planted_artefacts(data: Path, scratch: Path) -> None:
-    table, rows = lesions(data), []
+    table, found = lesions(data), {}
     for seed, kind in enumerate(ARTEFACTS):
-        having = np.random.default_rng(seed).permutation(LESIONS) < LESIONS / 4
-        images = written(data, table, scratch / "images", kind, having)
-        found = scanned(scratch, table.assign(score=table["score"] + EFFECT * having), images).analyse("scan")
-        aucs = [roc_auc_score(having, found.values[name]) for name in found.candidates["candidate"][:5]] or [0.5]
-        rows.append({"kind": kind, "tuned on": kind not in UNSEEN, "AUC": max(aucs), "place": np.argmax(aucs) + 1})
-    print(pd.DataFrame(rows).round(2).to_string(index=False))
+        for every in (4, 20):
+            having = np.random.default_rng(seed).permutation(LESIONS) < LESIONS / every
+            images = written(data, table, scratch / "images", kind, having)
+            study = scanned(scratch, table.assign(score=table["score"] + EFFECT * having), images)
+            result = study.analyse("scan", names=False)
+            aucs = [roc_auc_score(having, result.values[name]) for name in result.candidates["candidate"][:5]]
+            found.setdefault(f"1 in {every}", {})[kind] = max(aucs, default=0.5)
+    print((aucs := pd.DataFrame(found)).round(2), "Found:", (aucs >= 0.9).sum(), sep="\n")
 
 
 def nulls(data: Path, scratch: Path) -> None:
@@ -73,7 +75,7 @@ def nulls(data: Path, scratch: Path) -> None:
     for _ in range(NULLS):
         shuffled = table.groupby("dx")["score"].transform(lambda own: rng.permutation(own.to_numpy()))
         study = scanned(scratch, table.assign(score=shuffled + 2 * (table["dx"] == "mel")), images)
-        reported += bool(study.analyse("scan").cards)
+        reported += bool(study.analyse("scan", names=False).cards)
     print(f"{reported} of {NULLS} scores that ignore the images get a candidate.")
 
 

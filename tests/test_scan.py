@@ -6,6 +6,7 @@ import pytest
 from PIL import Image, ImageEnhance
 from sklearn.metrics import roc_auc_score
 
+import featureuse
 from featureuse.explain import candidates, likeness
 from featureuse.storage.folder import StudyFolder
 from featureuse.study.changes.configuring import set_groups
@@ -125,3 +126,37 @@ def test_near_copies_become_groups_and_show_a_leak(opened, backbone, monkeypatch
     groups = opened.samples["lookalike_group"]
     assert (groups[:5].to_numpy() == groups[-5:].to_numpy()).all()
     assert groups.nunique() > len(groups) / 2
+
+
+def test_a_rare_artefact_is_chosen_ahead_of_its_blends_with_the_look():
+    rng = np.random.default_rng(0)
+    having, look = np.arange(800) % 20 == 0, rng.normal(size=(800, 10))
+    embeddings = look @ rng.normal(size=(10, 200)) + rng.normal(size=(800, 200))
+    score = (1.2 * having + 0.6 * look[:, 0] + 0.8 * rng.normal(size=800))[:, None]
+    embeddings += 1.5 * np.outer(having, rng.normal(size=200))
+    found = candidates.propose(embeddings, [np.arange(200)], score - score.mean(), 0)
+    values = found.values(embeddings)
+    assert (
+        roc_auc_score(having, values[:, candidates.choose(values, found.sharpness, score, np.ones((800, 1)))[0]]) > 0.99
+    )
+
+
+def test_a_scan_says_what_it_could_not_see(opened, backbone):
+    images = sorted((opened.path / "files" / "images").iterdir())
+    opened.add_model(opened.samples[["image_id"]].assign(nevus=opened.samples["age"]), name="closed", columns=["nevus"])
+    for name in ("fair", "shortcut"):
+        opened.remove(name)
+    for image in images[:30]:
+        image.write_text("<html>", encoding="utf-8")
+    found = opened.analyse("scan")
+    assert f"30 of {len(images)} images are missing or cannot be read" in " ".join(found.warnings)
+    assert 0.2 < found.detectable < 0.5 and f"strength of about {found.detectable:.2f}" in " ".join(repr(found).split())
+
+    opened.configure(filters=["diagnosis=nevus"])
+    scanned = opened.analyse("scan").values["id"]
+    assert scanned.isin(opened.samples["image_id"]).all() and len(scanned) < 0.7 * len(images)
+
+    path = opened.path / "files" / "metadata.csv"
+    pd.read_csv(path).assign(lesion_id=lambda table: "P" + (table.index % 30).astype(str)).to_csv(path, index=False)
+    with pytest.raises(featureuse.InputError, match="that half cannot be tested"):
+        opened.analyse("scan")

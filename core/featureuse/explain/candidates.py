@@ -11,17 +11,19 @@ import numpy as np
 import scipy.linalg
 
 from featureuse._base.arrays import Bools, Floats, Ints
+from featureuse.features.splitting import Smoother, principal
 
 COMPONENTS = 24  # independent ones, of each view
 CHANNELS = 24  # single ones that go most with the score
 ROUNDS = 6  # of sharpening
-RIDGE = 0.1  # times the mean eigenvalue
+ODD_IMAGES, ALIKE_RIDGE = 48, 10  # each of these images starts a candidate of those that resemble it
 RAREST = 0.03  # the share of images on the smaller side
 ALIKE = 0.7  # the correlation from which two candidates are one
 LEAST_Z = 2.5  # of what a candidate adds to the others, on the rows that it is found on
 NESTED = 0.93  # the share of a candidate's images that must lie on one side of another
 SHARP = 0.88  # from here, a candidate splits the images cleanly, as a lesion's own look seldom does
-MOST = 8
+APART = 6  # the distance between its sides from which a candidate is clean
+MOST, MOST_CLEAN = 8, 4
 
 
 @dataclass(frozen=True)
@@ -41,47 +43,25 @@ class Candidates:
 
 def propose(embeddings: Floats, views: Sequence[Ints], scores: Floats, seed: int) -> Candidates:
     """Many, and not yet ranked. `scores` (n, S) is 0 in the rows whose scores must stay unseen."""
-    centre, spread = embeddings.mean(axis=0), embeddings.std(axis=0)
-    scale = 1 / (spread + 0.1 * np.median(spread) + 1e-6)
-    inputs = ((embeddings - centre) * scale).astype(np.float32)
-    links = np.abs(inputs.T @ scores).max(axis=1)
+    smoother = Smoother(embeddings, views)
+    inputs = smoother.inputs
+    links = np.abs(inputs.T @ scores).max(axis=1) / (np.linalg.norm(inputs, axis=0) + 1e-9)
     starts = [_independent(inputs[:, view], seed) for view in views] + [inputs[:, np.argsort(-links)[:CHANNELS]]]
-    for view in views:  # each view counts alike, however many channels it has
-        inputs[:, view] /= np.sqrt(len(view))
-        scale[view] /= np.sqrt(len(view))
-
-    left, eigenvalues = _principal(inputs)
-    ridge = RIDGE * eigenvalues.sum() / len(inputs)
-    shrink = eigenvalues / (eigenvalues + ridge)
-    leverage = (np.square(left) @ shrink)[:, None] + 1 / len(inputs)
-
-    def predicted(targets: Floats) -> Floats:
-        """Each row's target as the other rows would predict it, so that no split can confirm itself."""
-        fitted = left @ (shrink[:, None] * (left.T @ targets)) + targets.mean(axis=0)
-        return (fitted - leverage * targets) / np.maximum(1 - leverage, 1e-4)
-
-    heavy = eigenvalues / (eigenvalues + 100 * ridge)
-    values = np.hstack([*starts, left @ (heavy[:, None] * (left.T @ scores))])
+    # A rare thing shows in few images, and their scores are among those that the known features explain worst.
+    odd = np.argsort(-np.abs(scores).max(axis=1))[:ODD_IMAGES]
+    alike = smoother.fitted((np.arange(len(inputs))[:, None] == odd).astype(np.float32), ALIKE_RIDGE)
+    alike[odd, np.arange(len(odd))] = 0
+    values = np.hstack([*starts, smoother.fitted(scores, 100), alike])
     for _ in range(ROUNDS):
         sides = _split(values)[0].astype(np.float32)
-        values = predicted(sides)
-    weights = scale[:, None] * (inputs.T @ (left @ ((left.T @ sides) / (eigenvalues + ridge)[:, None])))
-    return Candidates(weights, sides.mean(axis=0) - centre @ weights, _split(values)[1])
-
-
-def _principal(inputs: Floats) -> tuple[Floats, Floats]:
-    """The left singular vectors and the squared singular values, from the smaller of the two Gram matrices."""
-    wide = inputs.shape[0] <= inputs.shape[1]
-    eigenvalues, vectors = scipy.linalg.eigh(inputs @ inputs.T if wide else inputs.T @ inputs, driver="evd")
-    kept = eigenvalues > 1e-6 * eigenvalues[-1]
-    eigenvalues, vectors = eigenvalues[kept], vectors[:, kept]
-    return (vectors if wide else inputs @ vectors / np.sqrt(eigenvalues)), eigenvalues
+        values = smoother.predicted(sides)
+    return Candidates(*smoother.line(sides), _split(values)[1])
 
 
 def _independent(inputs: Floats, seed: int) -> Floats:
     from sklearn.decomposition import FastICA
 
-    left = _principal(inputs)[0][:, -COMPONENTS:] * np.sqrt(len(inputs))
+    left = principal(inputs)[0][:, -COMPONENTS:] * np.sqrt(len(inputs))
     # By skewness. The usual measures go by the tails, and are blind to a property that a fifth of the images have.
     search = FastICA(whiten=False, fun=lambda x: (x * x, 2 * x.mean(axis=-1)), max_iter=60, random_state=seed)
     with warnings.catch_warnings(action="ignore"):  # they are only starting points, and need not converge
@@ -111,13 +91,20 @@ def _parts(having: Bools, sharpness: Floats) -> Bools:
     return (inside & whole).any(axis=1)
 
 
+def distances(values: Floats, sharpness: Floats) -> Floats:
+    """Between each candidate's two sides, in their own deviations. Unlike sharpness, it is fair to a rare one."""
+    share = (values > 0.5).mean(axis=0).clip(RAREST, 0.5)
+    return np.sqrt(sharpness / (1 - sharpness + 1e-6) / (share * (1 - share)))
+
+
 def choose(values: Floats, sharpness: Floats, scores: Floats, held: Floats) -> list[int]:
     """Step by step, the candidate that adds most to `held` and to those before it, for any of the scores.
 
-    Of candidates that are nearly the same, the sharpest stands for all.
+    Of candidates that are nearly the same, the cleanest stands for all.
     """
     alike = np.abs(np.nan_to_num(np.corrcoef(values.T))) > ALIKE
     free = ~_parts(values > 0.5, sharpness)
+    apart = distances(values, sharpness)
     basis = scipy.linalg.orth(held)
     values, scores = (part - basis @ (basis.T @ part) for part in (values, scores))
     total, chosen = np.square(values).sum(axis=0), list[int]()
@@ -125,10 +112,12 @@ def choose(values: Floats, sharpness: Floats, scores: Floats, held: Floats) -> l
         left = np.square(values).sum(axis=0)
         links = np.abs(values.T @ (scores / np.maximum(np.linalg.norm(scores, axis=0), 1e-12))).max(axis=1)
         links = np.where(free & (left > 0.2 * total), links / np.sqrt(np.maximum(left, 1e-12)), 0)
-        best = int((links * sharpness**2).argmax())
+        # A blend of an artefact and the lesion's look has the stronger link, and would take the artefact's place.
+        clean = (apart >= APART) & (links * np.sqrt(len(values) - basis.shape[1]) >= LEAST_Z)
+        best = int((links * sharpness**2 * (clean if clean.any() and len(chosen) < MOST_CLEAN else 1)).argmax())
         if links[best] * np.sqrt(len(values) - basis.shape[1]) < LEAST_Z:
             break
-        chosen.append(best := int(np.where(alike[best] & (links > 0.7 * links[best]), sharpness, -1).argmax()))
+        chosen.append(best := int(np.where(alike[best] & (links > 0.7 * links[best]), apart, -1).argmax()))
         free &= ~alike[best]
         unit = values[:, [best]] / np.sqrt(left[best])
         values, scores = (part - unit @ (unit.T @ part) for part in (values, scores))

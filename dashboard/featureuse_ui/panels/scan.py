@@ -4,6 +4,7 @@ from typing import Any
 
 import streamlit as st
 
+from featureuse.analyses.discovering.scan import asked_by
 from featureuse.runner.records import put_analysis
 from featureuse.storage.settings import Analysis, Model
 from featureuse.study.snapshot import Snapshot
@@ -16,7 +17,8 @@ def button(state: Snapshot, model: Model, **style: Any) -> None:
     if st.button(
         label, icon=":material/search:", help="A pretrained network is downloaded once. No image leaves.", **style
     ):
-        put_analysis(state.study, Analysis(kind="scan", model=model.name, options={"known": state.feature_names}))
+        options = {name: value for name, value in asked_by(state.settings).items() if value is not None}
+        put_analysis(state.study, Analysis(kind="scan", model=model.name, options=options))
         session.compute(state.study)
         st.session_state.update({"model": model.name, "discover tab": "Scan"})
         session.go("discover")

@@ -3,9 +3,11 @@
 import numpy as np
 import streamlit as st
 
+from featureuse.analyses.discovering.scan import asked_by
 from featureuse.answer.wording import reliance
 from featureuse.data.names import uncapitalised
 from featureuse.data.scores import Score
+from featureuse.models import words_files
 from featureuse.storage.settings import Model
 from featureuse.study.previews import browsing_order
 from featureuse.study.results import results_of
@@ -26,7 +28,10 @@ def show() -> None:
 
 
 def _scan(state: Snapshot, model: Model) -> None:
-    analysis.show(state, "scan", model, {"known": state.feature_names}, "Look for what I have not tested")
+    fixed = asked_by(state.settings)
+    if words_files.is_installed() and not words_files.is_ready():
+        fixed["names"] = st.checkbox(f"Suggest names for what it finds ({words_files.SIZE} download)") or None
+    analysis.show(state, "scan", model, fixed, "Look for what I have not tested")
 
 
 def _near_copies(state: Snapshot, _: Model) -> None:

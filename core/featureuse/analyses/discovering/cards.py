@@ -12,7 +12,7 @@ from featureuse.analyses.discovering.discovered import feature_from
 from featureuse.analyses.result import Part, Picture, Shown
 from featureuse.analyses.task import Task
 from featureuse.data.images import Unreadable, thumbnail
-from featureuse.explain.candidates import SHARP
+from featureuse.explain.candidates import APART
 from featureuse.explain.likeness import counter_examples
 from featureuse.features.sample import Missing
 from featureuse.figures.pictures import with_heat
@@ -35,15 +35,17 @@ class Card(Part):
     """The share of its evidence that lies outside the lesion. NaN without outlines."""
     artefact: bool
     feature: Feature
+    names: list[str] | None = None
+    """Guesses, the likeliest first. None where none was asked for."""
 
 
-def cards(task: Task, embeddings: Floats, values: pd.DataFrame, searched: Bools, sharpness: Floats) -> list[Card]:
+def cards(task: Task, embeddings: Floats, values: pd.DataFrame, searched: Bools, distances: Floats) -> list[Card]:
     return [
-        _card(task, embeddings, values[name], searched, sharp) for name, sharp in zip(values, sharpness, strict=True)
+        _card(task, embeddings, values[name], searched, apart) for name, apart in zip(values, distances, strict=True)
     ]
 
 
-def _card(task: Task, embeddings: Floats, column: pd.Series, searched: Bools, sharpness: float) -> Card:
+def _card(task: Task, embeddings: Floats, column: pd.Series, searched: Bools, apart: float) -> Card:
     from featureuse.explain import places
     from featureuse.models.backbone import backbone
 
@@ -79,7 +81,7 @@ def _card(task: Task, embeddings: Floats, column: pd.Series, searched: Bools, sh
         without=_shown(task, rows[others], second),
         local=local,
         outside=outside,
-        artefact=bool((local and outside > OUTSIDE) or (sharpness > SHARP and not (local and outside < 0.5))),
+        artefact=bool((local and outside > OUTSIDE) or (apart > APART and not (local and outside < 0.5))),
         feature=feature,
     )
 

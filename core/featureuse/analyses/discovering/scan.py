@@ -11,32 +11,38 @@ from scipy.special import ndtri
 from featureuse._base.arrays import Bools, Floats, Ints
 from featureuse._base.errors import InputError, counted
 from featureuse._base.progress import silent
+from featureuse.analyses.confirming.edit_choice import edits_of
 from featureuse.analyses.discovering.cards import Card, cards
+from featureuse.analyses.discovering.naming import names_for
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import Options
 from featureuse.analyses.result import Frame, Result, draw
 from featureuse.analyses.task import Task
+from featureuse.data.filters import Filter
 from featureuse.data.names import Names, Wording, uncapitalised
 from featureuse.data.proposals import could_be_feature
 from featureuse.data.scores import Score
 from featureuse.explain import candidates
+from featureuse.explain.edits import PlacedEdit
 from featureuse.features.wording import column_title
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Offer
 from featureuse.independence.interactions import simple_functions
-from featureuse.storage.settings import Feature
+from featureuse.models import words_files
+from featureuse.storage.settings import Feature, Settings
 from featureuse.study.columns import Computed
-from featureuse.study.embeddings import BACKBONE, Embeddings
+from featureuse.study.embeddings import Embeddings
 from featureuse.usage import harm
 from featureuse.usage.answer import answer
 from featureuse.usage.question import Question, Rules, as_variable
 from featureuse.usage.ranking import by_prominence
 from featureuse.usage.sentences import gap_in_words, no_clear_gap, percent
-from featureuse.usage.verdicts import USED
+from featureuse.usage.verdicts import NOT_TESTABLE, USED
 
 MIN_SCANNED, MOST_SCORES, MOST_COLUMNS = 100, 32, 60
 LEAST_SHARE = 0.01  # of a score's variation, below which a candidate is not worth a look
 VARIANT = 0.8
+COMMON = 0.65  # of a known thing that more images have, anything may be a part by chance
 RELATED = 0.2  # the strength from which a known column is named
 FEWEST_IN_LABEL, MOST_LABELS = 20, 8
 OVERLAP = 0.3  # the correlation from which an earlier candidate is named
@@ -45,6 +51,8 @@ OVERLAP = 0.3  # the correlation from which an earlier candidate is named
 class ScanOptions(Options):
     known: list[str] = Field([], title="Known already", description="Features whose effect is set aside.")
     images: int = Field(4000, ge=MIN_SCANNED, le=20_000, title="Images")
+    filters: list[Filter] | None = Field(None, title="Filters")
+    names: bool | None = Field(None, title="Suggest names", description="By default, if that needs no download.")
 
 
 class ScanResult(Result[ScanOptions]):
@@ -61,6 +69,9 @@ class ScanResult(Result[ScanOptions]):
     """Of the pretrained network's description, followed by a constant."""
     found_on: int
     tested_on: int
+    detectable: float = np.nan
+    """The correlation with a score that a candidate needs, to pass the test 4 times in 5."""
+    filter: str = ""
 
     @property
     def features(self) -> list[Feature]:
@@ -71,14 +82,23 @@ class ScanResult(Result[ScanOptions]):
         return embeddings @ weights[:, :-1].T + weights[:, -1]
 
 
+def asked_by(settings: Settings) -> dict[str, Any]:
+    """The options that follow the study: what it knows already, and its filters."""
+    filters = [condition.model_dump(exclude_none=True) for condition in settings.audit.filters]
+    return {"known": [feature.name for feature in settings.features], "filters": filters or None}
+
+
 def run(task: Task, options: ScanOptions) -> ScanResult:
-    from featureuse.models.backbone import backbone, pooled
     from featureuse.training.splits import by_group
 
     state, part = task.state, task.state.models[task.model.name]
     assert isinstance(part, Computed)
     scores = part.values[task.model.tested_columns[:MOST_SCORES]]
-    rows = np.sort(task.rows(options.images, scores.notna().all(axis=1).to_numpy(), MIN_SCANNED))
+    filters = [condition for condition in options.filters or [] if condition.column in state.table]
+    wanted = scores.notna().all(axis=1)
+    for condition in filters:
+        wanted &= scores.index.isin(state.table.index[condition.rows(state.table)])
+    rows = drawn = np.sort(task.rows(options.images, wanted.to_numpy(), MIN_SCANNED))
     store = Embeddings(state.study.folder, state.hashed["image"])
     store.compute(task.files["image"], np.isin(np.arange(len(scores)), rows), task.progress, task.machine)
     rows, packed = store.of(rows)
@@ -96,20 +116,30 @@ def run(task: Task, options: ScanOptions) -> ScanResult:
     ranks = scores.iloc[rows[searched]].groupby(labels[searched])
     guide[searched] = ndtri((ranks.rank() - 0.5) / ranks.transform("count"))
     guide[searched] -= held @ np.linalg.lstsq(held, guide[searched])[0]
-    found = candidates.propose(embeddings, pooled(backbone(BACKBONE)).views, guide, task.seed)
+    found = candidates.propose(embeddings, store.views, guide, task.seed)
     found = found[candidates.choose(found.values(embeddings[searched]), found.sharpness, guide[searched], held)]
 
     values = pd.DataFrame(found.values(embeddings), rows).add_prefix("(candidate) ")
-    table = _tested(task, values[~searched], list(scores))
+    warnings, detectable = _cautions(task, rows[~searched], list(scores))
+    if lacking := len(drawn) - len(rows) + int((wanted & task.files["image"].isna()).sum()):
+        warnings.append(
+            f"{lacking:,} of {len(rows) + lacking:,} images are missing or cannot be read. What only they show cannot "
+            "be found: check the image folder."
+        )
+    if len(task.model.tested_columns) > MOST_SCORES:
+        warnings.append(f"Only the first {MOST_SCORES} scores were scanned. To scan others, test fewer of its scores.")
+    table = _tested(task, values.loc[~searched, ~_known_already(task, values, options.known)], list(scores))
     kept = values.columns.get_indexer(table["feature"])
     found, values = found[kept], values.iloc[:, kept]
-    shown = cards(task, embeddings, values, searched, found.sharpness)
+    shown = cards(task, embeddings, values, searched, candidates.distances(values.to_numpy(), found.sharpness))
     order = np.lexsort([-table["strength"].to_numpy(float), [not card.artefact for card in shown]])
     order = _without_variants(order, values.to_numpy() > 0.5, [card.local and card.artefact for card in shown])
     names = [f"candidate_{number + 1}" for number in range(len(order))]
     found, values, shown = found[order], values.iloc[:, order], [shown[index] for index in order]
     for number, card in enumerate(shown, 1):
         card.feature.name = f"Candidate {number}"
+        if words_files.is_ready() if options.names is None else options.names:
+            card.names = names_for(task, card.feature)
     table = table.iloc[order].assign(
         feature=names,
         prevalence=(values > 0.5).mean().to_numpy(),
@@ -120,7 +150,6 @@ def run(task: Task, options: ScanOptions) -> ScanResult:
     )
     values.columns = pd.Index(names)
     by_label = (values > 0.5).groupby(state.dataset.label_text[rows].rename("label"))
-    too_many = f"Only the first {MOST_SCORES} scores were scanned. To scan others, test fewer of its scores."
     return ScanResult(
         candidates=table.rename(columns={"feature": "candidate", "explained": "share"}).reset_index(drop=True),
         values=pd.concat([task.files["id"][rows], values], axis=1),
@@ -129,8 +158,37 @@ def run(task: Task, options: ScanOptions) -> ScanResult:
         weights=np.vstack([found.weights, found.offsets]).T.tolist(),
         found_on=int(searched.sum()),
         tested_on=int((~searched).sum()),
-        warnings=[too_many] if len(task.model.tested_columns) > MOST_SCORES else [],
+        detectable=detectable,
+        filter="; ".join(f"{state.names.within(condition.column)} {condition.in_words()}" for condition in filters),
+        warnings=warnings,
     )
+
+
+def _cautions(task: Task, rows: Ints, scores: list[str]) -> tuple[list[str], float]:
+    """The audit's, and the smallest link that the test half would show, both from a random stand-in for a candidate."""
+    groups = pd.factorize(task.state.groups[rows])[0]
+    stand_in = pd.DataFrame({"(candidate)": np.random.default_rng(task.seed).normal(size=len(rows))[groups]}, rows)
+    question = _question(task, stand_in, scores, list(stand_in))
+    alpha = task.state.settings.audit.alpha / (candidates.MOST * len(scores))
+    found = answer(question, Rules.checked(None, "combined", alpha, "none", task.seed), silent)
+    if (found.verdicts["verdict"] == NOT_TESTABLE).all():
+        raise InputError(
+            f"A scan tests what it finds on half of the images, and that half cannot be tested. "
+            f"{found.verdicts['note'].iloc[0]}"
+        )
+    return found.warnings, found.verdicts["detectable"].median()
+
+
+def _known_already(task: Task, values: pd.DataFrame, known: list[str]) -> Bools:
+    """Those that hardly occur without a known thing, as a green patch does not without a patch, or only lack it."""
+    having, found = values.to_numpy() > 0.5, np.zeros(values.shape[1], bool)
+    for feature in (task.state.settings.feature(name) for name in known if name in task.state.feature_names):
+        if any(isinstance(edit, PlacedEdit) for edit in edits_of(feature, task.state.dataset.modality)):
+            amounts = pd.Series(task.state.column(feature.name).values[values.index])
+            if (present := (amounts > amounts.min()).to_numpy()).mean() < COMMON:
+                found |= present @ having.astype(float) > VARIANT * having.sum(axis=0)
+            found |= (having != present[:, None]).mean(axis=0) > 1 - (1 - VARIANT) / 2
+    return found
 
 
 def _without_variants(order: Ints, having: Bools, objects: list[bool]) -> Ints:
@@ -230,10 +288,15 @@ def _blocks(result: ScanResult, names: Names) -> Iterator[Block]:
     how = blocks.note(
         f"They were looked for in {result.found_on:,} images and tested in {result.tested_on:,} of other "
         f"{names.nouns.subject}s. Each "
-        "goes with the score among images of one label. Whether it moves the score shows only under Confirm."
+        "goes with the score among images of one label. Whether it moves the score shows only in a stress test."
     )
+    if result.filter:
+        yield blocks.note(f"Only images with this were scanned: {result.filter}.")
     if not result.cards:
-        yield blocks.finding(f"The scan found nothing new in the images that the scores of '{result.model}' follow.")
+        yield blocks.finding(
+            f"The scan found nothing new in the images that the scores of '{result.model}' follow. "
+            f"{_could_have_found(result)}"
+        )
         return
     artefacts = sum(card.artefact for card in result.cards)
     yield blocks.finding(
@@ -241,8 +304,12 @@ def _blocks(result: ScanResult, names: Names) -> Iterator[Block]:
         f"{counted(artefacts, 'looks', 'look') if artefacts else 'None looks'} like an artefact."
     )
     yield how
+    yield blocks.note(_could_have_found(result))
     for number, (row, card) in enumerate(zip(result.candidates.to_dict("records"), result.cards, strict=True), 1):
         yield blocks.heading(f"Candidate {number}: {_kind(card)}")
+        if card.names is not None:
+            guesses = f"A guess at its name: {', or '.join(card.names)}."
+            yield blocks.note(guesses if card.names else "None of the usual names fits it.")
         yield blocks.finding(_story(row, card, names) + _overlap(result, number))
         yield blocks.pictures(
             [image.picture for image in card.with_it],
@@ -256,6 +323,16 @@ def _blocks(result: ScanResult, names: Names) -> Iterator[Block]:
         )
         yield blocks.note(_how_common(result, row, names))
         yield Offer("Test it as a feature", card.feature)
+
+
+def _could_have_found(result: ScanResult) -> str:
+    text = "What the scan does not find, the model may still use."
+    if np.isnan(result.detectable):
+        return text
+    return (
+        f"{text} Its {result.tested_on:,} test images show a link from a strength of about {result.detectable:.2f}, "
+        f"and only of something that at least {percent(candidates.RAREST)} of the images have."
+    )
 
 
 def _kind(card: Card) -> str:
@@ -307,5 +384,6 @@ KIND = Kind(
     subject=(),
     needs=None,
     of_scores=True,
+    added=("filters", "names"),
     count=count,
 )
