@@ -87,7 +87,7 @@ def prepared(data: Path, case: str, folder: Path) -> tuple[pd.DataFrame, Path]:
 
 
 def sensitivities(weights: Path, cases: np.ndarray, told: dict[str, object]) -> tuple[float, float]:
-    """As they are, and with a quarter less contrast by Pillow, which draws towards grey and is not our edit."""
+    """As they are, and with a quarter less contrast by Pillow."""
     paler = np.stack([ImageEnhance.Contrast(Image.fromarray(image)).enhance(0.75) for image in cases])
     unedited, edited = (
         featureuse.predict(weights, images, **told)[patched.MALIGNANT["classes"]].sum(axis=1)

@@ -48,7 +48,8 @@ def timed(study: featureuse.Study, model: str) -> None:
         f"times the scoring of its {images:,.0f} images"
     )
     shown = ["title", "size", "measure", "before", "value", "low", "high", "images", "evidence"]
-    print(by_edit(rates)[shown].round(2).to_string(index=False))
+    pale = rates.query("edit == 'contrast' and strength < 0 and measure == 'sensitivity'")
+    print(pd.concat([by_edit(rates), pale])[shown].round(2).to_string(index=False))
 
 
 def checkpoints(data: Path, folder: Path) -> None:

@@ -111,7 +111,7 @@ EDITS: MethodTable[Edit | PlacedEdit] = MethodTable(
     Edit(
         name="contrast",
         title="Change the contrast",
-        description="Spreads every pixel out from the image's mean, or draws it in.",
+        description="Spreads every pixel out from the image's mean grey, or draws it in.",
         load=lambda: contrast,
         name_in_list="Contrast",
         ends=("pale", "harsh"),
@@ -410,7 +410,8 @@ def harmless(image: Pixels, edited: Pixels) -> Pixels:
 
 
 def contrast(sample: Sample, percent: float) -> Pixels:
-    mean = sample.image.mean(axis=(0, 1))
+    """Towards grey, as Pillow and torchvision have it. Towards the mean colour would be far milder."""
+    mean = cv2.cvtColor(sample.image, cv2.COLOR_RGB2GRAY).mean()
     return eight_bits(mean + (sample.image - mean) * (1 + percent / 100))
 
 
