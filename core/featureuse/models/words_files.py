@@ -36,7 +36,7 @@ def is_ready() -> bool:
 
 
 def fetch() -> Path:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import constants, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     if not is_installed():
         raise InputError(NOT_INSTALLED)
@@ -45,6 +45,8 @@ def fetch() -> Path:
     if source() != REPOSITORY:
         raise InputError(f"FEATUREUSE_WORDS names '{source()}', which must hold {listing(FILES)} of {REPOSITORY}.")
     try:
+        # The download itself would wait six minutes for a server that stays silent.
+        get_hf_file_metadata(hf_hub_url(REPOSITORY, FILES[-1]), timeout=constants.HF_HUB_ETAG_TIMEOUT)
         paths = [hf_hub_download(REPOSITORY, name) for name in FILES]
     except Exception as error:  # each layer of the download has errors of its own
         raise InputError(
