@@ -13,6 +13,7 @@ __all__ = [
     "Study",
     "assess",
     "audit",
+    "forecast",
     "plan",
     "predict",
     "saliency",
@@ -23,6 +24,7 @@ __all__ = [
 if TYPE_CHECKING:
     from featureuse.api.assessing import assess
     from featureuse.api.auditing import AuditResult, audit
+    from featureuse.api.forecasting import forecast
     from featureuse.api.saliency import saliency
     from featureuse.api.scanning import scan
     from featureuse.api.study import Study
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
 else:  # each loads on first use, so that importing one module does not import the whole engine
     _HOMES = {"AuditResult": "api.auditing", "audit": "api.auditing", "saliency": "api.saliency"}
     _HOMES |= {"scan": "api.scanning", "Study": "api.study", "score": "features.folder", "predict": "models.request"}
-    _HOMES |= {"assess": "api.assessing", "plan": "evaluation.planning"}
+    _HOMES |= {"assess": "api.assessing", "forecast": "api.forecasting", "plan": "evaluation.planning"}
 
     def __getattr__(name: str) -> object:
         if name in ("adversarial", "training"):

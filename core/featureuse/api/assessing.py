@@ -196,11 +196,11 @@ def assess(
         raise InputError(f"'{gone[0]}' has a row per class. Give each class's score a column of its own.")
     for message in question.unreadable.values():
         raise InputError(message)
-    rule, doubts = _rule(question, new, positive, scale, threshold)
+    rule, doubts = rule_among(question, new, positive, scale, threshold)
     earlier = None
     if old:
         own = threshold if against_threshold is None else against_threshold
-        earlier, earlier_doubts = _rule(question, old, rule.positive, scale, own)
+        earlier, earlier_doubts = rule_among(question, old, rule.positive, scale, own)
         doubts += earlier_doubts
     classes = (
         shared_finding(rule.positive)
@@ -243,7 +243,7 @@ def assess(
     return AssessResult(warnings, found, question.table, condition, " ".join([*basis, *assessed.cautions(found)]))
 
 
-def _rule(
+def rule_among(
     question: Question, names: list[str], positive: OneOrMore | None, scale: Scale | None, threshold: float | None
 ) -> tuple[Rule, list[str]]:
     own = replace(question, predictions={name: question.predictions[name] for name in names})

@@ -27,16 +27,17 @@ from featureuse.evaluation.criteria import MET, NOT_MET, UNDECIDED, WITH_LIMITS
 
 EXIT_CODES = {MET: 0, NOT_MET: 3, UNDECIDED: 4, WITH_LIMITS: 4}
 Floors = Annotated[list[str] | None, typer.Option(metavar="MEASURE=FLOOR", help="Such as sensitivity=0.8. Repeatable.")]
+Prediction = Annotated[list[str], typer.Option(metavar="COL", help="The score that decides. Repeat it for a sum.")]
+Positive = Annotated[list[str] | None, typer.Option(metavar="LABEL", help="What it looks for. Repeatable.")]
+Threshold = Annotated[float | None, typer.Option(help="Positive from here up. By default, the scale's middle.")]
 
 
 def assess(
     tables: Tables,
     label: Label,
-    prediction: Annotated[list[str], typer.Option(metavar="COL", help="The score that decides. Repeat it for a sum.")],
-    positive: Annotated[list[str] | None, typer.Option(metavar="LABEL", help="What it looks for. Repeatable.")] = None,
-    threshold: Annotated[
-        float | None, typer.Option(help="Positive from here up. By default, the scale's middle.")
-    ] = None,
+    prediction: Prediction,
+    positive: Positive = None,
+    threshold: Threshold = None,
     group: Group = None,
     by: Annotated[list[str] | None, typer.Option(metavar="COL", help="A column of subgroups. Repeatable.")] = None,
     require: Floors = None,
@@ -70,7 +71,7 @@ def assess(
         threshold=threshold,
         group=group and named(group),
         by=list(map(named, by or [])),
-        require=_shares("--require", require),
+        require=shares("--require", require),
         against=list(map(named, against)) if against else None,
         margin=margin,
         against_threshold=against_threshold,
@@ -101,7 +102,7 @@ def plan(
 ) -> None:
     """Work out how many cases and patients show that a model meets its floors, four times in five."""
     check_output(out)
-    floors, hopes = _shares("--require", require), _shares("--expected", expected)
+    floors, hopes = shares("--require", require), shares("--expected", expected)
     write(
         featureuse.plan(
             floors,
@@ -116,7 +117,7 @@ def plan(
     )
 
 
-def _shares(flag: str, texts: list[str] | None) -> dict[str, float]:
+def shares(flag: str, texts: list[str] | None) -> dict[str, float]:
     given = dict(pairs(flag, "MEASURE=VALUE, as in sensitivity=0.8", texts))
     try:
         return {name: float(value) for name, value in given.items()}

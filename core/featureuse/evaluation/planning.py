@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 from scipy.stats import binom
 
 from featureuse._base.errors import InputError
@@ -11,6 +12,7 @@ from featureuse.evaluation.criteria import checked_floors, rounded_up, share
 from featureuse.evaluation.rates import ALPHA
 
 POWER = 0.8
+PRECISION = 0.05  # of a rate that has no floor, or lies too near it. A convention
 SIZES = np.unique(np.geomspace(2, 2e6, 3000).astype(int))
 
 
@@ -62,6 +64,13 @@ def plan(
         counts = rounded_up(np.array([patients * prevalence, patients, patients * images_per_patient]))
         rows.append((measure, floor, hopes[measure], int(each), *counts.astype(int)))
     return pd.DataFrame(rows, columns=["measure", "floor", "expected", "each_subgroup", "cases", "patients", "images"])
+
+
+def to_settle(expected: float, floor: float | None) -> tuple[int, bool]:
+    """The cases that show a rate to be on its side of the floor, and whether they do. Else they only measure it."""
+    if floor is not None and abs(expected - floor) >= PRECISION:
+        return _enough(*((floor, expected) if expected > floor else (1 - floor, 1 - expected)), POWER), True
+    return int(rounded_up(np.array(expected * (1 - expected) * (ndtri(ALPHA / 2) / PRECISION) ** 2))), False
 
 
 def _enough(floor: float, expected: float, power: float) -> int:

@@ -93,6 +93,11 @@ class Question:
             raise InputError(f"The table must be a pandas DataFrame, not {type(table).__name__}.")
         repeated, table = set(table.columns[table.columns.duplicated()]), plain_columns(table)[0]
         kinds = dict(kinds or {})
+        if label is None:
+            raise InputError(
+                "The true label is needed: give its column as `label`. For a site without labels, use "
+                "featureuse.forecast, with a labelled table beside it."
+            )
         roles = {"label": names_of(label), "prediction": names_of(predictions), "feature": names_of(features)}
         for role, names in roles.items():
             if not names and (needs_features or role != "feature"):
@@ -232,5 +237,5 @@ def _scores(values: pd.Series) -> Floats:
         raise InputError(f"{cause}. A prediction is a column of scores: correct it, or choose another.") from None
 
 
-def names_of(names: OneOrMore) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str | int) else tuple(dict.fromkeys(names))
+def names_of(names: OneOrMore | None) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str | int) else tuple(dict.fromkeys(() if names is None else names))
