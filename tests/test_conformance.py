@@ -38,8 +38,15 @@ OPTIONS = {
     "agreement": {},
     "classes": {},
     "robustness": {},
+    "forecast": {},
+    "what_if": {"share": 0.7},
+    "invited": {"images": 0},
 }
-CASES = [*((kind, None) for kind in KINDS if kind != "experiment"), *(("experiment", name) for name in EXPERIMENTS)]
+# test_words.py has a network for the search.
+CASES = [
+    *((kind, None) for kind in KINDS if kind not in ("experiment", "search")),
+    *(("experiment", name) for name in EXPERIMENTS),
+]
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +74,8 @@ def test_it_returns_its_type_which_is_saved_whole_and_drawn(small, kind, name, r
     options = {"name": name, "seeds": 1} if name else dict(OPTIONS[kind])
     if kind in ("baseline", "scan", "near_copies"):
         request.getfixturevalue("backbone")
+    if kind == "forecast":
+        options["new_images"] = small.path / "files" / "images"
     if kind == "checkpoints":
         options["folder"] = small.path / "files" / "run"
         options["epochs"] = {min(options["folder"].iterdir()).name: 77}

@@ -31,7 +31,9 @@ def test_commands_and_snippets(page, study, cli, capsys, monkeypatch):
     commands = [
         line
         for line in lines
-        if re.match("featureuse (audit|assess|plan|score|predict|explain|attack|stress-test|debias|report)", line)
+        if re.match(
+            "featureuse (audit|assess|plan|forecast|score|predict|explain|attack|stress-test|debias|report)", line
+        )
     ]
     snippets = blocks(ROOT / page, "python")
     assert commands or snippets

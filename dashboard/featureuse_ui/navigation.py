@@ -20,6 +20,7 @@ from featureuse_ui.views import (
     report,
     results,
     side_by_side,
+    site,
     start,
     training,
 )
@@ -53,6 +54,7 @@ def main() -> None:
         "side by side": st.Page(
             side_by_side.show, title="Side by side", icon=":material/compare:", url_path="side-by-side"
         ),
+        "site": st.Page(site.show, title="At another site", icon=":material/move_location:", url_path="site"),
         "discover": st.Page(discover.show, title="Discover", icon=":material/search:", url_path="discover"),
         "adversarial": st.Page(adversarial.show, title="Adversarial", icon=":material/bolt:", url_path="adversarial"),
         "training": st.Page(training.show, title="Training", icon=":material/fitness_center:", url_path="training"),

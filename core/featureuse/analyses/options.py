@@ -2,7 +2,7 @@
 
 from pydantic import BaseModel, ConfigDict, Field
 
-PATHS = ("folder", "scores")  # options that name a file or a folder
+PATHS = ("folder", "scores", "new_images", "new_table", "new_masks")  # options that name a file or a folder
 FEATURES = ("feature",)  # options that name a feature
 
 

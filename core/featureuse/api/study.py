@@ -327,7 +327,13 @@ class Study:
 
     @property
     def summary(self) -> str:
-        """For each model, in words: whether it meets the criteria, for whom it works, and what it relies on."""
+        """For each model, in words: whether it meets the criteria, for whom it works, and what it relies on.
+
+        Before there is a model: the shortcuts that the data invites.
+        """
+        if (state := self._state).feature_names and not (state.settings.models or state.pending):
+            saved = next((record.result for record in records(state, "invited")), None)
+            return repr(saved or at_once(state, "invited", images=0))
         return "\n".join(as_lines(as_blocks(current_results(self._state))))
 
     def assess(

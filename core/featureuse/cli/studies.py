@@ -89,6 +89,11 @@ def print_findings(state: Snapshot) -> None:
             say(f"Warning: {message}")
     elif not (state.settings.analyses or state.errors):
         lines = ["The study is up to date. There is nothing to test until it has a model and a feature."]
+        if state.feature_names and not state.settings.models:
+            lines = [
+                "There is no model yet. The data invites these shortcuts:",
+                featureuse.Study(state.study.folder).summary,
+            ]
     for record in records(state):
         if record.result:
             lines += ["", record.heading, repr(record.result), f"Its tables are in {record.folder}"]

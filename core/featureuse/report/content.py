@@ -73,6 +73,7 @@ def sections(state: Snapshot, images: bool) -> Sections:
             "What it relies on": [
                 chart for models in by_decision(results).values() if (chart := main_drivers(models, DRIVERS))
             ],
+            "What rests on each driver": drawn(at_once(state, "what_if")),
             "Verdicts": list(_matrix(results)),
             "The gate": _for_each(results, gate_blocks),
             "The main concerns in detail": [

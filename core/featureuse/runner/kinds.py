@@ -8,6 +8,7 @@ from featureuse.analyses.comparing import agreement, classes, differences, robus
 from featureuse.analyses.confirming import intervention, stress_test, tcav
 from featureuse.analyses.discovering import drsa, maximise, near_copies, neighbours, saliency_check, scan, search, spray
 from featureuse.analyses.fixing import baseline, checkpoints, comparison, debias
+from featureuse.analyses.forecasting import forecast, invited, what_if
 from featureuse.analyses.kind import Kind
 from featureuse.experiments import analysis as experiment
 
@@ -24,6 +25,9 @@ KINDS: MethodTable[Kind[Any]] = MethodTable(
     tcav.KIND,
     stress_test.KIND,
     intervention.KIND,
+    forecast.KIND,
+    what_if.KIND,
+    invited.KIND,
     attack.KIND,
     tau0.KIND,
     resemblance.KIND,

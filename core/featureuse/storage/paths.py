@@ -5,7 +5,7 @@ from collections.abc import Callable
 from featureuse.features.options import PATH_OPTIONS
 from featureuse.storage.settings import Settings
 
-OPTIONS_WITH_PATHS = (*PATH_OPTIONS, "scores")
+OPTIONS_WITH_PATHS = (*PATH_OPTIONS, "scores", "new_images", "new_table", "new_masks")
 
 
 def with_paths(settings: Settings, convert: Callable[[str], str]) -> Settings:

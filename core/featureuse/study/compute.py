@@ -1,5 +1,6 @@
 """Computing whatever a study lacks."""
 
+from collections.abc import Callable
 from contextlib import ExitStack
 
 import numpy as np
@@ -24,15 +25,17 @@ from featureuse.study.models import load_network
 from featureuse.study.snapshot import Snapshot, snapshot
 
 
-def compute_columns(study: StudyFolder, progress: Progress, machine: Machine = HERE) -> Snapshot:
+def compute_columns(
+    study: StudyFolder, progress: Progress, machine: Machine = HERE, look: Callable[[StudyFolder], Snapshot] = snapshot
+) -> Snapshot:
     """Settings and files may change meanwhile, so this goes on until nothing is missing."""
-    state = snapshot(study)
+    state = look(study)
     state.dataset.labels  # noqa: B018  (a mistake in the data is reported as such, not once per model)
     while state.pending:
         _hash_files(state, progress)
         for step in (_predict, _score, _embed):
-            step(snapshot(study), progress, machine)
-        before, state = state, snapshot(study)
+            step(look(study), progress, machine)
+        before, state = state, look(study)
         if state is before:
             raise InputError(f"Nothing could be saved in '{study.folder / 'cache'}'. Check that it can be written to.")
     return state

@@ -101,7 +101,7 @@ class Snapshot:
         trains_on_others = any(
             analysis.kind == "debias" and analysis.options.get("column") for analysis in self.settings.analyses
         )
-        wanted = self.dataset.labels.codes >= 0 if trains_on_others else self.rows
+        wanted = self.dataset.labels.codes >= 0 if trains_on_others or not self.settings.models else self.rows
         return FeatureColumns(
             self.dataset, self.settings, self.hashed, _working(self.models), wanted, lambda: self.groups
         )
@@ -217,13 +217,18 @@ def _working(parts: dict[str, Computed | InputError]) -> dict[str, Computed]:
 def snapshot(study: StudyFolder) -> Snapshot:
     """The same object as before while no setting, file or cached value has changed."""
     settings = study.settings()
+    return snapshot_of(load_dataset(study, settings.data), settings)
+
+
+def snapshot_of(dataset: Dataset, settings: Settings) -> Snapshot:
+    study = dataset.study
     files = [str(file) for network in settings.networks for file in network.with_paths(study.path).contents()]
     files += [table.path for table in settings.tables[len(settings.data.tables) :]]  # the dataset watches the others
     files += [
         str(feature.options[key]) for feature in settings.features for key in PATH_OPTIONS if key in feature.options
     ]
     stamps = (*(hashes.stamp(study.path(file)) for file in files), *cache.parts(study.folder))
-    return _snapshot(load_dataset(study, settings.data), settings.model_dump_json(), stamps)
+    return _snapshot(dataset, settings.model_dump_json(), stamps)
 
 
 @lru_cache(maxsize=4)

@@ -99,7 +99,7 @@ def _field(study: StudyFolder, name: str, field: FieldInfo, start: Any, choices:
         current = study.path(start) if start else None
         path = (
             file_field(study, label, key, TABLE_SUFFIXES, current)
-            if name == "scores"
+            if name in ("scores", "new_table")
             else path_field(label, current=current, **shared)
         )
         return study.stored(path) if path else None

@@ -141,6 +141,8 @@ def _test_more(answers: Answers) -> None:
         st.rerun()
     if state.settings.data.images:
         scan.button(state, summary.model, type="tertiary")
+    if summary.decided:
+        session.link("site", ":small[At another site?]")
 
 
 def _edit(answers: Answers) -> None:

@@ -30,6 +30,7 @@ def show() -> None:
     with st.bottom, st.container(horizontal=True, vertical_alignment="center"):
         if not state.settings.models:
             session.link("data", "Add a model to test them on")
+            session.link("results", "Which shortcuts does this data invite?")
         elif st.button("Run the tests", type="primary", icon=":material/play_arrow:", disabled=not features):
             session.compute_if_slow(state.study)
             session.go("results")

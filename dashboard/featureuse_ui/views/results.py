@@ -7,11 +7,13 @@ import streamlit as st
 from featureuse._base.errors import counted, listing
 from featureuse.answer import findings
 from featureuse.report.files import tables_archive
+from featureuse.runner.records import at_once, records
 from featureuse.study.questions import about_scales, open_questions
 from featureuse.study.results import Results, current_results, results_of
+from featureuse.study.snapshot import Snapshot
 from featureuse.study.tables import drivers_table
 from featureuse_ui import session
-from featureuse_ui.panels import answer, gate, job, matrix, questions, refine, scan, stress
+from featureuse_ui.panels import analysis, answer, blocks, gate, job, matrix, questions, refine, scan, stress
 from featureuse_ui.widgets import download, explained_errors, plain, save_button, show_table, warning
 
 
@@ -19,8 +21,10 @@ def show() -> None:
     top = st.container(horizontal=True, vertical_alignment="center")
     top.header("Results", anchor=False, width="content")
     state = session.required()
-    if not (state.settings.models and state.settings.data.tables and state.settings.data.label):
+    if not (state.settings.data.tables and state.settings.data.label):
         session.dead_end("There is nothing to test yet.", "data", "Choose data and models")
+    if not state.settings.models:
+        return _before_a_model(state)
     if not state.settings.features:
         if state.settings.data.images:
             scan.button(state, state.settings.models[0])
@@ -45,6 +49,17 @@ def show() -> None:
             stress.show(models)
             gate.show(models)
     refine.show(results, ready)
+
+
+def _before_a_model(state: Snapshot) -> None:
+    st.subheader("Which shortcuts does this data invite?", anchor=False)
+    session.link("data", "There is no model yet. Add one")
+    if not state.settings.features:
+        session.dead_end("No feature is chosen yet.", "features", "Choose features")
+    if state.settings.data.images:
+        analysis.show(state, "invited", None, {}, "Look at the images too")
+    if not (state.pending or any(record.result for record in records(state, "invited"))):
+        blocks.result(state, at_once(state, "invited", images=0), "invited")
 
 
 def _ready(results: Results) -> bool:

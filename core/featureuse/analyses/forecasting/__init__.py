@@ -1,0 +1,1 @@
+"""Other sites and other links between feature and label, and the shortcuts that data invites."""
