@@ -18,9 +18,11 @@ from sklearn.metrics import roc_auc_score
 import featureuse
 import scan
 from artefacts import ARTEFACTS, planted
-from featureuse.analyses.discovering.naming import PAIRS, guesses
+from featureuse.analyses.discovering import naming
 from featureuse.data.images import read_image
 from featureuse.data.modalities import MODALITIES
+from featureuse.features.sample import Sample
+from featureuse.features.splitting import scales
 
 SETS, A_SIDE, SEARCHED = 20, 18, 240
 PHRASES = {
@@ -30,6 +32,7 @@ PHRASES = {
     "bubbles": "air bubbles",
     "tape": "a piece of green tape",
 }
+OBJECTS = {"ruler", "faint ruler", "ink", "stamp", "bubbles", "tape", "faint tape", "arrow", "glare", "frame"}
 NAMES = {  # those of the vocabulary that count as right
     **dict.fromkeys(["ruler", "faint ruler"], ("a ruler",)),
     **dict.fromkeys(["tape", "faint tape"], ("a piece of tape", "a coloured sticker")),
@@ -47,7 +50,7 @@ NAMES = {  # those of the vocabulary that count as right
     "glare": ("a spot of glare",),
     "frame": ("a frame",),
     "gamma": ("dark exposure",),
-    "paleness": ("faded colours",),
+    "paleness": ("faded colours", "low contrast"),
 }
 
 
@@ -110,26 +113,38 @@ def objects(data: Path, scratch: Path) -> None:
 
 
 def names(data: Path, _: Path) -> None:
-    """The sides are different lesions, as on a card."""
+    """The sides are different lesions, as on a card. The limits were chosen on other lesions."""
+    from featureuse.models.backbone import backbone, pooled
     from featureuse.models.predict import predict
     from featureuse.models.words import image_network
 
-    def described(images: list[np.ndarray]) -> np.ndarray:
-        return np.vstack([batch.outputs[0] for batch in predict([image_network()], images)])
+    def described(images: list[np.ndarray]) -> list[np.ndarray]:
+        return [naming.embedded(images), np.vstack([batch.outputs[0] for batch in predict([image_network()], images)])]
 
-    paths = [data / "ham10000" / "images_200x150" / f"{name}.jpg" for name in scan.lesions(data)["image_id"]]
-    images, rng = [np.asarray(read_image(str(path))) for path in paths], np.random.default_rng(0)
-    clean, modality, found = described(images[-6 * PAIRS :]), MODALITIES["dermoscopy"], {}
+    def guesses(having: list[np.ndarray], lacking: list[np.ndarray], local: bool = True) -> list[str]:
+        in_words = naming.by_words(having[1], lacking[1], modality) if local else []
+        return naming.merged(shown.guesses(having[0], lacking[0]), in_words)
+
+    def some(rows: np.ndarray) -> list[np.ndarray]:
+        return [part[rows] for part in clean]
+
+    count, modality, rng = naming.PAIRS, MODALITIES["dermoscopy"], np.random.default_rng(1)
+    ids = rng.permutation(scan.lesions(data)["image_id"])
+    paths = [str(data / "ham10000" / "images_200x150" / f"{name}.jpg") for name in ids]
+    images = [np.asarray(read_image(path)) for path in paths]
+    clean = described(images[-5 * count :])
+    view_of = pooled(backbone(naming.BACKBONE)).view_of(clean[0].shape[1])
+    scale = scales(clean[0], [np.flatnonzero(view_of == view) for view in np.unique(view_of)])
+    shown = naming.Demonstrations.on([Sample(path, path, None) for path in paths[-naming.EDITED :]], modality, scale)
+    found = {}
     for place, kind in enumerate(ARTEFACTS):
-        having = described([planted(kind, image, rng) for image in images[place * PAIRS : (place + 1) * PAIRS]])
-        found[kind] = guesses(having.mean(axis=0) - rng.permutation(clean)[:PAIRS].mean(axis=0), modality)
+        having = described([planted(kind, image, rng) for image in images[place * count : (place + 1) * count]])
+        found[kind] = guesses(having, some(rng.permutation(5 * count)[:count]), kind in OBJECTS)
     right = [kind for kind, guessed in found.items() if set(guessed) & set(NAMES[kind])]
     print(f"The right name is offered for {len(right)} of {len(found)}. The others:")
     print({kind: guessed for kind, guessed in found.items() if kind not in right})
-    halves = (rng.permutation(clean)[: 2 * PAIRS].reshape(2, PAIRS, -1).mean(axis=1) for _ in range(100))
-    print(
-        f"{sum(bool(guesses(first - second, modality)) for first, second in halves)} of 100 random splits get a name."
-    )
+    halves = (rng.permutation(5 * count)[: 2 * count].reshape(2, -1) for _ in range(100))
+    print(f"{sum(bool(guesses(*map(some, pair))) for pair in halves)} of 100 random splits get a name.")
 
 
 PARTS = {"marks": marks, "search": search, "objects": objects, "names": names}

@@ -7,6 +7,7 @@ import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -14,6 +15,8 @@ import torch
 import featureuse
 from featureuse.analyses.discovering import naming
 from featureuse.data.modalities import MODALITIES
+from featureuse.features.sample import Sample
+from featureuse.features.splitting import scales
 from featureuse.models import words, words_files
 from featureuse.storage.folder import StudyFolder
 from pages import Page
@@ -63,8 +66,20 @@ def test_a_name_is_guessed_only_where_one_fits(monkeypatch):
     modality = MODALITIES["dermoscopy"]
     axes = dict(zip([*modality.vocabulary, "else"], np.eye(len(modality.vocabulary) + 1), strict=True))
     monkeypatch.setattr(words, "direction", lambda _, name: axes[name])
-    assert naming.guesses(axes["a ruler"] + axes["hair"] / 2 + axes["else"], modality) == ["a ruler", "hair"]
-    assert naming.guesses(axes["else"], modality) == []
+    noise = np.random.default_rng(0).normal(0, 0.1, (16, len(axes)))
+    assert naming.by_words(noise + axes["a ruler"] + axes["hair"] / 2 + axes["else"], noise, modality) == [
+        "a ruler",
+        "hair",
+    ]
+    assert naming.by_words(noise + axes["else"], noise, modality) == []
+
+
+def test_how_a_picture_was_taken_is_named_without_words(lesions, backbone):
+    samples = [Sample(path.name, str(path), None) for path in sorted((lesions / "images").iterdir())]
+    clean = naming.embedded([sample.image for sample in samples])
+    blurred = naming.embedded([cv2.GaussianBlur(sample.image, (0, 0), 1.2) for sample in samples])
+    shown = naming.Demonstrations.on(samples, MODALITIES["dermoscopy"], scales(clean, [np.arange(clean.shape[1])]))
+    assert shown.guesses(blurred, clean)[0] == "blur" and shown.guesses(clean, clean) == []
 
 
 def test_without_transformers_examples_are_marked_by_eye(opened, monkeypatch):

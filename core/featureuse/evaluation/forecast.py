@@ -236,11 +236,11 @@ class _Mixture:
         """(grid, bins), with their variances. Both sites are samples."""
         (cases, _), (others, _), (seen, size) = self._histograms
         prevalence = expit(LOG_ODDS)[:, None]
-        expected, variance = prevalence * cases + (1 - prevalence) * others, 0.0
+        expected, variance = prevalence * cases + (1 - prevalence) * others, np.zeros((len(prevalence), len(seen)))
         parts = [((expected + seen) / 2, size), *self._histograms[:2]]
         for weight, (shares, rows) in zip((1, prevalence, 1 - prevalence), parts, strict=True):
             variance += weight**2 * (shares * rows + PRIOR_ROWS) / (rows + PRIOR_ROWS) / max(rows, PRIOR_ROWS)
-        return seen - expected, np.asarray(variance)
+        return seen - expected, variance
 
     @cached_property
     def chi_square(self) -> Floats:

@@ -10,14 +10,20 @@ from featureuse._base.arrays import Floats, Ints
 RIDGE = 0.1  # times the mean eigenvalue. Chosen on benchmarks/artefacts.py
 
 
+def scales(embeddings: Floats, views: Sequence[Ints]) -> Floats:
+    """With these, each view counts alike, however long it is."""
+    spread = embeddings.std(axis=0)
+    scale = np.ones_like(spread)
+    for view in views:
+        scale[view] = 1 / (spread[view] + 0.1 * np.median(spread[view]) + 1e-6) / np.sqrt(len(view))
+    return scale
+
+
 class Smoother:
-    """Ridge regressions on a description of the images, in which each view counts alike, however long it is."""
+    """Ridge regressions on a description of the images."""
 
     def __init__(self, embeddings: Floats, views: Sequence[Ints]) -> None:
-        self.centre, spread = embeddings.mean(axis=0), embeddings.std(axis=0)
-        self.scale = np.ones_like(spread)
-        for view in views:
-            self.scale[view] = 1 / (spread[view] + 0.1 * np.median(spread[view]) + 1e-6) / np.sqrt(len(view))
+        self.centre, self.scale = embeddings.mean(axis=0), scales(embeddings, views)
         self.inputs = ((embeddings - self.centre) * self.scale).astype(np.float32)
         self.left, self.eigenvalues = principal(self.inputs)
         self.ridge = RIDGE * self.eigenvalues.sum() / len(self.inputs)

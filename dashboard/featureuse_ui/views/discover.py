@@ -30,7 +30,7 @@ def show() -> None:
 def _scan(state: Snapshot, model: Model) -> None:
     fixed = asked_by(state.settings)
     if words_files.is_installed() and not words_files.is_ready():
-        fixed["names"] = st.checkbox(f"Suggest names for what it finds ({words_files.SIZE} download)") or None
+        fixed["names"] = st.checkbox(f"Suggest names of objects too ({words_files.SIZE} download)") or None
     analysis.show(state, "scan", model, fixed, "Look for what I have not tested")
 
 

@@ -13,7 +13,7 @@ from featureuse._base.errors import InputError, counted
 from featureuse._base.progress import silent
 from featureuse.analyses.confirming.edit_choice import edits_of
 from featureuse.analyses.discovering.cards import Card, cards
-from featureuse.analyses.discovering.naming import names_for
+from featureuse.analyses.discovering.naming import name_cards
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import Options
 from featureuse.analyses.result import Frame, Result, draw
@@ -52,7 +52,9 @@ class ScanOptions(Options):
     known: list[str] = Field([], title="Known already", description="Features whose effect is set aside.")
     images: int = Field(4000, ge=MIN_SCANNED, le=20_000, title="Images")
     filters: list[Filter] | None = Field(None, title="Filters")
-    names: bool | None = Field(None, title="Suggest names", description="By default, if that needs no download.")
+    names: bool | None = Field(
+        None, title="Suggest names of objects", description="By default, if that needs no download."
+    )
 
 
 class ScanResult(Result[ScanOptions]):
@@ -138,8 +140,9 @@ def run(task: Task, options: ScanOptions) -> ScanResult:
     found, values, shown = found[order], values.iloc[:, order], [shown[index] for index in order]
     for number, card in enumerate(shown, 1):
         card.feature.name = f"Candidate {number}"
-        if words_files.is_ready() if options.names is None else options.names:
-            card.names = names_for(task, card.feature)
+    name_cards(
+        task, shown, rows, embeddings, store.views, words_files.is_ready() if options.names is None else options.names
+    )
     table = table.iloc[order].assign(
         feature=names,
         prevalence=(values > 0.5).mean().to_numpy(),

@@ -44,9 +44,9 @@ class SiteResult(Result[SiteOptions]):
 
     values: Frame
     """A row per sample of the other site, with its scores and features."""
-    rates: Frame
-    differences: Frame
-    by_month: Frame
+    rates: Frame = Field(default_factory=pd.DataFrame)
+    differences: Frame = Field(default_factory=pd.DataFrame)
+    by_month: Frame = Field(default_factory=pd.DataFrame)
     drawing: list[Any] = Field(default_factory=list, exclude=True)
 
 
@@ -76,11 +76,11 @@ def count(task: Task, options: SiteOptions, result: SiteResult) -> dict[str, Any
     for model in (model for model in _working(state, None) if set(model.columns) <= set(values)):
         for taken in state.decisions[model.name].taken:
             positive = [*taken.rule.positive, *taken.decision.classes]
-            *labels, doubts = arrived(
+            labelled, is_case, doubts = arrived(
                 values, state.settings.data.label, state.dataset.labels, positive, state.dataset.kinds
             )
             scores = taken.rule.score(values[model.columns].astype(float))
-            new = NewRows(scores, values[GROUP].to_numpy(np.intp), *labels, months=values.get(MONTH))
+            new = NewRows(scores, values[GROUP].to_numpy(np.intp), labelled, is_case, values.get(MONTH))
             found = Outlook(
                 taken.rule.calls(), state.groups.to_numpy(), new, levels, taken.condition, taken.decision.require
             )
