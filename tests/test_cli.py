@@ -102,10 +102,11 @@ def test_the_wrong_number_of_classes(cli, example, lesions):
 def test_light_work_never_imports_torch(csv):
     script = f"""
 import sys
-from streamlit.testing.v1 import AppTest
 from featureuse.cli.main import app
-import featureuse_ui
 app(["--help"], standalone_mode=False)
+assert "numpy" not in sys.modules
+from streamlit.testing.v1 import AppTest
+import featureuse_ui
 app(["audit", {str(csv)!r}, *{AUDIT!r}], standalone_mode=False)
 screen = AppTest.from_file(featureuse_ui.__path__[0] + "/app.py", default_timeout=60).run()
 assert screen.button[0].label == "Run the example", screen.exception

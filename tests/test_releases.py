@@ -7,12 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import typer
 
 import featureuse
 from featureuse._base.progress import silent
 from featureuse.analyses.result import drawn
-from featureuse.cli.main import app
+from featureuse.cli.main import command_named
 from featureuse.storage.folder import StudyFolder
 from featureuse.study.compute import compute_columns
 
@@ -46,7 +45,7 @@ def test_released_keywords_remain(function):
 
 @pytest.mark.parametrize("command", FLAGS)
 def test_released_flags_remain(command):
-    flags = {flag for option in typer.main.get_command(app).commands[command].params for flag in option.opts}
+    flags = {flag for option in command_named(command).params for flag in option.opts}
     assert {f"--{name}" for name in FLAGS[command].split()} <= flags
 
 

@@ -143,6 +143,13 @@ class ModelRequest:
     aggregate: Aggregate = "mean"
     precision: Precision = "float32"
 
+    @property
+    def _sizes(self) -> tuple[str | None, str | None]:
+        size, crop = (
+            None if side is None else "x".join(map(str, np.atleast_1d(side))) for side in (self.size, self.crop)
+        )
+        return size, crop
+
     def on_table(self, models: Sequence[Any], table: Any, name: str | None) -> pd.DataFrame:
         members = []
         for model in models:
@@ -164,6 +171,8 @@ class ModelRequest:
         remark: Callable[[str], None],
     ) -> pd.DataFrame:
         ids, sources = image_sources(images)
+        for side in self._sizes:  # a mistake in them is refused before torch is loaded
+            Preprocessing().changed(side, None, None, None)
 
         from featureuse.models.predict import predict as run
 
@@ -200,7 +209,7 @@ class ModelRequest:
         from featureuse.models.network import load, propose
 
         saved = isinstance(model, str | PathLike)
-        sizes = [None if side is None else "x".join(map(str, np.atleast_1d(side))) for side in (self.size, self.crop)]
+        sizes = self._sizes
         if saved:
             size = Preprocessing().changed(sizes[1] or sizes[0], None, None, None).size if any(sizes) else None
             proposal = propose(str(model), self.arch, size, len(self.classes))
