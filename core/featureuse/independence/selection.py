@@ -1,8 +1,8 @@
-"""Stepwise selection among terms, from their Gram matrix. docs/method.md, "Drivers"."""
+"""Stepwise selection among terms, from parts of their Gram matrix. docs/method.md, "Drivers"."""
 
 from collections.abc import Iterable, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, permutations
 
 import numpy as np
@@ -15,6 +15,7 @@ from featureuse.independence.terms import Term
 
 RIDGE = 1e-4  # on columns of unit length: well above single precision's rounding, and far below any real direction
 ORDERS = 12  # in which drivers enter, for their Shapley shares. Up to three drivers, these are all orders
+KEPT_TERMS = 48  # whose rows of the Gram matrix are kept for the next score. It bounds the memory
 Z = 1.959964
 
 
@@ -27,14 +28,33 @@ class Gain:
 
 
 class Regressors:
-    """Terms side by side."""
+    """Terms side by side. Their whole Gram matrix would grow with the square of their number, and is never needed."""
 
     def __init__(self, design: Design, terms: Sequence[Term]) -> None:
-        self.design, self.terms, self.steps = design, terms, [term.steps for term in terms]
+        self.design, self.steps = design, [term.steps for term in terms]
         self.columns = np.concatenate([term.columns for term in terms])
-        self.gram = (self.columns @ self.columns.T).astype(float) + RIDGE * np.eye(len(self.columns))
-        edges = np.cumsum([0, *(len(term.columns) for term in terms)])
-        self.places = [np.arange(start, stop) for start, stop in pairwise(edges)]
+        edges = list(pairwise(np.cumsum([0, *(len(term.columns) for term in terms)])))
+        self.places = [np.arange(start, stop) for start, stop in edges]
+        self.terms = [Term(self.columns[slice(*span)], steps) for span, steps in zip(edges, self.steps, strict=True)]
+        self._own: dict[int, Floats] = {}
+        self._with_all: dict[int, Floats] = {}
+
+    def own_gram(self, term: int) -> Floats:
+        if term not in self._own:
+            columns = self.terms[term].columns
+            self._own[term] = (columns @ columns.T).astype(float) + RIDGE * np.eye(len(columns))
+        return self._own[term]
+
+    def gram_rows(self, term: int) -> Floats:
+        """Its columns against all."""
+        if (rows := self._with_all.pop(term, None)) is None:
+            rows = (self.terms[term].columns @ self.columns.T).astype(float)
+            rows[:, self.places[term]] = self.own_gram(term)
+        self._with_all = dict(list(self._with_all.items())[-KEPT_TERMS:]) | {term: rows}
+        return rows
+
+    def only_in(self, rows: Bools) -> "Regressors":
+        return Regressors(self.design, [replace(term, columns=term.columns * rows) for term in self.terms])
 
     def indices(self, terms: Iterable[int]) -> Ints:
         return np.concatenate([np.empty(0, np.intp), *(self.places[term] for term in terms)])
@@ -58,11 +78,10 @@ class Regression:
     """One response on a growing set of terms, as the rows of a Cholesky factor."""
 
     def __init__(self, regressors: Regressors, response: Floats, rows: Bools | None = None) -> None:
-        self.regressors, self.response = regressors, response
-        self.gram, self.dof = regressors.gram, float(regressors.design.dof.sum())
+        self.dof = float(regressors.design.dof.sum())
         if rows is not None:
-            lacking = regressors.columns[:, ~rows]
-            self.gram, self.dof, response = self.gram - lacking @ lacking.T, self.dof - (~rows).sum(), response * rows
+            regressors, response, self.dof = regressors.only_in(rows), response * rows, self.dof - (~rows).sum()
+        self.regressors, self.response = regressors, response
         self.sums = (regressors.columns @ response.astype(np.float32)).astype(float)
         self.total = float(response @ response)
         self.effects = np.ones(len(regressors.places))
@@ -70,7 +89,7 @@ class Regression:
 
     def restart(self, terms: Iterable[int] = ()) -> "Regression":
         self.chosen: list[int] = []
-        self._factor, self._left = np.empty((0, len(self.gram))), self.sums.copy()
+        self._factor, self._left = np.empty((0, len(self.sums))), self.sums.copy()
         self.unexplained, self._spent = self.total, 0
         for term in terms:
             self.add(term)
@@ -80,11 +99,11 @@ class Regression:
         """The Cholesky factor of the term's columns, once the chosen ones are taken out of them."""
         span = _span(self.regressors.places[term])
         part = self._factor[:, span]
-        return _cholesky(self.gram[span, span] - part.T @ part)
+        return _cholesky(self.regressors.own_gram(term) - part.T @ part)
 
     def add(self, term: int) -> None:
         span, factor = _span(self.regressors.places[term]), self._given_chosen(term)
-        rows = _solved(factor, self.gram[span] - self._factor[:, span].T @ self._factor)
+        rows = _solved(factor, self.regressors.gram_rows(term) - self._factor[:, span].T @ self._factor)
         deviates = _solved(factor, self._left[span, None])[:, 0]
         self._factor, self._left = np.concatenate([self._factor, rows]), self._left - deviates @ rows
         self.unexplained, self._spent = self.unexplained - float(deviates @ deviates), self._spent + _free(factor).sum()
@@ -125,7 +144,7 @@ class Regression:
 
     def weights(self) -> Floats:
         """Of every column: 0 unless its term is chosen."""
-        indices, weights = self.regressors.indices(self.chosen), np.zeros(len(self.gram))
+        indices, weights = self.regressors.indices(self.chosen), np.zeros(len(self.sums))
         if len(indices):
             weights[indices] = lapack.dpotrs(self._factor[:, indices].T, self.sums[indices], lower=1)[0]
         return weights
@@ -179,16 +198,16 @@ class Regression:
         for order in orders:
             terms = [self.chosen[place] for place in order]
             indices, sizes = regressors.indices(terms), np.array([len(regressors.places[term]) for term in terms])
-            factor = _cholesky(self.gram[indices][:, indices])
+            factor = _cholesky(np.concatenate([regressors.gram_rows(term)[:, indices] for term in terms]))
             deviates, starts = _solved(factor, self.sums[indices, None])[:, 0], sizes.cumsum() - sizes
             free = np.add.reduceat(_free(factor), starts, dtype=float)
             shares[list(order)] += (np.add.reduceat(deviates**2, starts) - free * chance[list(order)]) / len(orders)
             if order in (orders[0], orders[0][::-1]):
                 # A row's part in a share is the drop in its squared residual as the term enters.
-                weights = np.zeros((count, len(self.gram)), np.float32)
                 entered = deviates[:, None] * (np.arange(len(indices))[:, None] < sizes.cumsum())
-                weights[:, indices] = blas.dtrsm(1, factor, entered, lower=1, trans_a=1).T
-                residuals = np.vstack([self.response, self.response - weights @ regressors.columns], dtype=np.float32)
+                weights = blas.dtrsm(1, factor, entered, lower=1, trans_a=1).T.astype(np.float32)
+                fitted = weights @ regressors.columns[indices]
+                residuals = np.vstack([self.response, self.response - fitted], dtype=np.float32)
                 influence[list(order)] -= np.diff(residuals**2, axis=0) / min(count, 2)
         shares = (shares / self.total).clip(0, 1)
         influence -= np.outer(shares, self.response**2)

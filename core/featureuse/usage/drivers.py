@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -158,25 +157,29 @@ class _DriverSearch:
         variables = [as_variable(column).take(rows) for column in [*features.values(), *unticked.values()]]
         self.design, self.count, self.unticked, self.seed = design, len(features), list(unticked), seed
         self.known = [~np.isnan(variable.values) for variable in variables]
-        self.terms = [term_of(design, variable) for variable in variables]
-        self.regressors = Regressors(design, self.terms)
+        self.regressors = Regressors(design, [term_of(design, variable) for variable in variables])
+        self.terms = self.regressors.terms
         self.log_level = np.log(alpha / self.count)
 
     @cached_property
     def related(self) -> Floats:
         """(features, features): the largest correlation of their simplest columns, within labels."""
-        gram, related = self.regressors.gram, np.eye(self.count)
-        simplest = [
-            place[: steps[0] if steps else 0]
-            for place, steps in zip(self.regressors.places, self.regressors.steps, strict=True)
-        ]
-        whiteners = [np.linalg.inv(np.linalg.cholesky(gram[np.ix_(place, place)])) for place in simplest]
-        for first, second in combinations(range(self.count), 2):
-            if (cross := gram[simplest[first]][:, simplest[second]]).size:
-                cross = whiteners[first] @ cross @ whiteners[second].T
-                size = np.linalg.norm(cross, None if 1 in cross.shape else 2)
-                related[first, second] = related[second, first] = min(float(size), 1)
-        return related
+        whitened = []
+        for index, term in enumerate(self.terms[: self.count]):
+            size = term.steps[0] if term.steps else 0
+            factor = np.linalg.cholesky(self.regressors.own_gram(index)[:size, :size])
+            whitened.append(np.linalg.inv(factor).astype(np.float32) @ term.columns[:size])
+        sizes, columns = np.array([len(own) for own in whitened]), np.concatenate(whitened)
+        owner = np.repeat(np.arange(self.count), sizes)
+        related = np.zeros((self.count, self.count))
+        for first in np.flatnonzero(sizes):
+            cross = whitened[first] @ columns.T
+            # Where either has one column, the largest singular value is the length.
+            related[first] = np.sqrt(np.bincount(owner, np.vecdot(cross.T, cross.T), self.count))
+            for second in np.flatnonzero((sizes > 1) & (sizes[first] > 1)):
+                related[first, second] = np.linalg.norm(cross[:, owner == second], 2) if second > first else 0
+        related = np.triu(related.clip(max=1), 1)
+        return related + related.T + np.eye(self.count)
 
     def families(self, wordings: list[Wording], features: list[str]) -> list[str]:
         """Of near-duplicates, and of what measures one thing by definition. Named after that, or their first member."""
@@ -339,11 +342,12 @@ class _DriverSearch:
         """A feature's link is the sum of its links through each driver. Name those that carry most of it."""
         regressors, chosen = fit.regressors, [term for term in fit.chosen if term < self.count]
         weights = fit.weights()
+        pulls = {term: weights[regressors.places[term]] @ regressors.gram_rows(term) for term in chosen}
         for index in (index for index in used if not roles[index].driver and not roles[index].explained_by):
             place = regressors.places[index]
-            link = np.linalg.solve(regressors.gram[np.ix_(place, place)], fit.sums[place])
-            through = link @ regressors.gram[place] * weights / max(link @ fit.sums[place], 1e-12)
-            carried = sorted(((through[regressors.places[term]].sum(), term) for term in chosen), reverse=True)
+            link = np.linalg.solve(regressors.own_gram(index), fit.sums[place])
+            whole = max(link @ fit.sums[place], 1e-12)
+            carried = sorted(((link @ pulls[term][place] / whole, term) for term in chosen), reverse=True)
             named = [term for share, term in carried[:MOST_EXPLAINING] if share > max(0.1, carried[0][0] / 3)]
             # A link that lies in the score's spread passes through no mean.
             named = named or [term for term in drivers if self.related[index, term] > FAMILY / 2][:1]
