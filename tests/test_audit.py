@@ -300,3 +300,18 @@ def test_any_small_table_gets_a_verdict_or_a_reason(rows, labels, levels, kind, 
 def test_a_mistyped_label_is_reported(table):
     assert not audit(table).warnings
     assert "alone in their label ('mel.')" in audit(table.assign(dx=["mel.", *table["dx"][1:]])).warnings[0]
+
+
+@pytest.mark.parametrize("scores", [3, 30])
+def test_false_alarms_for_lack_of_a_group_are_named(scores):
+    rng = np.random.default_rng(0)
+    patient = np.repeat(np.arange(150), 12)
+    names = [f"score{index}" for index in range(scores)], [f"feature{index}" for index in range(5)]
+    columns = {name: tables.clustered(rng, patient, 0.9) for side in names for name in side}
+    visits = pd.DataFrame(columns).assign(patient_id=patient, label=patient % 2)
+    with pytest.warns(AuditWarning):
+        result = featureuse.audit(visits, label="label", predictions=names[0], features=names[1])
+    changed = result.verdicts[result.verdicts["note"].str.contains("the verdict is 'no evidence'")]
+    assert len(changed) >= 3
+    assert set(changed["verdict"]) == {"used"}
+    assert any("among the few" in warning for warning in result.warnings) == (scores == 30)

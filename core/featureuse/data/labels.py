@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from featureuse._base.arrays import Bools, Ints
-from featureuse.data.findings import NO_FINDING, is_flag, is_no_finding, split_findings, yes_as_one
+from featureuse._base.lazy import cached_property
+from featureuse.data.findings import NO_FINDING, is_flag, is_no_finding, labels_covered, split_findings, yes_as_one
 from featureuse.data.kinds import Column, read_column
 
 UNCERTAIN = " (uncertain)"
@@ -35,6 +36,11 @@ class Labels:
         """Whether each row has one of these labels."""
         wanted = set(names)
         return np.array([*(name in wanted for name in self.names), False])[self.codes]
+
+    @cached_property
+    def of_each_finding(self) -> Bools:
+        """(findings, rows): whether the row has it."""
+        return np.array([self.are(labels_covered([name], self.names)) for name in self.findings])
 
     def text(self) -> pd.Series:
         return pd.Series(pd.array(self.names, dtype="str").take(self.codes, allow_fill=True))

@@ -17,7 +17,7 @@ from featureuse.data.findings import labels_covered
 from featureuse.data.labels import Labels
 from featureuse.data.scores import LabelIndex, Score, spaced
 from featureuse.evaluation import scales
-from featureuse.evaluation.rates import auc
+from featureuse.evaluation.rates import auc, aucs
 from featureuse.evaluation.scales import SCALES, Scale
 
 NEAR_CHANCE_AUC = 0.6  # a convention
@@ -125,14 +125,15 @@ class ModelScores:
     def likely(self) -> dict[str, tuple[str, float]]:
         """For a score without a partner: the class or finding that it fits best, and its AUC for that."""
         alone, findings = [column for column, labels in self.stands_for.items() if not labels], self.labels.findings
-        if not self.labels.discrete or len(alone) * len(findings) > MOST_TRIED:
+        if not (self.labels.discrete and alone and findings) or len(alone) * len(findings) > MOST_TRIED:
             return {}
-        cases = {name: self.labels.are(labels_covered([name], self.labels.names)) for name in findings if alone}
-        fits = {
-            column: pd.Series({name: auc(self.each[column].to_numpy(), cases[name]) for name in cases})
-            for column in alone
+        cases = self.labels.of_each_finding
+        fits = {column: aucs(self.each[column].to_numpy(), cases) for column in alone}
+        return {
+            column: (str(findings[np.nanargmax(fit)]), float(np.nanmax(fit)))
+            for column, fit in fits.items()
+            if not np.isnan(fit).all()
         }
-        return {column: (str(fit.idxmax()), float(fit.max())) for column, fit in fits.items() if fit.notna().any()}
 
     @cached_property
     def unscored(self) -> list[str]:

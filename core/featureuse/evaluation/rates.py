@@ -87,8 +87,14 @@ def for_few(patients: Floats) -> Floats:
 
 def auc(scores: Floats, positive: Bools) -> float:
     """Ties count half. NaN unless both sides have a score."""
-    cases, others = (np.sort(scores[side & ~np.isnan(scores)]) for side in (positive, ~positive))
-    if not (len(cases) and len(others)):
-        return np.nan
-    below = np.searchsorted(others, cases, "left") + np.searchsorted(others, cases, "right")
-    return float(below.mean() / (2 * len(others)))
+    return float(aucs(scores, positive[None])[0])
+
+
+def aucs(scores: Floats, positives: Bools) -> Floats:
+    """For each row of `positives`, from one ranking of the scores."""
+    known = ~np.isnan(scores)
+    _, place, counts = np.unique(scores[known], return_inverse=True, return_counts=True)
+    ranks, positives = (counts.cumsum() - counts / 2)[place], positives.compress(known, axis=1)
+    cases = np.count_nonzero(positives, axis=1)
+    pairs = cases * (len(ranks) - cases)
+    return (positives @ ranks - cases**2 / 2) / np.where(pairs, pairs, np.nan)

@@ -101,17 +101,17 @@ class Products:
         bounded = 6 / (self.design.sizes[:, None] + 1)
         fourth = total(a[2], b[2]) - total(bounded * a[0] ** 2, b[0] ** 2)
         step = ratio(total(a[0] * a[3], b[0] * b[3]), second)
-        variance = self._row_variance.sum(axis=0)
-        return _deviates(self.sums.sum(axis=0), variance, self.design_effect, second, total(a[1], b[1]), fourth, step)
+        z = ratio(self.sums.sum(axis=0), np.sqrt(self._row_variance.sum(axis=0) * self.design_effect))
+        return _deviates(z, self.design_effect, *_standardised(np.stack([second, total(a[1], b[1]), fourth, step])))
 
     def by_label(self, functions: slice, score_functions: slice) -> Floats:
+        """Within one label, each cumulant is the product of the two sides' own."""
         part = np.s_[:, :, functions, score_functions]
-        a, b = self._a[:, :, :, functions], self._b[..., score_functions]
-        sizes = self.design.sizes[:, None, None, None]
-        second, variance = self.shuffle_variance[part], self._row_variance[part]
-        effect = np.ones(1) if self.design.groups is None else self._label_effect[part]
-        fourth = a[2] * b[2] - 6 * second**2 / (sizes + 1)
-        return _deviates(self.sums[part], variance, effect, second, a[1] * b[1], fourth, a[3] * b[3])
+        skew, kurtosis, step = _standardised(self._a[:, :, :, functions]) * _standardised(self._b[..., score_functions])
+        kurtosis -= 6 / (self.design.sizes[:, None, None, None] + 1)
+        effect = None if self.design.groups is None else self._label_effect[part]
+        variance = self._row_variance[part] if effect is None else self._row_variance[part] * effect
+        return _deviates(ratio(self.sums[part], np.sqrt(variance)), effect, skew, kurtosis, step)
 
 
 def _design_effects(observed: Floats, own: Floats, predicted: Floats, variance: Floats) -> tuple[Floats, Floats]:
@@ -132,12 +132,14 @@ def _with_lost_freedom(effect: Floats, lost: Floats | float) -> Floats:
     return effect * np.clip((1 - lost) / np.maximum(1 - lost * effect, 1e-9), 1, 2)
 
 
-def _deviates(
-    sums: Floats, variance: Floats, effect: Floats, second: Floats, third: Floats, fourth: Floats, step: Floats
-) -> Floats:
-    scale = ratio(np.sqrt(effect), np.sqrt(second))
-    per_variance = ratio(scale, second)
-    z = ratio(sums, np.sqrt(variance * effect))
-    return calibrated(
-        z, third * per_variance, fourth * per_variance * ratio(np.sqrt(effect), second**0.5), step * scale
-    )
+def _standardised(terms: Floats) -> Floats:
+    """From the second, third and fourth cumulant and the step: the skew, the kurtosis and the step in deviations."""
+    scale = ratio(np.ones(1), np.sqrt(terms[0]))
+    return terms[1:] * np.stack([scale**2 * scale, (scale**2) ** 2, scale])
+
+
+def _deviates(z: Floats, effect: Floats | None, skew: Floats, kurtosis: Floats, step: Floats) -> Floats:
+    if effect is None:
+        return calibrated(z, skew, kurtosis, step)
+    root = np.sqrt(effect)
+    return calibrated(z, skew * root, kurtosis * effect, step * root)

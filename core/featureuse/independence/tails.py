@@ -23,11 +23,13 @@ def calibrated(z: Floats, skew: Floats, kurtosis: Floats, step: Floats) -> Float
     `step` is the spacing of the sum's possible values, where that is known. No tail is taken to be thinner than normal.
     The deviate is Barndorff-Nielsen's (1991) r*.
     """
+    result, beyond = z.copy(), np.flatnonzero(np.abs(z) > 1)  # the others stay as they are
+    z, skew, kurtosis, step = (np.broadcast_to(one, z.shape).take(beyond) for one in (z, skew, kurtosis, step))
     lean = np.maximum(skew * np.sign(z), 0)
     jump = np.maximum(np.sqrt(np.maximum(kurtosis, 0)), lean)
     size = np.abs(z)
     # Fade the half-step correction in, so that ordinary values keep their variance.
-    size = size - np.minimum(np.maximum(step, jump) / 2, np.maximum(size - 1, 0))
+    size = size - np.minimum(np.maximum(step, jump) / 2, size - 1)
     far = (size > 1) & (jump > 0.01)
     x, h = size[far], jump[far]
     up = (1 + lean[far] / h) / 2
@@ -39,7 +41,8 @@ def calibrated(z: Floats, skew: Floats, kurtosis: Floats, step: Floats) -> Float
     root = np.sqrt(2 * (tilt * x / h - cumulant))
     wald = tilt / h * np.sqrt(up * growth + down / growth)
     size[far] = np.clip(root + np.log(wald / root) / root, 0, x)
-    return np.copysign(size, z)
+    result.put(beyond, np.copysign(size, z))
+    return result
 
 
 def traces(matrices: Floats) -> Floats:

@@ -14,13 +14,15 @@ from featureuse.data.labels import Labels
 from featureuse.data.names import Names
 from featureuse.evaluation.estimates import Check
 from featureuse.evaluation.meaning import ModelScores
+from featureuse.usage import corrections
 from featureuse.usage.cautions import cautions
 from featureuse.usage.copies import united
 from featureuse.usage.matrix import measure
 from featureuse.usage.question import Question, Rules, group_codes
-from featureuse.usage.verdicts import NOT_TESTABLE, tabulate
+from featureuse.usage.verdicts import NO_EVIDENCE, NOT_TESTABLE, USED, tabulate
 
 TOLERANCE = 0.1
+ALL_RETESTED, FEW_RETESTED = 64, 4  # cells; and beyond that, scores and features. They bound the time
 CHANGES = "With it as the group, the verdict is"
 
 
@@ -59,10 +61,29 @@ def answer(question: Question, rules: Rules, progress: Progress) -> Answer:
         own = verdicts["feature"].isin(caution.features)
         verdicts.loc[own, "note"] = (verdicts["note"][own] + f" {caution.note}").str.strip()
     if other := regrouped(question):
-        grouped = tabulate(other, rules, measure(other, rules, progress, sizes=False), [])[0]["verdict"]
-        changed = (grouped != verdicts["verdict"]) & (verdicts["verdict"] != NOT_TESTABLE)
-        verdicts.loc[changed, "note"] += f" {CHANGES} '" + grouped[changed] + "'."
+        changed = _changed_by_group(verdicts, other, rules, progress)
+        verdicts.loc[changed.index, "note"] += f" {CHANGES} '" + changed + "'."
     return Answer(verdicts, tests, warnings_of(question, verdicts), question, rules)
+
+
+def _changed_by_group(verdicts: pd.DataFrame, grouped: Question, rules: Rules, progress: Progress) -> pd.Series:
+    """The verdicts that differ with the group. Of a large matrix, only the least certain are tested again."""
+    tried = verdicts
+    if len(verdicts) > ALL_RETESTED:
+        weakest = verdicts.assign(used=verdicts["verdict"] == USED).sort_values(["used", "p_value"], ascending=False)
+        for side in ("prediction", "feature"):
+            tried = weakest = weakest[weakest[side].isin(weakest[side].unique()[:FEW_RETESTED])]
+        tried = tried.sort_index()
+    few = replace(
+        grouped,
+        predictions={name: grouped.predictions[name] for name in tried["prediction"]},
+        features={name: grouped.features[name] for name in tried["feature"]},
+    )
+    p = verdicts["p_value"].copy()
+    p[tried.index] = measure(few, rules, progress, sizes=False).cells["p_value"].ravel()
+    adjusted = pd.Series(corrections.adjusted(p.dropna().to_numpy(), rules.correction), p.dropna().index)
+    now = (adjusted <= rules.alpha).map({True: USED, False: NO_EVIDENCE}).reindex(tried.index, fill_value=NOT_TESTABLE)
+    return now[(now != tried["verdict"]) & (tried["verdict"] != NOT_TESTABLE)].astype("str")
 
 
 def regrouped(question: Question) -> Question | None:
@@ -81,9 +102,10 @@ def warnings_of(question: Question, verdicts: pd.DataFrame) -> list[str]:
     found = [caution.message for caution in cautions(question)]
     if len(changed := verdicts[verdicts["note"].str.contains(CHANGES, regex=False)]):
         cells = listing((f"{cell.feature}' in '{cell.prediction}" for cell in changed.itertuples()), 3)
+        few = ", among the few that were tested again" * (len(verdicts) > ALL_RETESTED)
         found.append(
             f"With '{question.id_like[0]}' as the group, "
-            f"{counted(len(changed), 'verdict changes', 'verdicts change')}: {cells}."
+            f"{counted(len(changed), 'verdict changes', 'verdicts change')}{few}: {cells}."
         )
     return found
 
