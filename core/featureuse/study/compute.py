@@ -21,6 +21,7 @@ from featureuse.study.columns import Computed, model_files
 from featureuse.study.dataset import FILE_KINDS
 from featureuse.study.embeddings import Embeddings
 from featureuse.study.features import VALUE_COLUMNS, inputs_of, recipe_of
+from featureuse.study.first_sample import FIRST_LOOK, first_sample
 from featureuse.study.models import load_network
 from featureuse.study.snapshot import Snapshot, snapshot
 
@@ -33,12 +34,19 @@ def compute_columns(
     state.dataset.labels  # noqa: B018  (a mistake in the data is reported as such, not once per model)
     while state.pending:
         _hash_files(state, progress)
-        for step in (_predict, _score, _embed):
-            step(look(study), progress, machine)
+        first = first_sample(look(study))
+        for rows, report in ((first, _of_the_sample(progress)), (~first, progress)):
+            for step in (_predict, _score):
+                step(look(study), rows, report, machine)
+        _embed(look(study), progress, machine)
         before, state = state, look(study)
         if state is before:
             raise InputError(f"Nothing could be saved in '{study.folder / 'cache'}'. Check that it can be written to.")
     return state
+
+
+def _of_the_sample(progress: Progress) -> Progress:
+    return lambda step, done, total: progress(step + FIRST_LOOK, done, total)
 
 
 def _hash_files(state: Snapshot, progress: Progress) -> None:
@@ -49,10 +57,12 @@ def _hash_files(state: Snapshot, progress: Progress) -> None:
     hashes.learn(state.study.folder, pd.concat([*models, *images]), progress)
 
 
-def _open(stack: ExitStack, parts: list[Computed]) -> tuple[list[tuple[Writer, list[str]]], np.ndarray, Bools]:
+def _open(
+    stack: ExitStack, parts: list[Computed], among: Bools
+) -> tuple[list[tuple[Writer, list[str]]], np.ndarray, Bools]:
     """Each part's writer and keys, the rows that any of them lacks, and which lacks which."""
     pending = np.array([part.pending & part.keys.notna().to_numpy() for part in parts if part.keys is not None])
-    rows = np.flatnonzero(pending.any(axis=0))
+    rows = np.flatnonzero(pending.any(axis=0) & among)
     writers = [
         (stack.enter_context(part.store.adding()), part.keys.iloc[rows].to_list())
         for part in parts
@@ -61,11 +71,11 @@ def _open(stack: ExitStack, parts: list[Computed]) -> tuple[list[tuple[Writer, l
     return writers, rows, pending[:, rows]
 
 
-def _predict(state: Snapshot, progress: Progress, machine: Machine) -> None:
+def _predict(state: Snapshot, among: Bools, progress: Progress, machine: Machine) -> None:
     networks, parts = [], []
     for model in state.settings.models:
         part = state.models[model.name]
-        if model.network and isinstance(part, Computed) and part.store and part.pending.any():
+        if model.network and isinstance(part, Computed) and part.store and part.pending[among].any():
             progress("Loading the models", 0, 1)
             try:
                 networks.append(load_network(state.study, model))
@@ -77,7 +87,7 @@ def _predict(state: Snapshot, progress: Progress, machine: Machine) -> None:
     from featureuse.models.predict import predict
 
     with ExitStack() as stack:
-        writers, rows, pending = _open(stack, parts)
+        writers, rows, pending = _open(stack, parts, among)
         for batch in predict(
             networks, state.dataset.files["image"].iloc[rows].to_list(), pending, machine, state.settings.seed
         ):
@@ -115,13 +125,13 @@ def _embed(state: Snapshot, progress: Progress, machine: Machine) -> None:
             part.store.fail(str(error))
 
 
-def _score(state: Snapshot, progress: Progress, machine: Machine) -> None:
-    if not (lacking := _lacking(state, by_example=False)):
+def _score(state: Snapshot, among: Bools, progress: Progress, machine: Machine) -> None:
+    if not (among.any() and (lacking := _lacking(state, by_example=False))):
         return
     recipes = [recipe for recipe, _ in lacking]
     inputs = [inputs_of(state.dataset, recipe, state.settings.seed)[0] for recipe in recipes]
     with ExitStack() as stack:
-        writers, rows, pending = _open(stack, [part for _, part in lacking])
+        writers, rows, pending = _open(stack, [part for _, part in lacking], among)
         needed = (
             {index: inputs[index][row] for index in np.flatnonzero(lacks).tolist()}
             for row, lacks in zip(rows, pending.T, strict=True)

@@ -17,6 +17,7 @@ from featureuse._base.progress import Progress, silent
 from featureuse.data.filters import Filter
 from featureuse.data.names import ESTIMATED
 from featureuse.data.scores import Score
+from featureuse.evaluation.estimates import Check
 from featureuse.independence.methods import TESTS
 from featureuse.storage.cache import read_part, write_part
 from featureuse.storage.settings import Settings
@@ -206,8 +207,7 @@ class Results:
         models = {name: state.settings.model(name) for name in verdicts["model"].unique()}
         families = [{source.name for source in state.settings.sources_of(model)} for model in settings.models]
         related = {name: set().union(*(family for family in families if name in family)) for name in models}
-        checks = {name: part.origin.check for name, part in parts.items() if part.origin.check}
-        verdicts = without_doubtful(verdicts, self.question, checks)
+        verdicts = without_doubtful(verdicts, self.question, checks := self.checks)
         told = shapes(Answer(verdicts, tests, [], self.question, self.rules, names))
         findings, notes = [], []
         for cell in verdicts.to_dict("records"):
@@ -251,6 +251,12 @@ class Results:
         return Answer(
             verdicts, tests, warnings, self.question, self.rules, names, owed, settings.audit.tolerance, scores, checks
         )
+
+    @property
+    def checks(self) -> dict[str, Check]:
+        """Of the features that were learnt from examples."""
+        origins = {name: self.state.feature(name).origin for name in self.state.feature_names}
+        return {name: origin.check for name, origin in origins.items() if origin.check}
 
     @property
     def warnings(self) -> list[str]:

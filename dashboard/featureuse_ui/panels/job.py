@@ -8,6 +8,7 @@ from featureuse.runner.records import CANCELLED, Record, put_analysis, records
 from featureuse.storage import cache
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.jobs import Job
+from featureuse.study.first_sample import FIRST_LOOK
 from featureuse.study.snapshot import snapshot
 from featureuse_ui import session
 from featureuse_ui.widgets import chart, error, plain
@@ -51,8 +52,9 @@ def _progress(study: StudyFolder, job: Job) -> None:
     status = job.status()
     if status is None or not status.active:
         st.rerun()
-    if st.session_state.setdefault("job at", job.current) != job.current:  # a result has come in
-        st.session_state["job at"] = job.current
+    at = job.current or status.step.endswith(FIRST_LOOK)
+    if st.session_state.setdefault("job at", at) != at:  # a result has come in
+        st.session_state["job at"] = at
         st.rerun()
     analysing = job.current and study.exists()
     running = next((one for one in records(snapshot(study)) if one.name == job.current), None) if analysing else None

@@ -6,6 +6,7 @@ import streamlit as st
 
 from featureuse._base.errors import counted, listing
 from featureuse.answer import findings
+from featureuse.answer.first_look import first_look
 from featureuse.report.files import tables_archive
 from featureuse.runner.records import at_once, records
 from featureuse.study.questions import about_scales, open_questions
@@ -71,6 +72,8 @@ def _ready(results: Results) -> bool:
             st.info("The results will appear here. You can leave this page or close the tab meanwhile.")
         elif st.button("Run the tests", type="primary", icon=":material/play_arrow:"):
             session.compute_and_redraw(state.study)
+    if state.pending:
+        blocks.show(state, list(first_look(results)), "first look")
     return not state.pending and "verdicts" not in results.missing
 
 

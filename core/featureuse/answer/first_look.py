@@ -1,0 +1,55 @@
+"""What the first sample shows while the rest is computed. It names reliance only, and judges nothing."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from featureuse._base.errors import listing
+from featureuse.answer import wording
+from featureuse.data.names import uncapitalised
+from featureuse.data.scores import Score
+from featureuse.figures import blocks
+from featureuse.figures.blocks import Block, Chart
+from featureuse.figures.drivers import driver_bars
+from featureuse.independence.methods import TESTS
+from featureuse.study.columns import Computed
+from featureuse.study.first_sample import first_sample
+from featureuse.study.results import Results
+from featureuse.usage.drivers import find_drivers
+from featureuse.usage.estimated import without_doubtful
+from featureuse.usage.ranking import strongest_scores
+
+NEARLY = 0.1  # of the sample may be lacking: an unreadable image leaves it, and another takes its place
+
+
+def first_look(results: Results) -> Iterator[Block]:
+    """Nothing until a model and a feature are known on the sample."""
+    state, names = results.state, results.state.names
+    if not ((rows := first_sample(state)).any() and all(TESTS[name].closed_form for name in results.rules.tests)):
+        return
+    models, features = (
+        [name for name, part in parts.items() if isinstance(part, Computed) and part.pending[rows].mean() < NEARLY]
+        for parts in (state.models, state.features)
+    )
+    if not (models and features):
+        return
+    drivers, sentences = {}, []
+    for model in models:
+        scores = state.table.loc[rows[state.rows], state.settings.model(model).tested_columns]
+        found = results.answer_on(scores.rename(columns=lambda column: Score.of(column).target))
+        found = replace(found, verdicts=without_doubtful(found.verdicts, found.question, results.checks))
+        (strongest,) = strongest_scores(found.verdicts, 1)
+        drivers[model] = table = find_drivers(found, [strongest], results.not_features).table
+        score = uncapitalised(names.label(Score.of(strongest).target))
+        stands_out = (table["share"] >= wording.LITTLE).any()
+        told = wording.reliance(table, found.verdicts, score, names) if stands_out else "No feature stands out yet."
+        sentences.append(blocks.finding(f"“{model}”: {told}"))
+    yield blocks.heading("A first look (provisional)")
+    yield from sentences
+    if any(table["share"].gt(0).any() for table in drivers.values()):
+        yield Chart("Drivers so far", driver_bars(drivers, names))
+    waiting = [names.feature(name) for name in state.feature_names if name not in features]
+    yield blocks.note(
+        f"From {rows.sum():,} of {state.rows.sum():,} {names.samples}, drawn evenly from the labels. So few show only "
+        "strong reliance, and clear no model. The shares will change, and no criterion is judged until all are done."
+        + (f" Not yet measured: {listing(waiting)}." if waiting else "")
+    )
