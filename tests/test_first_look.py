@@ -7,7 +7,7 @@ import pytest
 from featureuse._base.errors import Cancelled
 from featureuse._base.progress import silent
 from featureuse.runner.run import run
-from featureuse.study import first_sample
+from featureuse.study import first_sample, precision
 from featureuse.study.snapshot import snapshot
 from pages import Page
 
@@ -47,3 +47,30 @@ def test_the_shortcut_is_named_before_the_run_ends_and_nothing_is_judged(interru
     ours, theirs = (pd.read_csv(folder / "results" / "verdicts.csv") for folder in (interrupted.folder, example))
     pd.testing.assert_frame_equal(ours[["verdict", "strength"]], theirs[["verdict", "strength"]], atol=1e-4)
     assert "provisional" not in Page(interrupted.folder, "results").text
+
+
+@pytest.mark.parametrize("saving", [0.5, 0])
+def test_bfloat16_is_offered_where_it_is_faster(interrupted, monkeypatch, saving):
+    monkeypatch.setattr(precision, "WORTH_IT", 1)
+    monkeypatch.setattr(precision, "processor_has_bfloat16", lambda: True)
+    monkeypatch.setattr("featureuse_ui.session.compute", lambda _: None)
+    scored = precision._scored
+
+    def with_three_changes(study, model, images):
+        """Rounding and its speed depend on the processor."""
+        scores, _ = scored(study, snapshot(study).settings.model(model.name), images)
+        if model.network.precision == "float32":
+            return scores, 1
+        surest = np.argsort(-scores.max(axis=1))[:3]
+        scores[surest] = scores[surest, ::-1]
+        return scores, 1 - saving
+
+    monkeypatch.setattr(precision, "_scored", with_three_changes)
+    page = Page(interrupted.folder, "results").click("Try that on a few images")
+    if not saving:
+        assert "is no faster" in page.text
+        assert "Use bfloat16" not in [button.label for button in page.app.button]
+        return
+    assert f"50% less time in bfloat16. The top class or a decision changes for 3 of {ROWS} images" in page.text
+    page.click("Use bfloat16")
+    assert {network.precision for network in interrupted.settings().networks} == {"bfloat16"}

@@ -180,9 +180,12 @@ class Snapshot:
     def scores_so_far(self, model: Model) -> ModelScores:
         if isinstance(part := self.models[model.name], InputError):
             raise part
+        return self.read(model, part.values)
+
+    def read(self, model: Model, values: pd.DataFrame) -> ModelScores:
         stands_for = {Score(model.name, name).column: labels for name, labels in model.stands_for.items()}
         scale = self.settings.known_scale(model)
-        return ModelScores.read(part.values, self.dataset.labels, stands_for, scale, model.has_findings)
+        return ModelScores.read(values, self.dataset.labels, stands_for, scale, model.has_findings)
 
     @cached_property
     def scores(self) -> dict[str, ModelScores]:

@@ -14,7 +14,7 @@ from featureuse.study.results import Results, current_results, results_of
 from featureuse.study.snapshot import Snapshot
 from featureuse.study.tables import drivers_table
 from featureuse_ui import session
-from featureuse_ui.panels import analysis, answer, blocks, gate, job, matrix, questions, refine, scan, stress
+from featureuse_ui.panels import analysis, answer, blocks, gate, job, matrix, precision, questions, refine, scan, stress
 from featureuse_ui.widgets import download, explained_errors, plain, save_button, show_table, warning
 
 
@@ -74,6 +74,7 @@ def _ready(results: Results) -> bool:
             session.compute_and_redraw(state.study)
     if state.pending:
         blocks.show(state, list(first_look(results)), "first look")
+        precision.offer(state)
     return not state.pending and "verdicts" not in results.missing
 
 
