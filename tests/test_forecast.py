@@ -96,6 +96,11 @@ def test_it_says_when_it_cannot(on_cases, change, reason):
     assert [trace.name for trace in found.plot().data] == ["Validated", "Observed"]
 
 
+def test_it_does_not_forecast_without_the_main_feature():
+    found = forecast(site(0, 0.1, 0.7), site(1, 0.6, 0.3).assign(patch=np.nan))
+    assert found.outcome == "cannot forecast" and "follows patch, which the new site does not give" in repr(found)
+
+
 def test_by_month():
     there = pd.concat([site(1, 0.1, 0.7).assign(day="2026-01-15"), site(2, 0.7, 0.3).assign(day="2026-02-01")])
     months = forecast(site(0, 0.1, 0.7), there, date="day").by_month.query("measure == 'sensitivity'")

@@ -106,6 +106,12 @@ class Forecast:
         """Those that make the cells."""
         return self._cells[0]
 
+    def adds(self, feature: str) -> float:
+        """The share of the known scores' variance that it explains beyond the cells."""
+        cells, codes = self._cells[1][: len(self.is_case)], self.known.levels[feature]
+        finer = cells * (codes.max() + 1) + codes
+        return explained(self.ranks, self.is_case, finer) - explained(self.ranks, self.is_case, cells)
+
     @cached_property
     def _mixtures(self) -> list["_Mixture"]:
         here, there = np.split(self._cells[1], [len(self.is_case)])

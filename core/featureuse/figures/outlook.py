@@ -12,7 +12,7 @@ from featureuse.figures import blocks, charts
 from featureuse.figures.blocks import Block, Grid
 from featureuse.figures.style import GREY, color
 from featureuse.usage.assessed import TITLES, floors_in_words
-from featureuse.usage.forecasting import ALERTS, CANNOT, OPEN, REACHED, SHORT, Outlook
+from featureuse.usage.forecasting import ALERTS, CANNOT, MANY, OPEN, REACHED, SHORT, Outlook
 from featureuse.usage.sentences import Row, in_points, percent, percent_interval, with_interval
 
 MAIN, MOST_DIFFERENCES = ["sensitivity", "specificity", "ppv"], 5
@@ -24,10 +24,12 @@ SERIES |= {"Observed": ("observed", "observed_low", "observed_high")}
 
 def warnings_of(outlook: Outlook, names: Names) -> list[str]:
     warnings = [f"Cannot forecast. {' '.join(outlook.obstacles)}"] if outlook.obstacles else []
-    if lacking := [names.within(name) for name in outlook.mattering if name not in outlook.measured]:
+    if not outlook.obstacles:
+        warnings += [f"{text} The forecast is less sure there." for text in outlook.thin_levels]
+    if outlook.lacking and not outlook.obstacles:
         warnings.append(
-            f"The score follows {joined(lacking)}, which the new site does not give. The forecast takes that to be "
-            "the same there."
+            f"The score also follows {joined(list(map(names.within, outlook.lacking)))}, which the new site does not "
+            "give. The forecast takes that to be the same there."
         )
     there, here = outlook.rates.set_index("measure").loc["prevalence", ["value", "validated"]].to_numpy(float)
     if not (outlook.obstacles or here / OTHER_PREVALENCE < there < here * OTHER_PREVALENCE):
@@ -43,7 +45,7 @@ def warnings_of(outlook: Outlook, names: Names) -> list[str]:
 def sentences(outlook: Outlook, names: Names) -> list[str]:
     rates, condition = outlook.rates.set_index("measure"), outlook.condition
     sensitivity, specificity, ppv, alerts = (rates.loc[name] for name in (*MAIN, ALERTS))
-    told = []
+    told = [_observed(sensitivity, specificity, outlook)] if pd.notna(sensitivity["observed"]) else []
     if not outlook.obstacles:
         told.append(
             f"Forecast: there it will find {_bounded(sensitivity)} of {condition} cases, against "
@@ -55,8 +57,6 @@ def sentences(outlook: Outlook, names: Names) -> list[str]:
         f"It raises {alerts['value']:.0f} alerts in 1,000 {names.samples} there, against {alerts['validated']:.0f} "
         f"here{'' if outlook.obstacles else right}."
     )
-    if pd.notna(sensitivity["observed"]):
-        told.append(_observed(sensitivity, specificity, outlook))
     if len(outlook.differences) and not outlook.obstacles:
         told.append(_main_difference(outlook, names))
     if not outlook.new.labelled.all():
@@ -93,7 +93,14 @@ def _observed(sensitivity: pd.Series, specificity: pd.Series, outlook: Outlook) 
     apart = any(
         row["observed_high"] < row["low"] or row["observed_low"] > row["high"] for row in (sensitivity, specificity)
     )
-    return f"{text} The forecast was wrong: go by the labels." if apart and not outlook.obstacles else text
+    rates = outlook.rates.set_index("measure")
+    if short := dict(rates["floor"][rates["observed_high"] < rates["floor"]]):
+        text += f" That falls short of {floors_in_words(short)}."
+    if outlook.obstacles:
+        return text
+    return (
+        f"{text} {'The forecast was wrong: go by the labels' if apart else 'The forecast agrees, within its interval'}."
+    )
 
 
 def _main_difference(outlook: Outlook, names: Names) -> str:
@@ -104,10 +111,14 @@ def _main_difference(outlook: Outlook, names: Names) -> str:
     here, there = outlook.among_cases(row["feature"], row["code"])
     effects = [f"{'adds' if size > 0 else 'costs'} {in_points(abs(size))} of {name}" for name, size in changes.items()]
     return (
-        f"The difference that matters most is {names.within(row['feature'])}. {names.samples.capitalize()} "
-        f"{row['level']} are {percent(row['there'])} there and {percent(row['here'])} here; among the cases, about "
-        f"{percent(there)} there and {percent(here)} here. That {joined(effects)}."
+        f"The difference that matters most is {names.within(row['feature'])}. {_lead(row['level'])}: "
+        f"{percent(row['there'])} of the {names.samples} there and {percent(row['here'])} here, and about "
+        f"{percent(there)} of the cases there against {percent(here)} here. That alone {joined(effects)}."
     )
+
+
+def _lead(phrase: str) -> str:
+    return phrase[0].upper() + phrase[1:]
 
 
 def basis(outlook: Outlook, names: Names) -> str:
@@ -157,17 +168,37 @@ def as_blocks(outlook: Outlook, names: Names) -> Iterator[Block]:
             for row in rates.to_dict("records")
         ]
     yield Grid("forecast", shown)
-    if len(differences := outlook.differences.head(MOST_DIFFERENCES)):
-        shown = pd.DataFrame({"What differs": f"{names.samples.capitalize()} " + differences["level"]})
-        shown[["Here", "There"]] = differences[["here", "there"]].map(percent)
-        for name in () if outlook.obstacles else MAIN[:2]:
-            shown[f"{TITLES[name]}, in points"] = [f"{round(100 * size):+d}" for size in differences[f"{name}_change"]]
-        yield Grid("what-differs", shown)
-    if len(months := outlook.by_month):
-        for measure, title in (("sensitivity", "Sensitivity"), (ALERTS, "Alerts per 1,000")):
-            rows = _long(months[months["measure"] == measure]).rename(columns={"value": title, "month": "Month"})
-            drawn = charts.curves(rows, "Month", title, "series")
-            yield blocks.chart(f"{title} by month", drawn.update_yaxes(tickformat="" if measure == ALERTS else ".0%"))
-        if refused := list(months["month"][months["evidence"] == CANNOT].unique()):
-            yield blocks.warning(f"Cannot forecast for {joined(refused)}: too few rows, or the scores have shifted.")
+    yield from _differences(outlook)
+    yield from _months(outlook.by_month)
     yield blocks.note(basis(outlook, names))
+
+
+def _differences(outlook: Outlook) -> Iterator[Block]:
+    table = outlook.differences
+    moves = table[["sensitivity_change", "specificity_change"]].abs().max(axis=1) >= NOTABLE / 2
+    if (table := table[moves | ((table["here"] - table["there"]).abs() >= MANY)].head(MOST_DIFFERENCES)).empty:
+        return
+    shown = pd.DataFrame({"What differs": table["level"].map(_lead)})
+    shown[["Here", "There"]] = table[["here", "there"]].map(percent)
+    if not outlook.obstacles:
+        shares = map(outlook.among_cases, table["feature"], table["code"])
+        shown["Of the cases, here and there"] = [f"{percent(here)}, {percent(there)}" for here, there in shares]
+        for name in MAIN[:2]:
+            shown[f"{TITLES[name]}, in points"] = [f"{round(100 * size):+d}" for size in table[f"{name}_change"]]
+    yield Grid("what-differs", shown)
+
+
+def _months(months: pd.DataFrame) -> Iterator[Block]:
+    if months.empty:
+        return
+    yield blocks.finding(
+        "A month has few cases, and with few the forecast leans to the validated figure. So go by its interval: a "
+        "higher point alone is no recovery."
+    )
+    for measure, title in (("sensitivity", "Sensitivity"), (ALERTS, "Alerts per 1,000")):
+        rows = _long(months[months["measure"] == measure]).rename(columns={"value": title, "month": "Month"})
+        drawn = charts.curves(rows, "Month", title, "series", joined=False)
+        drawn.update_layout(scattermode="group", scattergap=0.6).update_xaxes(type="category")
+        yield blocks.chart(f"{title} by month", drawn.update_yaxes(tickformat="" if measure == ALERTS else ".0%"))
+    if refused := list(months["month"][months["evidence"] == CANNOT].unique()):
+        yield blocks.warning(f"Cannot forecast for {joined(refused)}: too few rows, or the scores have shifted.")

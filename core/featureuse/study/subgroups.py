@@ -30,9 +30,11 @@ def offered(state: Snapshot) -> list[str]:
 def proposed(state: Snapshot) -> list[str]:
     """Who the patients are and where they were seen, ticked or not; and unwanted features that are there or not."""
     unwanted = {feature.name for feature in state.settings.features if feature.proposed_role == "unwanted"}
-    found = []
+    found: list[str] = []
     for name in offered(state):
-        if (wording := state.names.wording(name)).subgroup or name in unwanted:
+        wording = state.names.wording(name)
+        again = wording.ends and wording.ends in [state.names.wording(other).ends for other in found]
+        if (wording.subgroup or name in unwanted) and not again:  # two measures of one thing make one subgroup
             with suppress(InputError):  # its cells cannot be read
                 column = column_of(state, name)
                 values = column.values[state.rows & ~np.isnan(column.values)]

@@ -23,6 +23,7 @@ ALERTS = "alerts_per_1000"
 FEWEST_NEW = 50  # rows. With fewer, no shift in the scores could be seen
 MANY = 0.05  # the share of the new rows that may lie in unknown levels, or lack a score. A convention
 DIFFERENCES = ["feature", "level", "here", "there", "sensitivity_change", "specificity_change", "used", "code"]
+MAJOR = 0.1  # the share of the score within labels from which no forecast can do without a feature. A convention
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,10 +68,22 @@ class Outlook:
         return Forecast(known, is_case, self.calls.threshold, new[self._scored])
 
     @cached_property
-    def mattering(self) -> list[str]:
+    def mattering(self) -> dict[str, float]:
+        """With the share of the score that each explains."""
         found = self.found
         shares = {name: forecast.explained(found.ranks, found.is_case, own) for name, own in found.known.levels.items()}
-        return [name for name in sorted(shares, key=lambda name: -shares[name]) if shares[name] >= forecast.MATTERS]
+        return {name: share for name, share in shares.items() if share >= forecast.MATTERS}
+
+    @cached_property
+    def lacking(self) -> dict[str, float]:
+        """The features that the new site does not give, and no other stands in for."""
+        shares = {name: self.found.adds(name) for name in self.mattering if name not in self.measured}
+        return {name: share for name, share in shares.items() if share >= forecast.MATTERS}
+
+    @cached_property
+    def thin_levels(self) -> list[str]:
+        """Those that weaken the forecast, and do not forbid it."""
+        return [text for text, grave in map(self._unknown_level, self.measured) if text and not grave]
 
     @cached_property
     def obstacles(self) -> list[str]:
@@ -80,7 +93,13 @@ class Outlook:
             reasons.append(f"{counted(count, 'new row is', 'new rows are')} too few. It takes {FEWEST_NEW}.")
         if (lacking := 1 - self._scored.mean()) > MANY:
             reasons.append(f"{percent(lacking)} of the new rows have no score on the scale of the known ones.")
-        reasons += filter(None, map(self._unknown_level, self.measured))
+        reasons += [
+            f"The score follows {self.levels[name].title}, which the new site does not give. Add that column to its "
+            "table, or tick a feature that measures the same in the images."
+            for name, share in self.lacking.items()
+            if share >= MAJOR
+        ]
+        reasons += [text for text, grave in map(self._unknown_level, self.measured) if grave]
         if found.misfit:
             reasons.append(
                 f"The new scores have shifted in a way that neither the features nor the share of cases explains: at "
@@ -89,19 +108,24 @@ class Outlook:
             )
         return reasons
 
-    def _unknown_level(self, feature: str) -> str:
-        """One that is new, or one of a feature that matters in which a label hardly occurs."""
+    def _unknown_level(self, feature: str) -> tuple[str, bool]:
+        """One that is new, or of a feature that matters and in which a label hardly occurs; and whether that is grave.
+
+        It is where the level has become commoner, or the feature is a major one.
+        """
         found, phrases = self.found, self.levels[feature].phrases
         known = forecast.patients(found.known.groups, found.is_case, found.known.levels[feature], len(phrases))
         unknown = (known.min(axis=1) if feature in self.mattering else known.sum(axis=1)) < forecast.FEWEST
         shares = np.bincount(found.new.levels[feature], minlength=len(phrases)) / len(found.new.scores) * unknown
         # Many small levels that were there before have been seen together, if not one by one.
         if shares[known.sum(axis=1) == 0].sum() <= MANY and shares.max() <= MANY:
-            return ""
+            return "", False
         others, cases = known[level := shares.argmax()]
         side, count = (f"{self.condition} cases", cases) if cases <= others else ("other cases", others)
         lack = "no such row" if not cases + others else f"only {count} such {side}" if count else f"no such {side}"
-        return f"{percent(shares[level])} of the new rows are {_those(phrases[level])}, and the known site has {lack}."
+        grown = not cases + others or shares[level] - np.mean(found.known.levels[feature] == level) > MANY
+        text = f"{percent(shares[level])} of the new rows are ones {phrases[level]}, and the known site has {lack}."
+        return text, bool(grown or self.mattering.get(feature, 0) >= MAJOR)
 
     @property
     def outcome(self) -> str:
@@ -169,10 +193,6 @@ class Outlook:
             levels = {name: replace(own, there=own.there[rows[: len(own.there)]]) for name, own in self.levels.items()}
             parts.append(replace(self, new=new, levels=levels).rates.assign(month=month, rows=rows.sum()))
         return pd.concat(parts, ignore_index=True)
-
-
-def _those(phrase: str) -> str:
-    return f"ones {phrase}"
 
 
 def _counted(flagged: Bools, is_case: Bools, groups: Ints) -> pd.DataFrame:

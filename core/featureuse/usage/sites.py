@@ -19,6 +19,7 @@ from featureuse.usage.subgroups import OWN_ZERO, UNKNOWN, require_few_levels
 class SharedLevels:
     here: Ints
     there: Ints
+    title: str
     phrases: list[str]  # for a sentence: "with a coloured patch", "where view is AP". The last is for blanks
 
 
@@ -40,7 +41,7 @@ def shared_levels(here: pd.Series, there: pd.Series | None, kind: str | None, wo
         if wording.ends and column.kind != "category" and 1 < len(names) <= 3:
             phrases[0], phrases[-1] = wording.ends
     codes = np.where(known, codes, len(phrases))
-    return SharedLevels(codes[: len(here)], codes[len(here) :], [*phrases, f"where {title} is {UNKNOWN}"])
+    return SharedLevels(codes[: len(here)], codes[len(here) :], title, [*phrases, f"where {title} is {UNKNOWN}"])
 
 
 def _cut(column: Column, values: Floats) -> tuple[Floats, list[str]]:

@@ -142,7 +142,7 @@ def _test_more(answers: Answers) -> None:
     if state.settings.data.images:
         scan.button(state, summary.model, type="tertiary")
     if summary.decided:
-        session.link("site", ":small[At another site?]")
+        session.link("site", ":small[What rests on it, and what of another site?]")
 
 
 def _edit(answers: Answers) -> None:

@@ -12,7 +12,7 @@ from featureuse_ui import session
 
 
 def button(state: Snapshot, model: Model, **style: Any) -> None:
-    scanned = any(one.kind == "scan" for one in state.settings.analyses)
+    scanned = any(one.kind in ("scan", "invited") for one in state.settings.analyses)
     label = "Look for what I have not tested" + " :gray[:small[(47 MB download)]]" * (not scanned)
     if st.button(
         label, icon=":material/search:", help="A pretrained network is downloaded once. No image leaves.", **style

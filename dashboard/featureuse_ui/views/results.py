@@ -57,9 +57,10 @@ def _before_a_model(state: Snapshot) -> None:
     session.link("data", "There is no model yet. Add one")
     if not state.settings.features:
         session.dead_end("No feature is chosen yet.", "features", "Choose features")
-    if state.settings.data.images:
-        analysis.show(state, "invited", None, {}, "Look at the images too")
-    if not (state.pending or any(record.result for record in records(state, "invited"))):
+    saved = list(records(state, "invited"))
+    if state.settings.data.images or state.pending or saved:
+        analysis.show(state, "invited", None, {}, "Find out" if state.pending else "Look at the images too")
+    if not (state.pending or any(record.result for record in saved)):
         blocks.result(state, at_once(state, "invited", images=0), "invited")
 
 

@@ -14,20 +14,20 @@ def show() -> None:
     st.title("At another site")
     state = session.required()
     if not state.testable or state.pending or "verdicts" in results_of(state).missing:
-        session.dead_end("This page needs the results of a model and its features.", "results", "Results")
+        session.dead_end("This page needs up-to-date results. A forecast is kept until then.", "results", "Results")
     session.tabs("site tab", {"Forecast": _forecast, "What rests on a shortcut?": _what_if}, state)
 
 
 def _forecast(state: Snapshot) -> None:
     folders = ["new_images"] if state.settings.data.images else []
     masks = ["new_masks"] if state.settings.data.masks else []
-    analysis.show(state, "forecast", None, {}, "Forecast", asked=[*folders, "new_table"], advanced=[*masks, "date"])
+    analysis.show(state, "forecast", None, {}, "Forecast", asked=[*folders, "new_table", "date"], advanced=masks)
 
 
 def _what_if(state: Snapshot) -> None:
     with st.container(horizontal=True):
         model = session.remembered("model", list(state.decisions), "Model")
-        label = f"What if this share of our {state.names.samples} has it, whatever their label?"
+        label = f"What if each driver below is on this share of our {state.names.samples}, whatever their label?"
         share = st.slider(label, 0, 100, 50, 5, format="%d%%", width=480, **kept("what if"))
     if not blocks.result(state, at_once(state, "what_if", model, share=share / 100), "what if"):
         st.info("No tested feature drives its decision, or it takes none. Something that was not tested may.")

@@ -131,7 +131,8 @@ def _blocks(result: SiteResult, names: Names) -> Iterator[Block]:
 KIND = Kind(
     name="forecast",
     title="Forecast",
-    description="Forecasts what each model will do at another site, from its images or scores. It needs no labels.",
+    description="Forecasts what each model will do at another site, from its images or scores. It needs no labels. "
+    "Once its table has them, the truth stands beside the forecast.",
     options=SiteOptions,
     result=lambda _: SiteResult,
     run=run,

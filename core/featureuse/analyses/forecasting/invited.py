@@ -10,6 +10,7 @@ from pydantic import Field
 from featureuse._base.arrays import Bools, Floats, Ints
 from featureuse._base.errors import InputError, counted
 from featureuse._base.progress import silent
+from featureuse.analyses.forecasting.forecast import levels_in
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import Options
 from featureuse.analyses.result import Frame, Result, draw
@@ -29,6 +30,7 @@ from featureuse.study.snapshot import Snapshot
 from featureuse.usage.answer import answer
 from featureuse.usage.levels import levels_or_bins, named_levels
 from featureuse.usage.question import Question, Rules
+from featureuse.usage.sites import SharedLevels
 
 FOLDS, BINS, MOST_CLASSES, MOST_LEVELS, MOST_TOLD = 5, 8, 20, 20, 6
 FEWEST = 30  # patients on either side of an AUC, whose error is then under 0.08
@@ -42,7 +44,8 @@ class InvitedOptions(Options):
 
 class InvitedResult(Result[InvitedOptions]):
     features: Frame
-    """A row per `feature`: the `label` that it predicts best and that `auc`; the AUC with which it is `readable` from
+    """A row per `feature`: the `label` that it predicts best, that `auc`, and the `level` at which the label is
+    commonest; the AUC with which it is `readable` from
     the images; the strength that is `detectable` in an audit; and the labels in which it is `constant`."""
 
 
@@ -56,7 +59,7 @@ def run(task: Task, options: InvitedOptions) -> InvitedResult:
     classes = dict(sorted(classes.items(), key=lambda pair: pair[1].sum())[-MOST_CLASSES:])
     folds = np.random.default_rng(task.seed).integers(FOLDS, size=groups.max() + 1)[groups[rows]]
     described, embeddings, smoother, one_each = _described(task, rows, options.images)
-    detectable, table = _detectable(state, rows), []
+    detectable, levels, table = _detectable(state, rows), levels_in(state, pd.DataFrame()), []
     for name in state.feature_names:
         column = state.column(name)
         codes = _codes(column, rows, BINS)
@@ -68,16 +71,27 @@ def run(task: Task, options: InvitedOptions) -> InvitedResult:
                 "feature": name,
                 "label": aucs.idxmax() if len(aucs) else "",
                 "auc": aucs.max(),
+                "level": _commonest(levels[name], rows, classes[str(aucs.idxmax())])
+                if name in levels and len(aucs)
+                else "",
                 "readable": _readable(smoother, _codes(column, one_each, 3)) if smoother else np.nan,
                 "detectable": detectable[name],
                 "constant": _constant(column, rows, classes, state.names),
             }
         )
-    features = pd.DataFrame(table, columns=["feature", "label", "auc", "readable", "detectable", "constant"])
+    features = pd.DataFrame(table, columns=["feature", "label", "auc", "level", "readable", "detectable", "constant"])
     return InvitedResult(
         features=features.sort_values("auc", ascending=False, ignore_index=True),
         warnings=list(_leaks(state, described, embeddings)),
     )
+
+
+def _commonest(levels: SharedLevels, rows: Ints, cases: Bools) -> str:
+    """A small level counts for less, or chance would name it."""
+    codes = levels.here[rows]
+    return levels.phrases[
+        np.argmax((np.bincount(codes, cases) + FEWEST * cases.mean()) / (np.bincount(codes) + FEWEST))
+    ]
 
 
 def _enough(side: Bools, groups: Ints) -> bool:
@@ -202,7 +216,7 @@ def _blocks(result: InvitedResult, names: Names) -> Iterator[Block]:
             seen = f"A general network hardly reads it from the images (AUC {row['readable']:.2f}). A trained one may."
         yield blocks.finding(
             f"{names.feature(row['feature'])} alone predicts {uncapitalised(names.label(row['label']))} with an AUC of "
-            f"{row['auc']:.2f}. {seen}"
+            f"{row['auc']:.2f}{', and it is commonest ' + row['level'] if row['level'] else ''}. {seen}"
         )
     for row in table[table["constant"] != ""].head(MOST_TOLD).to_dict("records"):
         yield blocks.finding(f"{row['constant']} Among them, no audit can see whether a model uses that.")
@@ -211,8 +225,8 @@ def _blocks(result: InvitedResult, names: Names) -> Iterator[Block]:
         "Predicts": table["label"].map(names.label),
         "With an AUC of": table["auc"].round(2),
         "Read from the images (AUC)": table["readable"].round(2),
-        "An audit would see": [
-            f"a strength of {size:.2f}" if pd.notna(size) else "nothing" for size in table["detectable"]
+        "Weakest use that an audit would see": [
+            f"{size:.2f} of 1" if pd.notna(size) else "It would see none" for size in table["detectable"]
         ],
     }
     yield Grid("invited", pd.DataFrame(shown))

@@ -81,19 +81,29 @@ def _rate(row: Row, measure: str) -> str:
     return percent_interval(row[measure], row[f"{measure}_low"], row[f"{measure}_high"])
 
 
+def _finds(then: Row, now: Row) -> str:
+    after, before = percent(then["sensitivity"]), percent(now["sensitivity"])
+    return (
+        f"would still find {after} of the cases"
+        if after == before
+        else f"would find {after} of the cases, not {before}"
+    )
+
+
 def _owed(links: dict[str, Row], feature: str, samples: str) -> str:
     here, free, worst = links[HERE], links[NO_LINK], links[WORST]
     if (owed := here["auc"] - free["auc"]) >= NOTABLE:
-        text = f"About {percent(owed / here['auc'])} of its AUC rests on {feature}: {here['auc']:.2f} would be "
-        text += f"{free['auc']:.2f} if that told nothing about the label."
+        text = (
+            f"About {percent(owed / here['auc'])} of its AUC rests on {feature}. If that told nothing about the label, "
+            f"{here['auc']:.2f} would be {free['auc']:.2f}, where 0.5 is chance, and the model {_finds(free, here)}."
+        )
     elif owed <= -NOTABLE:
         text = f"Its AUC of {here['auc']:.2f} would be {free['auc']:.2f} if {feature} told nothing about the label."
     else:
         text = f"Its AUC of {here['auc']:.2f} owes next to nothing to {feature} here."
     text += (
-        f" If {percent(worst['of_cases'])} of the cases and {percent(worst['of_others'])} of the others were ones "
-        f"{here['level']}, it would be {worst['auc']:.2f}, and the model would find {percent(worst['sensitivity'])} of "
-        f"the cases instead of {percent(here['sensitivity'])}."
+        f" At the worst plausible link, {percent(worst['of_cases'])} of the cases and {percent(worst['of_others'])} of "
+        f"the others are ones {here['level']}. Its AUC would be {worst['auc']:.2f}, and it {_finds(worst, here)}."
     )
     if chosen := links.get(CHOSEN):
         text += (
