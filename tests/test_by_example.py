@@ -7,13 +7,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import featureuse
+from featureuse.answer.wording import reliance
+from featureuse.data.names import Names
 from featureuse.evaluation.estimates import Check
 from featureuse.features.presence import learn_presence
 from featureuse.features.splitting import Smoother
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Feature
 from featureuse.study.by_example import random_check
-from featureuse.study.changes.features import mark_examples, put_feature
+from featureuse.study.changes.features import add_feature, mark_examples, put_feature
+from featureuse.study.snapshot import snapshot
 from featureuse.usage.estimated import could_hide, without_doubtful
 from featureuse.usage.question import Question
 from pages import Page
@@ -83,6 +86,17 @@ def test_a_link_counts_only_beyond_what_the_errors_could_make(effect, check, ver
     cell = without_doubtful(verdicts, question, {"thing": check}).iloc[0]
     assert (verdicts["verdict"][0], cell["verdict"]) == ("used", verdict)
     assert ("would decide it" in cell["note"]) == (verdict != "used" and not check.wrong)
+    drivers = pd.DataFrame({"driver": [False], "share": [0.0]})
+    told = reliance(drivers, cell.to_frame().T.infer_objects(), "malignant", Names())
+    assert ("uses thing" if verdict == "used" else "It may use thing") in told
+
+
+def test_a_new_name_keeps_the_role_and_the_subgroup(study):
+    marks = {"positives": [], "negatives": []}
+    add_feature(study, Feature(name="hair", scorer="examples", options=marks))
+    add_feature(study, Feature(name="strands", scorer="examples", options=marks), "hair")
+    assert study.settings().feature("strands").proposed_role == "unwanted"
+    assert snapshot(study).names.wording("strands").subgroup
 
 
 def test_errors_that_could_hide_a_link_keep_it_from_passing():

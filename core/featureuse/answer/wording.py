@@ -25,6 +25,8 @@ from featureuse.study.decision import Decided
 from featureuse.study.performance import reading_of
 from featureuse.study.results import Results
 from featureuse.usage import assessed, gate, sentences
+from featureuse.usage.estimated import UNSETTLED
+from featureuse.usage.ranking import by_prominence
 from featureuse.usage.sentences import percent
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 
@@ -55,9 +57,14 @@ STEPS = {
 def reliance(drivers: pd.DataFrame, verdicts: pd.DataFrame, score: str, names: Names) -> str:
     """`drivers` are those of one score, and `verdicts` those of its model."""
     ranked = drivers[drivers["driver"] & (drivers["share"] > 0)].sort_values("share", ascending=False)
+    doubt = _unsettled(verdicts, names)
     if ranked.empty:
-        used = (verdicts["verdict"] == USED).any()
-        return f"No feature clearly drives its score for {score}." if used else findings.nothing_used(verdicts)
+        if (used := by_prominence(verdicts[verdicts["verdict"] == USED])).empty:
+            return doubt.strip() or findings.nothing_used(verdicts)
+        feature, other = names.within(used["feature"].iloc[0]), names.label(Score.of(used["prediction"].iloc[0]).target)
+        return (
+            f"Its score for {uncapitalised(other)} uses {feature}, though nothing clearly drives the decision.{doubt}"
+        )
     named = ranked[ranked["share"] >= ranked["share"].iloc[0] / 4].head(MOST_NAMED).to_dict("records")
     parts = [
         f"{sentences.driver_title(row, names)} ({percent(row['share'])}"
@@ -67,9 +74,19 @@ def reliance(drivers: pd.DataFrame, verdicts: pd.DataFrame, score: str, names: N
     if named[0]["share"] < LITTLE:
         return (
             f"The tested features explain little of its score for {score}: {percent(ranked['share'].sum())} in all, "
-            f"led by {parts[0]}."
+            f"led by {parts[0]}.{doubt}"
         )
-    return f"Its score for {score} follows mostly {joined(parts)}."
+    return f"Its score for {score} follows mostly {joined(parts)}.{doubt}"
+
+
+def _unsettled(verdicts: pd.DataFrame, names: Names) -> str:
+    features = verdicts["feature"][verdicts["note"].str.contains(UNSETTLED, regex=False)].unique()
+    if not len(features):
+        return ""
+    return (
+        f" It may use {joined([names.within(name) for name in features[:MOST_NAMED]])}: a score goes with the "
+        "estimate, whose errors could explain that. The cell offers the marks that would decide it."
+    )
 
 
 def criteria(summary: Summary, most: int = 1) -> tuple[str, str]:

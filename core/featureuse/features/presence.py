@@ -52,6 +52,7 @@ class Presence:
             text += f" {counted(doubtful, 'is', 'are')} doubtful, and left out until you mark them."
         if checked:
             text += f" In a random check, it was right in {checked - wrong} of {checked}."
+            text += f" Up to {self.check.errors / 2:.0%} may still be wrong, among those with it and those without."
         else:
             text += " It has not been checked on a random sample yet."
         return text + (

@@ -23,7 +23,7 @@ def wording_of(name: str, scorer: str | None, edits: Mapping[str, ColumnEdit], n
         )
     if scorer == "examples":
         without, with_it = (f"where {uncapitalised(name)} is {word}" for word in ("absent", "present"))
-        return Wording(name, (without, with_it), {without: 0.5, with_it: 1})
+        return Wording(name, (without, with_it), {without: 0.5, with_it: 1}, subgroup=True)
     if scorer:
         return Wording(name)
     known = known_column(name) or KnownColumn(name)

@@ -8,6 +8,8 @@ from featureuse.evaluation.estimates import Check, errors_behind
 from featureuse.usage.question import Question
 from featureuse.usage.verdicts import NOT_TESTABLE, USED
 
+UNSETTLED = "The score goes with the estimate"
+
 
 def _cure(check: Check, errors: float) -> str:
     if needed := check.needed_for(errors):
@@ -22,7 +24,7 @@ def without_doubtful(verdicts: pd.DataFrame, question: Question, checks: Mapping
         check = checks[cell.feature]
         if (errors := errors_behind(cell.strength_low, question.features[cell.feature].values)) <= check.errors:
             note = (
-                f"The score goes with the estimate (strength {cell.strength:.2f}), but the estimate's own errors "
+                f"{UNSETTLED} (strength {cell.strength:.2f}), but the estimate's own errors "
                 f"could explain that. {_cure(check, errors)}"
             )
             verdicts.loc[cell.Index, ["verdict", "direction", "note"]] = NOT_TESTABLE, "", note

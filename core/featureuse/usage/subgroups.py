@@ -72,7 +72,9 @@ def _by(column: Column, names: Names) -> Grouping:
         if not vague:
             levels, phrases = [*levels, UNKNOWN], [*phrases, f"where {uncapitalised(title)} is {UNKNOWN}"]
     titles = [
-        f"{title}: {level.replace('_', ' ')}" if phrase.startswith("where ") else phrase[0].upper() + phrase[1:]
+        f"{title}: {level.replace('_', ' ').removeprefix(f'{uncapitalised(title)} is ')}"
+        if phrase.startswith("where ")
+        else phrase[0].upper() + phrase[1:]
         for level, phrase in zip(levels, phrases, strict=True)
     ]
     return Grouping("group", codes, [f"{column.name}={level}" for level in levels], titles, phrases)

@@ -42,6 +42,8 @@ def show(state: Snapshot) -> None:
             "There are no masks, so ${region}s are outlined automatically. What rests on that is marked as estimated."
         )
         left.caption(state.names.nouns.fill(text))
+    if state.settings.data.images:
+        left.caption("Not listed, as hair or a ruler? Say it in words, under **Define your own**.")
     chosen = {feature.scorer for feature in state.settings.features}
     offered = [scorer for scorer in SCORERS.values() if scorer.name in chosen or not misfit(state.dataset, scorer)]
     for column, family in (

@@ -54,7 +54,11 @@ def show(state: Snapshot) -> None:
         st.caption(plain("Without a value: " + " ".join(f"{count:,}: {reason}" for reason, count in missing.items())))
     if has_images:
         st.markdown("**By level**" if column.kind == "category" else "**From the lowest value to the highest**")
-        rows = spread_rows(column, np.array(browsing_order(state)), 2 * SHOWN)
+        # Marked images would only show the user's own answers.
+        order = pd.Series(browsing_order(state))
+        marked = [*feature.options.get("positives", ()), *feature.options.get("negatives", ())]
+        fresh = order[~state.dataset.joined.ids[order].isin(marked).to_numpy()]
+        rows = spread_rows(column, (fresh if len(fresh) else order).to_numpy(), 2 * SHOWN)
         overlays(
             previews(state.dataset, feature, rows, state.settings.seed),
             [column.spell(value) for value in column.values[rows]],

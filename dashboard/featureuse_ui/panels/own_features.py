@@ -46,7 +46,9 @@ def show(state: Snapshot) -> None:
 
 def unsaved() -> bool:
     """Whether a new feature has been started, or a saved one changed in its form."""
-    started = st.session_state.get(f"new feature {_version()}") is not None
+    way = st.session_state.get(key := f"new feature {_version()}")
+    typed = any(st.session_state.get(f"{key} {way} {part}") for part in ("name", "words"))
+    started = typed or way not in (None, *GALLERIES)
     return started or st.session_state.get("changed draft") == _version()
 
 
@@ -109,6 +111,8 @@ def _form(state: Snapshot, feature: Feature, key: str) -> None:
         measured.formula_preview(state, draft)
     elif way not in GALLERIES:
         measured.sample_preview(state, draft, key)
+    if options.get("positives") and not feature.name:  # the button follows the images that are to be ticked
+        top, messages = st.container(), st.container()
     label = "Start" if way in GALLERIES and not feature.name else "Save the feature"
     if not top.button(label, type="primary", key=f"{key} save"):
         return

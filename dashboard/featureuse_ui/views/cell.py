@@ -119,7 +119,8 @@ def _evidence(opened: Cell) -> None:
     together = "A majority of them reaches" if results.rules.rule == "majority" else "Together they give"
     corrected = f", or {_p(cell['p_adjusted'])} after correcting for the size of the matrix"
     st.markdown(
-        f"**Each test.** {together} {_p(cell['p_value'])}{'' if results.rules.correction == 'none' else corrected}."
+        f"**Each test.** {together} {_p(cell['p_value'])}{'' if results.rules.correction == 'none' else corrected}. "
+        f"A use counts from p ≤ {results.rules.alpha:g}."
     )
     tests = opened.rows_of(audit.tests)
     shown = {
