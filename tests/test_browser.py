@@ -289,7 +289,7 @@ def test_from_a_cluster_to_a_verdict(study, backbone):
         user.page.get_by_role("button", name="Test it as a feature").nth(int(of_patches)).click()
         user.settle()
         user.click("Correct it with a few ticks")
-        user.sees("Learned from")
+        user.sees("It is found in")
         user.click("Run the tests")
         user.sees("The evidence")
         verdicts = user.download("Download the results")

@@ -364,7 +364,7 @@ def test_a_tab_of_an_unknown_study_never_shows_another(small):
 def test_a_started_feature_outlives_a_visit_to_another_tab(small):
     page = Page(small.path, "features", features_tab="Define your own")
     page.set("button_group", "A new feature from", "formula").set("text_input", "Formula", "age > 60")
-    assert "not saved yet" in page.open("features tab", "Choose").run().text
+    assert "is not saved" in page.open("features tab", "Choose").run().text
     assert page.open("features tab", "Define your own").widget("text_input", "Formula").value == "age > 60"
 
 
