@@ -147,7 +147,7 @@ def test_a_scan_says_what_it_could_not_see(opened, backbone):
     for name in ("fair", "shortcut"):
         opened.remove(name)
     for image in images[:30]:
-        image.write_text("<html>", encoding="utf-8")
+        image.write_text(f"<html>{image.name}", encoding="utf-8")
     found = opened.analyse("scan")
     assert f"30 of {len(images)} images are missing or cannot be read" in " ".join(found.warnings)
     assert 0.2 < found.detectable < 0.5 and f"strength of about {found.detectable:.2f}" in " ".join(repr(found).split())

@@ -54,4 +54,4 @@ class Link:
         """The shares at a link as strong as the known one or as a plausible one, in the direction that costs more."""
         strength = max(abs(np.subtract(*logit(self.shares))), np.log(PLAUSIBLE_ODDS))
         both_ways = (expit(logit(self.having.mean()) + way * strength * np.array([0.5, -0.5])) for way in (1, -1))
-        return min(both_ways, key=self.auc_at)
+        return min([*both_ways, self.shares], key=self.auc_at)

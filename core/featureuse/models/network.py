@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -132,7 +133,8 @@ class Network(torch.nn.Module):
         return (grey - self.mean[0]) / self.std[0]
 
     def of_normalised(self, inputs: torch.Tensor) -> torch.Tensor:
-        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.spec.precision == "bfloat16"):
+        reduced = self.spec.precision == "bfloat16"
+        with torch.autocast(inputs.device.type, torch.bfloat16) if reduced else nullcontext():
             outputs = logits_of(self.body(inputs.contiguous(memory_format=self.layout)), len(inputs))
         outputs = outputs if outputs.dtype == torch.float64 else outputs.float()
         if self.spec.ends_in_sigmoid:

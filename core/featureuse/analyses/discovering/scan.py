@@ -47,6 +47,8 @@ RELATED = 0.2  # the strength from which a known column is named
 FEWEST_IN_LABEL, MOST_LABELS = 20, 8
 OVERLAP = 0.3  # the correlation from which an earlier candidate is named
 
+NO_HALF = "A scan tests what it finds on half of the images, and that half cannot be tested."
+
 
 class ScanOptions(Options):
     known: list[str] = Field([], title="Known already", description="Features whose effect is set aside.")
@@ -113,6 +115,8 @@ def run(task: Task, options: ScanOptions) -> ScanResult:
 
     # The scores of one half of the lesions guide the search. Those of the other half are first seen in the test.
     searched = by_group(state.groups.to_numpy()[rows], labels, (0.5, 0.5), task.seed) == 0
+    if searched.all() or not searched.any():
+        raise InputError(f"{NO_HALF} All images are in one group, or are joined by identical files. Check the group.")
     held = _held_fixed(task, rows[searched], options.known)
     guide = np.zeros((len(rows), scores.shape[1]), np.float32)
     ranks = scores.iloc[rows[searched]].groupby(labels[searched])
@@ -175,10 +179,7 @@ def _cautions(task: Task, rows: Ints, scores: list[str]) -> tuple[list[str], flo
     alpha = task.state.settings.audit.alpha / (candidates.MOST * len(scores))
     found = answer(question, Rules.checked(None, "combined", alpha, "none", task.seed), silent)
     if (found.verdicts["verdict"] == NOT_TESTABLE).all():
-        raise InputError(
-            f"A scan tests what it finds on half of the images, and that half cannot be tested. "
-            f"{found.verdicts['note'].iloc[0]}"
-        )
+        raise InputError(f"{NO_HALF} {found.verdicts['note'].iloc[0]}")
     return found.warnings, found.verdicts["detectable"].median()
 
 
