@@ -77,10 +77,10 @@ def click_seconds(study):
     """From the mouse's release until the page has finished drawing: the first time, and the median of later ones."""
     library.remember(study)
     with server(library.home()) as (address, _), dashboard(f"{address}/results") as user:
-        user.sees("One cell in detail")
+        user.sees("Download the results")
         user.page.evaluate(WATCH)
         clicks = {
-            "another cell": lambda number: user.click_cell(number + 1),
+            "a cell": lambda number: user.click_cell(number + 1),
             "Impact": lambda _: user.click("Impact", "tab"),
             "Evidence": lambda _: user.click("Evidence", "tab"),
             **{page: lambda _, page=page: user.go(page) for page in ("Data and models", "Features", "Results")},
