@@ -40,7 +40,9 @@ def run(study: StudyFolder, progress: Progress, machine: Machine = HERE, *, retr
             if state.settings.data.tables or not state.settings.analyses:  # an experiment brings its own data
                 state = compute_columns(study, _while(_still_has(study, state.settings), progress), machine)
             results = results_of(state) if state.testable else None
-            if state is not exported:
+            # Where the verdicts are known, an analysis need not wait for their tables to be written again.
+            later = results and not results.missing and any(record.missing for record in records(state))
+            if state is not exported and not later:
                 if results:
                     results.compute(progress)
                     export(results)

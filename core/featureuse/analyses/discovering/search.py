@@ -53,14 +53,16 @@ def described(task: Task, rows: Ints) -> Floats:
 
 def matches(state: Snapshot, text: str, rows: list[int] | None = None) -> pd.DataFrame:
     """Among the images that are described so far, indexed by row. It runs no network on an image."""
+    from featureuse.models.words import direction
+
     keys = state.hashed["image"].iloc[browsing_order(state) if rows is None else rows]
     kept, found = Store(state.study.folder, _key()).look_up(keys)
     similarity = pd.Series(np.nan, keys.index[found])
+    # Before any image is described, so that the page loads its half of the network while the worker loads the other.
+    phrase = direction((state.dataset.modality or ANY).caption, text)
     if found.any():
-        from featureuse.models.words import direction
-
         vectors = np.frombuffer(b"".join(kept["bytes"][found]), "f4").reshape(len(similarity), -1)
-        similarity[:] = vectors @ direction((state.dataset.modality or ANY).caption, text)
+        similarity[:] = vectors @ phrase
     table = pd.DataFrame({"id": state.dataset.files["id"], "label": state.dataset.label_text, "similarity": similarity})
     return table.dropna(subset="similarity").sort_values("similarity", ascending=False, kind="stable")
 
