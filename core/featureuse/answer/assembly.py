@@ -66,7 +66,7 @@ def model_answer(summary: Summary, most: int = 1, *, unfinished: bool = False) -
         reliance += f" {wording.untested(untested, column_title(untested, state.settings.data.columns), share)}"
     edits = wording.follow_ups(records(state, "intervention", "comparison"), summary.model.name, names)
     rates = stress_of(state, unfinished=unfinished).of(summary.model.name, summary.score)
-    stressed = [stress_wording.breaks(rates, most + 1)] if len(rates) else []
+    stressed = [stress_wording.breaks(rates, state.settings.use.margin, most + 1)] if len(rates) else []
     breaks = " ".join([*stressed, *map(" ".join, edits), wording.since_fix(summary)]).strip() or wording.unedited(
         summary
     )

@@ -12,6 +12,7 @@ from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Grid
 from featureuse.figures.forest import calibration, forest
 from featureuse.usage import assessed
+from featureuse.usage.sentences import percent
 
 MARKS = (
     "✓ shown to meet its floor, ✗ shown to miss it, allowing for all the subgroups searched, ? not shown either way."
@@ -43,6 +44,8 @@ def no_worse(found: Assessment, new: str, old: str, condition: str) -> tuple[str
         f"{spell(found.against.threshold)}."
     )
     why = assessed.outcome_in_words(found, condition, MOST_IN_PRINT)
+    overall = (f"{name} from {percent(found.against.rate(name))} to {percent(found.calls.rate(name))}" for name in MAIN)
+    why += " Over all rows, it takes {} and {}.".format(*overall)
     return assessed.VERSION_OUTCOMES[found.outcome], why, f"{assessed.changed_in_words(found, condition)} {basis}"
 
 

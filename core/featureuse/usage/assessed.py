@@ -202,7 +202,7 @@ def worst_in_words(found: Assessment, condition: str, most: int = 1) -> str:
     texts = [f"It {_does(row, condition, only=True)}." for row in clear]
     if not missing["clear"].any():
         low = missing[missing["value"] < found.overall["value"]["sensitivity"]].head(1)
-        texts[:0] = [f"It {_does(row, condition)}, which could be chance." for row in _rows(low)]
+        texts[:0] = [f"It {_does(row, condition)}, a gap that could be chance." for row in _rows(low)]
         rows = found.table[(found.table["measure"] == "sensitivity") & found.table["kind"].isin(["group", "diagnosis"])]
         if thin := int((~(rows["high"] - rows["low"] <= VAGUE)).sum()):
             texts.append(f"In {thin} of {len(rows)} subgroups, the cases are too few to tell.")

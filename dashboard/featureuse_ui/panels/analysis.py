@@ -66,7 +66,7 @@ def show(
     if kind.seconds and not (pressed or under_way or (saved and saved.result)):
         with st.spinner("Estimating the time"):
             seconds = Record(state, draft.model_copy(update={"options": given})).seconds() or 0
-        st.caption(
+        row.caption(
             f"This will take about {seconds / 60:.0f} minutes." if seconds > 100 else "This will take a minute or two."
         )
     if pressed:

@@ -49,6 +49,9 @@ def _dialog(summary: Summary, taken: Decided) -> None:
         point = _point(summary, taken, key, can_type=len(chosen) == 1)
     with right:
         criteria, by = _criteria(summary, current, key)
+        label, margin = "Accepted loss under an edit or in a new version, in points", state.settings.use.margin
+        points = st.number_input(label, 0.1, 99.0, round(100 * margin, 6), 1.0, format="%g", key=f"{key} {margin}")
+    use = {"by": by, "margin": round(points / 100, 10)}
     new = [{"classes": positive, "name": name, **point, **criteria} for positive in chosen]
     others = [saved for saved in state.settings.decision if sorted(saved.classes) not in map(sorted, chosen)]
     # An edited decision keeps its place among the others.
@@ -56,9 +59,9 @@ def _dialog(summary: Summary, taken: Decided) -> None:
     remaining = [saved for saved in others if saved != current and not taken.proposed]
     with explained_errors(), st.container(horizontal=True):
         if st.button("Use this decision", type="primary", disabled=not classes):
-            session.configure(state.study, decision=[*remaining[:place], *new, *remaining[place:]], by=by)
+            session.configure(state.study, decision=[*remaining[:place], *new, *remaining[place:]], **use)
         if current in others and classes and st.button("Add it as another"):
-            session.configure(state.study, decision=[*others, *new], by=by)
+            session.configure(state.study, decision=[*others, *new], **use)
         if not taken.proposed and st.button("Remove it", type="tertiary", help="Undo brings it back."):
             session.configure(state.study, decision=[saved for saved in state.settings.decision if saved != current])
 

@@ -101,11 +101,13 @@ def of_edits(summary: Summary) -> None:
         None,
     )
     chosen = choose_many(
-        "Teach it to answer alike under",
+        "Its answers should not change with",
         list(titles),
         saved or broken[:MOST_PROPOSED],
         format_func=lambda edit: titles.get(edit, edit),
     )
+    if len(broken) > MOST_PROPOSED and not saved:
+        st.caption(f"The {MOST_PROPOSED} worst are proposed. Each further one leaves less training for the others.")
     assert summary.decided
     if chosen:
         fixed = {

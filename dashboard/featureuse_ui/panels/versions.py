@@ -33,7 +33,13 @@ def show(results: Results) -> None:
             "old", [name for name in names if name != new], "In place of", summary.model.derived_from, width=220
         )
         points = st.number_input(
-            "Accepted loss, in points", 0.1, 99.0, round(100 * margin, 6), 1.0, format="%g", width=190
+            "Accepted loss, in points, here and under edits",
+            0.1,
+            99.0,
+            round(100 * margin, 6),
+            1.0,
+            format="%g",
+            width=320,
         )
     if points != round(100 * margin, 6):
         session.configure(results.state.study, margin=points / 100)

@@ -202,7 +202,9 @@ def pairs_of(result: StressResult, rates: pd.DataFrame, names: Names) -> Iterato
     turned = turned[[(result.folder / PAIRS / name).is_file() for name in turned["picture"]]].head(PAIRS_KEPT)
     if len(turned):
         pictures = [Image.open(result.folder / PAIRS / name).copy() for name in turned["picture"]]
+        was, became = ("Found", "missed") if worst["measure"] == "sensitivity" else ("Cleared", "flagged")
         captions = [
+            f"{was} on the left, and {became} after the edit. "
             f"{row.id}, true label {uncapitalised(names.label(row.label))}. Score for {row.decision}: "
             f"{row.before:.2g} before, {row.after:.2g} after."
             for row in turned.itertuples()
@@ -232,7 +234,7 @@ def _blocks(result: StressResult, names: Names) -> Iterator[Block]:
         return
     for decision, rates in result.rates.groupby("decision", sort=False):
         for model, own in rates.groupby("model", sort=False):
-            yield blocks.finding(f"“{model}”, for {decision}. {stress_wording.breaks(own, 4)}")
+            yield blocks.finding(f"“{model}”, for {decision}. {stress_wording.breaks(own, result.margin, 4)}")
             for _, edited in (
                 own[own["role"] != "harmless"].groupby("how", sort=False) if result.options.feature else ()
             ):

@@ -32,22 +32,31 @@ def fixable(rates: pd.DataFrame) -> list[tuple[str, str]]:
 
 
 def _effect(row: Row) -> str:
-    return f"{row['measure']} {percent(row['before'])} → {percent(row['value'])}"
+    side = "case" if row["measure"] == "sensitivity" else "other"
+    return f"{row['measure']} {percent(row['before'])} → {percent(row['value'])} in {counted(row['images'], side)}"
 
 
 def named(edits: pd.DataFrame, most: int, *, effects: bool = True) -> str:
+    """A missed case weighs more than a false alarm, so where effects are told, those on the sensitivity lead."""
+    if effects:
+        edits = edits.sort_values("measure", key=lambda measures: measures != "sensitivity", kind="stable")
     rows = edits.head(most).to_dict("records")
     parts = [uncapitalised(row["title"]).replace(",", "") + (f" ({_effect(row)})" if effects else "") for row in rows]
     return joined(parts + ([counted(len(edits) - most, "more edit")] if len(edits) > most else []))
 
 
-def breaks(rates: pd.DataFrame, most: int = 2) -> str:
+def breaks(rates: pd.DataFrame, margin: float, most: int = 2) -> str:
     """Of one model and decision."""
     edits = counting(rates)
     broken, open_, held = (edits[edits["evidence"] == evidence] for evidence in WORST_FIRST)
     texts = [f"It breaks under {named(broken, most)}."] if len(broken) else []
+    if len(excused := by_edit(rates).query("role == 'excused' and evidence == @BEYOND")):
+        texts.append(f"It {'also ' * bool(texts)}breaks under {named(excused, most)}, which you have left out.")
+    if not len(broken) and len(losing := open_[open_["high"] < 0]):
+        texts.append(f"It may break under {named(losing, most)}.")
+        open_ = open_.drop(losing.index)
     if len(held):
-        texts.append(f"It withstands {named(held, most, effects=False)}.")
+        texts.append(f"It withstands {named(held, most, effects=False)}, within {in_points(margin)}.")
     if len(open_):
         texts.append(
             f"Undecided: {named(open_, most, effects=False) if most > 2 or not texts else counted(len(open_), 'edit')}."
@@ -68,6 +77,8 @@ def of_edit(rates: pd.DataFrame, margin: float) -> str:
         size = rows["size"].iloc[0]
         effects = joined([_with_interval(row) for row in rows.to_dict("records")])
         texts.append(f"With the edit ({size}), {effects}." if size else f"With the edit, {effects}.")
+    if verdict["evidence"] == UNDECIDED and verdict["high"] < -margin:
+        texts.append("That is probably too much. But many edits are tried, so one must lie further out to fail it.")
     if verdict["role"] == "wanted":
         texts.append("It should use this feature, so that does not count against it.")
     return " ".join(texts)

@@ -233,7 +233,7 @@ def _blocks(result: DebiasResult, names: Names) -> Iterator[Block]:
 KIND = Kind(
     name="debias",
     title="Debiasing",
-    description="Retrains the model so that it no longer relies on the feature.",
+    description="Retrains a copy of the model to rely on it less, and then checks whether that worked.",
     seconds=seconds,
     follow_up=follow_up,
     added=("method", "add_best", "edits"),
