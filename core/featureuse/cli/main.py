@@ -44,8 +44,8 @@ class _OnDemand(TyperGroup):
     """Only the command that runs is imported, so that the help needs none of the engine."""
 
     def __init__(self, **given: Any) -> None:
-        listed = {name: TyperCommand(name, short_help=line) for name, (_, line) in COMMANDS.items()}
-        super().__init__(**given | {"commands": listed})
+        given["commands"] = {name: TyperCommand(name, short_help=line) for name, (_, line) in COMMANDS.items()}
+        super().__init__(**given)
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name, _, rest = super().resolve_command(ctx, args)

@@ -29,7 +29,7 @@ class PrecisionTrial:
 def processor_has_bfloat16() -> bool:
     import torch
 
-    present = getattr(torch.cpu, "get_capabilities", dict)()  # older versions do not tell
+    present: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()  # older versions do not tell
     return any(present.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
 
 

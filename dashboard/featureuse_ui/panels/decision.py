@@ -51,7 +51,7 @@ def _dialog(summary: Summary, taken: Decided) -> None:
         criteria, by = _criteria(summary, current, key)
         label, margin = "Accepted loss under an edit or in a new version, in points", state.settings.use.margin
         points = st.number_input(label, 0.1, 99.0, round(100 * margin, 6), 1.0, format="%g", key=f"{key} {margin}")
-    use = {"by": by, "margin": round(points / 100, 10)}
+    use: dict[str, Any] = {"by": by, "margin": round(points / 100, 10)}
     new = [{"classes": positive, "name": name, **point, **criteria} for positive in chosen]
     others = [saved for saved in state.settings.decision if sorted(saved.classes) not in map(sorted, chosen)]
     # An edited decision keeps its place among the others.

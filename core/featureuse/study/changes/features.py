@@ -27,7 +27,8 @@ def add_feature(study: StudyFolder, feature: Feature, replacing: str | None = No
         through = f", through {listing(path[1:])}" if path[1:] else ""
         raise InputError(f"The formula of '{feature.name}' depends on itself{through}. Remove that reference.")
     same = (other for other in state.settings.features if (other.name, other.scorer) == (replacing, feature.scorer))
-    earlier = (before := next(same, None)) and before.options
+    before = next(same, None)
+    earlier = before.options if before else None
     if before and feature.role is None and before.proposed_role == "unwanted" != feature.proposed_role:
         feature = feature.model_copy(update={"role": "unwanted"})  # the old name proposed it
     if earlier and "answers" in earlier:
