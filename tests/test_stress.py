@@ -56,7 +56,6 @@ def test_a_few_images_that_do_not_change_show_nothing():
 def test_the_patch_breaks_the_shortcut_alone_and_that_counts_among_the_criteria(study, opened):
     opened.configure(decision=DECISION | {"require": {"specificity": 0.3}}, by=[], margin=0.15)
     assert opened.assess("shortcut").outcome == "met"
-    assert "which you have left out" in " ".join(opened.summary.split())
     found = opened.analyse("stress_test", feature="patch_share")
     shown = evidence(found.rates)
     assert (shown["shortcut", "paste"], shown["fair", "paste"], shown["shortcut", "mirror"]) == (

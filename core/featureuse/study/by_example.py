@@ -41,6 +41,8 @@ def learnt(
         marks = np.select([positive, negative], [1.0, 0.0], np.nan)
         found = learn_presence(_smoothers[key], fitted, embeddings, marks, checks)
         values = pd.Series(found.values, known)
+        if options.found:  # its examples were chosen with the model's help, and would confirm themselves
+            values = values.mask(groups[known].isin(groups[known][(positive | negative) & ~checks]))
     return found, values.reindex(ids.index), pd.Series(found.chances, known)
 
 

@@ -305,7 +305,7 @@ def _blocks(result: ScanResult, names: Names) -> Iterator[Block]:
     artefacts = sum(card.artefact for card in result.cards)
     yield blocks.finding(
         f"The scores of '{result.model}' follow {counted(len(result.cards), 'thing')} in the images. "
-        f"{counted(artefacts, 'looks', 'look') if artefacts else 'None looks'} like an artefact."
+        f"{counted(artefacts, 'looks', 'look') if artefacts else 'Nothing looks'} like an artefact."
     )
     yield how
     yield blocks.note(_could_have_found(result))
