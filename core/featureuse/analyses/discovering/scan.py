@@ -226,7 +226,8 @@ def _question(task: Task, values: pd.DataFrame, predictions: list[str], features
     label = [state.dataset.joined.resolve(name) for name in state.settings.data.label]
     table, groups = state.table.loc[values.index].join(values), state.groups[values.index]
     codes = pd.factorize(groups)[0] if groups.duplicated().any() else None
-    return Question.checked(table, label, predictions, features, None, state.dataset.kinds, (), codes)
+    group = state.settings.data.group and state.dataset.joined.resolve(state.settings.data.group)
+    return Question.checked(table, label, predictions, features, group, state.dataset.kinds, (), codes)
 
 
 def _verdicts(task: Task, question: Question) -> pd.DataFrame:
