@@ -23,6 +23,7 @@ from featureuse.adversarial.goal import Goal, lengths
 from featureuse.data.images import read_image
 from featureuse.models.network import as_batch
 
+FOOLED, COMPARED = 45, 4  # images
 PEERS = {
     "fgsm": (attacks.LinfFastGradientAttack(), 4 / 255, 5),
     "pgd": (attacks.LinfPGD(rel_stepsize=0.25, steps=20, random_start=False), 4 / 255, 1),
@@ -36,12 +37,13 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     data = Path(sys.argv[1])
     network = patched.checkpoint(data, "fair").eval()
-    paths = sorted((data / "ham10000-patched" / "images").iterdir())[:100]
+    paths = sorted((data / "ham10000-patched" / "images").iterdir())[:FOOLED]
     pixels = as_batch(np.stack([network.preprocessing.pixels(read_image(path)) for path in paths]))
     goal = Goal(network, network(pixels).argmax(dim=1), targeted=False)
-    fooled = sum(attack(goal[rows], pixels[rows], "pgd", 4).success.sum() for rows in torch.arange(100).split(15))
-    print(f"PGD at 4/255 fools {fooled} of 100")
-    goal, pixels, model = goal[torch.arange(12)], pixels[:12], foolbox.PyTorchModel(network, (0, 1), "cpu")
+    fooled = sum(attack(goal[rows], pixels[rows], "pgd", 4).success.sum() for rows in torch.arange(FOOLED).split(15))
+    print(f"PGD at 4/255 fools {fooled} of {FOOLED}")
+    goal, pixels = goal[torch.arange(COMPARED)], pixels[:COMPARED]
+    model = foolbox.PyTorchModel(network, (0, 1), "cpu")
     for name in sys.argv[2:] or PEERS:
         peer, limit, rounds = PEERS[name]
         seconds = np.zeros((rounds, 2))
@@ -55,5 +57,5 @@ if __name__ == "__main__":
         size = (lengths(ours.images - pixels) / lengths(theirs - pixels))[success & ours.success].median()
         print(
             f"{name}: {np.median(seconds[:, 1] / seconds[:, 0]):.2f} x as fast, {size:.2f} x the length; fools "
-            f"{ours.success.sum()} and Foolbox {success.sum()} of 12"
+            f"{ours.success.sum()} and Foolbox {success.sum()} of {COMPARED}"
         )

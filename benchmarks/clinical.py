@@ -1,4 +1,4 @@
-"""Do the clinical scorers separate melanomas from nevi better than their plain duplicate_images?
+"""Do the clinical scorers separate melanomas from nevi better than their plain twins?
 
 python benchmarks/clinical.py DATA, where DATA holds `ham10000`.
 """

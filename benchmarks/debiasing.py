@@ -1,10 +1,9 @@
 """Debiasing where patches are tied to nevi, and what the HSIC penalty adds to a training step.
 
-python benchmarks/debiasing.py [DATA]
+python benchmarks/debiasing.py DATA
 
-DATA holds `ham10000` and `models`. The shortcut checkpoint's head is retrained on its 7,042 training images, with
-patches pasted at each tie. It is tested on the other 2,973, of which 40% of every class get a patch.
-Without DATA, only the penalty's cost is measured.
+DATA holds `ham10000` and `models`. Of 4,000 images, the shortcut checkpoint's head is retrained on those of its
+training split, with patches pasted at each tie. It is tested on the others, of which 40% of every class get a patch.
 """
 
 import sys
@@ -49,23 +48,22 @@ def overhead(batch=32, rounds=5):
     network, penalty = timm.create_model("resnet18", num_classes=7), ConditionalHSIC()
     optimizer, labels, steps, penalties = torch.optim.Adam(network.parameters()), torch.arange(batch) % 7, [], []
     for _ in range(rounds):
-        pixels, start = torch.rand(batch, 3, 160, 160), time.perf_counter()
+        pixels, start = torch.rand(batch, 3, 160, 160), time.process_time()
         optimizer.zero_grad()
         torch.nn.functional.cross_entropy(logits := network(pixels), labels).backward()
         optimizer.step()
-        steps.append(time.perf_counter() - start)
-        start = time.perf_counter()
+        steps.append(time.process_time() - start)
+        start = time.process_time()
         penalty(logits.detach().requires_grad_(), torch.rand(batch), labels).backward()
-        penalties.append(time.perf_counter() - start)
+        penalties.append(time.process_time() - start)
     return np.median(penalties) / np.median(steps)
 
 
 if __name__ == "__main__":
     print(f"The penalty adds {overhead():.2%} to a ResNet-18 step.")
-    if len(sys.argv) == 1:
-        sys.exit()
     data = Path(sys.argv[1])
-    rows, network = patched.rows(data), patched.checkpoint(data, "shortcut")
+    rows = patched.rows(data).sample(4000, random_state=0, ignore_index=True)
+    network = patched.checkpoint(data, "shortcut")
     both = patched.with_and_without_patches(data, network, rows)
     results = pd.DataFrame(
         one for tie in TIES for seed in range(SEEDS) for one in trial(rows, both, network.body.fc, tie, seed)

@@ -1,6 +1,8 @@
 """Saliency maps against Captum and Zennit called directly, and DRSA against its forward and backward passes.
 
 python benchmarks/explanations.py DATA
+
+Times are processor time on one thread.
 """
 
 import sys
@@ -23,9 +25,9 @@ from featureuse.models.network import as_batch
 
 
 def seconds(function):
-    start = time.perf_counter()
+    start = time.process_time()
     function()
-    return time.perf_counter() - start
+    return time.process_time() - start
 
 
 def peers(network, image):
@@ -55,9 +57,10 @@ def peers(network, image):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
+    torch.set_num_threads(1)
     data = Path(sys.argv[1])
     shortcut = patched.checkpoint(data, "shortcut")
-    paths = sorted((data / "ham10000-patched" / "images").iterdir())[:500]
+    paths = sorted((data / "ham10000-patched" / "images").iterdir())[:300]
     pixels = as_batch(np.stack([shortcut.preprocessing.pixels(read_image(path)) for path in paths]))
     for name, peer in peers(shortcut, pixels[:1]).items():
         rounds = 3 if name in ("integrated_gradients", "occlusion") else 25
@@ -77,4 +80,4 @@ if __name__ == "__main__":
     passes = seconds(
         lambda: [shortcut(part.clone().requires_grad_())[:, 5].sum().backward() for part in pixels.split(15)]
     )
-    print(f"DRSA on 500 images: {seconds(concepts) / passes:.2f} of their forward and backward passes")
+    print(f"DRSA on {len(pixels)} images: {seconds(concepts) / passes:.2f} of their forward and backward passes")

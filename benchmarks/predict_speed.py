@@ -23,7 +23,7 @@ from featureuse.models.network import load
 from featureuse.models.predict import predict
 from featureuse.models.spec import IMAGENET_MEAN, IMAGENET_STD, NetworkSpec
 
-IMAGES, ROUNDS = 512, 5
+IMAGES, ROUNDS = 192, 3
 STEPS = transforms.Compose(
     [transforms.Resize((224, 224)), transforms.ToTensor(), transforms.Normalize(IMAGENET_MEAN, IMAGENET_STD)]
 )

@@ -1,14 +1,14 @@
 """A study of 10,000 images against one of 100,000: the worker's memory, and how soon a page answers a click.
 
-python benchmarks/scale.py FOLDER
+python benchmarks/scale.py
 
-FOLDER is for scratch files, about 1 GB. It needs Chromium.
+It needs Chromium, and 1 GB in the temporary folder.
 """
 
 import os
-import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -27,7 +27,7 @@ from featureuse.storage.settings import Data, Feature, Model, NetworkFile, Setti
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from browsing import dashboard, server
 
-SIDE, CLICKS = 64, 5
+SIDE, CLICKS = 64, 4
 WATCH = """() => {
     const app = document.querySelector('[data-testid="stApp"]');
     window.times = {};
@@ -43,14 +43,12 @@ def make(folder, count):
     table = pd.DataFrame({"id": [f"I{number:06d}" for number in range(count)], "lesion": np.arange(count) // 2})
     table = table.assign(dx=rng.choice(list("abc"), count // 2).repeat(2), age=rng.integers(20, 90, count))
     table["sex"] = rng.choice(["f", "m"], count)
-    if not (folder / "labels.csv").exists():
-        (folder / "images").mkdir(parents=True, exist_ok=True)
-        for name in table["id"]:
-            coarse = Image.fromarray(rng.integers(256, size=(4, 4, 3), dtype=np.uint8))
-            coarse.resize((SIDE, SIDE)).save(folder / "images" / f"{name}.jpg")
-        save_file(timm.create_model("test_resnet", num_classes=3).state_dict(), folder / "net.safetensors")
-        table.to_csv(folder / "labels.csv", index=False)
-    shutil.rmtree(folder / "study", ignore_errors=True)
+    (folder / "images").mkdir(parents=True)
+    for name in table["id"]:
+        coarse = Image.fromarray(rng.integers(256, size=(4, 4, 3), dtype=np.uint8))
+        coarse.resize((SIDE, SIDE)).save(folder / "images" / f"{name}.jpg")
+    save_file(timm.create_model("test_resnet", num_classes=3).state_dict(), folder / "net.safetensors")
+    table.to_csv(folder / "labels.csv", index=False)
     network = NetworkFile(weights="../net.safetensors", classes=list("abc"), preprocessing=Preprocessing(size=(32, 32)))
     settings = Settings(
         data=Data(tables=[TableFile(path="../labels.csv", id="id")], label=["dx"], group="lesion", images="../images"),
@@ -94,8 +92,8 @@ def click_seconds(study):
 
 
 if __name__ == "__main__":
-    scratch = Path(sys.argv[1]).resolve()
-    os.environ["FEATUREUSE_HOME"] = str(scratch / "home")
-    for images in (10_000, 100_000):
-        made = make(scratch / str(images), images)
-        print(f"{images:,} images: peak {peak_memory(made) / 1e6:.0f} MB; clicks: {click_seconds(made)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["FEATUREUSE_HOME"] = f"{scratch}/home"
+        for images in (10_000, 100_000):
+            made = make(Path(scratch) / str(images), images)
+            print(f"{images:,} images: peak {peak_memory(made) / 1e6:.0f} MB; clicks: {click_seconds(made)}")

@@ -2,7 +2,8 @@
 
 python benchmarks/scan.py DATA [planted] [nulls] [speed] [copies] [real]
 
-DATA holds `ham10000`, `ham10000-patched`, `models`, `predictions` and `nih-cxr`.
+DATA holds `ham10000`, `ham10000-patched`, `models`, `predictions` and `nih-cxr`. Times are processor time: set
+OMP_NUM_THREADS=1.
 """
 
 import sys
@@ -23,7 +24,7 @@ from featureuse.models.backbone import backbone
 from featureuse.models.predict import predict
 from featureuse.study.embeddings import BACKBONE
 
-LESIONS, NULLS = 800, 100
+LESIONS, NULLS, REAL = 800, 100, 1000
 EFFECT = 1.05  # in deviations. On a quarter of the images, that is a correlation of 0.41
 
 
@@ -83,20 +84,16 @@ def speed(data: Path, scratch: Path) -> None:
     table = lesions(data)
     images = written(data, table, scratch / "images")
     featureuse.scan(images, table.head(100), label="dx", predictions="score")  # imports, and the network
-    for own, folder in (
-        (table, images),
-        (barata(data).head(4000).rename(columns={"mel": "score"}), data / "ham10000" / "images_200x150"),
-    ):
-        paths = [str(next(folder.glob(f"{name}.*"))) for name in own["image_id"][:LESIONS]]
-        start = time.perf_counter()
-        list(predict([backbone(BACKBONE)], paths))
-        forward, start = (time.perf_counter() - start) / len(paths), time.perf_counter()
-        count = len(featureuse.scan(folder, own, label="dx", predictions="score").values)
-        print(f"{count:,} images: {(time.perf_counter() - start) / (forward * count):.2f} times the forward passes.")
+    start = time.process_time()
+    list(predict([backbone(BACKBONE)], [str(path) for path in images.iterdir()]))
+    forward, start = time.process_time() - start, time.process_time()
+    featureuse.scan(images, table, label="dx", predictions="score")
+    print(f"{LESIONS} images: {(time.process_time() - start) / forward:.2f} times the forward passes.")
 
 
 def copies(data: Path, scratch: Path) -> None:
     table = pd.read_csv(data / "ham10000-patched" / "metadata.csv").set_index("image_id")
+    table = table.sort_values("lesion_id").head(REAL)
     study = featureuse.Study(scratch / "copies", create=True)
     study.add_data(table[["dx"]], label="dx", images=data / "ham10000" / "images_200x150")
     pairs = study.analyse("near_copies").pairs
@@ -109,9 +106,9 @@ def copies(data: Path, scratch: Path) -> None:
     )
 
 
-def real(data: Path, _: Path) -> None:
+def real(data: Path, scratch: Path) -> None:
     metadata = pd.read_csv(data / "ham10000-patched" / "metadata.csv")
-    table = metadata.merge(pd.read_csv(data / "models" / "reference-scores.csv"))
+    table = metadata.merge(pd.read_csv(data / "models" / "reference-scores.csv")).sample(REAL, random_state=0)
     cases = {
         name: (
             data / "ham10000-patched" / "images",
@@ -122,8 +119,8 @@ def real(data: Path, _: Path) -> None:
         )
         for name in ("shortcut", "fair")
     }
-    some = barata(data).sample(2000, random_state=0)
-    cases["Barata"] = (written(data, some, _ / "barata"), some, "dx", sorted(some["dx"].unique()), "lesion_id")
+    some = barata(data).sample(REAL, random_state=0)
+    cases["Barata"] = (written(data, some, scratch / "barata"), some, "dx", sorted(some["dx"].unique()), "lesion_id")
     scores = pd.read_csv(data / "nih-cxr" / "preds.csv")
     chest = scores.merge(pd.read_csv(data / "nih-cxr" / "Data_Entry_2017_v2020.csv"), on="Image Index")
     cases["nih-cxr"] = (data / "nih-cxr" / "images", chest, "Finding Labels", list(scores)[1:], "Patient ID")

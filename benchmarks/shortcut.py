@@ -1,25 +1,26 @@
 """Explaining, discovering and confirming the patch shortcut of a real checkpoint.
 
-python benchmarks/shortcut.py DATA STUDY
+python benchmarks/shortcut.py DATA
 
-DATA holds `ham10000`, `ham10000-patched` and `models`. STUDY is a new folder.
+DATA holds `ham10000`, `ham10000-patched` and `models`. It takes 1,000 of the patched images.
 """
 
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 import featureuse
-
-CLASSES = ["akiec", "bcc", "bkl", "df", "mel", "nv", "vasc"]
+from patched import CLASSES
 
 
 def create(data, folder):
     study = featureuse.Study(folder, create=True)
     study.add_data(
-        data / "ham10000-patched" / "metadata.csv",
+        pd.read_csv(data / "ham10000-patched" / "metadata.csv").sample(1000, random_state=0),
         id="image_id",
         label="dx",
         group="lesion_id",
@@ -48,9 +49,8 @@ def discover(study):
         print(f"{model}: {right.mean():.2f} right on patched lesions that are not nevi")
 
 
-if __name__ == "__main__":
-    source = Path(sys.argv[1]).resolve()
-    made = create(source, Path(sys.argv[2]))
+def main(source: Path, folder: Path) -> None:
+    made = create(source, folder)
     verdicts = made.result.verdicts.query("feature == 'patch_share' and prediction.str.endswith(':nv')")
     print(verdicts[["prediction", "feature", "verdict", "correlation"]].round(2))
     for each in ("fair", "shortcut"):
@@ -60,3 +60,8 @@ if __name__ == "__main__":
         )
         print(made.analyse("intervention", model=each, target="nv"))
     discover(made)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(sys.argv[1]).resolve(), Path(scratch) / "study")

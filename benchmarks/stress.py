@@ -2,7 +2,7 @@
 
     python benchmarks/stress.py DATA [PART...]
 
-DATA holds `ham10000`, `ham10000-patched`, `models` and `nih-cxr`. Times are wall time: leave the cores idle.
+DATA holds `ham10000`, `ham10000-patched` and `models`. Times are wall time.
 """
 
 import sys
@@ -58,19 +58,6 @@ def checkpoints(data: Path, folder: Path) -> None:
         timed(study, model)
 
 
-def radiographs(data: Path, folder: Path) -> None:
-    """No weights are published with these scores, so a first model is trained: is it a bedside film?"""
-    films, images = pd.read_csv(data / "nih-cxr" / "Data_Entry_2017_v2020.csv"), data / "nih-cxr" / "images"
-    films = films[films["Image Index"].str[:-4].isin([path.stem for path in images.iterdir()])]
-    study = featureuse.Study(folder, create=True)
-    study.add_data(films, label="View Position", group="Patient ID", images=images)
-    study.add_model(study.analyse("baseline").models[0], name="view")
-    study.add_feature("brightness")
-    study.configure(decision={"classes": ["AP"], "sensitivity": 0.9})
-    study.run()
-    timed(study, "view")
-
-
 def false_failures(*_: Path) -> None:
     """Every edit flips decisions both ways, and loses nothing or exactly the margin. Any look can fail the model."""
     rng, sizes = np.random.default_rng(0), stopping.looks(MOST_IMAGES)
@@ -95,7 +82,7 @@ def false_failures(*_: Path) -> None:
         )
 
 
-PARTS = {"checkpoints": checkpoints, "radiographs": radiographs, "false_failures": false_failures}
+PARTS = {"checkpoints": checkpoints, "false_failures": false_failures}
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", featureuse.AuditWarning)

@@ -49,7 +49,6 @@ def test_a_killed_worker_keeps_what_it_finished(study, example):
     assert "interrupted" in Job(study.folder).status().message
     steps = {}
     run(StudyFolder.open(study.folder), lambda step, done, total: steps.update({step: total}))
-    assert "Running the models" not in steps
     assert steps.get("Measuring features", 0) < len(samples_of(example))
     pd.testing.assert_frame_equal(samples_of(study.folder), samples_of(example), atol=1e-5)
 

@@ -7,7 +7,7 @@ import pytest
 from featureuse._base.errors import Cancelled
 from featureuse._base.progress import silent
 from featureuse.runner.run import run
-from featureuse.study import first_sample, precision
+from featureuse.study import precision, work_order
 from featureuse.study.snapshot import snapshot
 from pages import Page
 
@@ -17,13 +17,13 @@ ROWS = 150
 @pytest.fixture
 def interrupted(study, monkeypatch):
     """As soon as the sample is done."""
-    monkeypatch.setattr(first_sample, "WORTH_IT", ROWS)
-    monkeypatch.setattr(first_sample, "FIRST_ROWS", ROWS)
+    monkeypatch.setattr(work_order, "WORTH_IT", ROWS)
+    monkeypatch.setattr(work_order, "LOOKS", (20, ROWS))
     for part in (study.folder / "cache").glob("*/*.parquet"):
         part.unlink()
 
     def stop(step, done, total):
-        if step == "Running the models":
+        if step == "Running the models" and done >= ROWS:
             raise Cancelled
 
     with pytest.raises(Cancelled):
@@ -33,13 +33,13 @@ def interrupted(study, monkeypatch):
 
 def test_the_shortcut_is_named_before_the_run_ends_and_nothing_is_judged(interrupted, example):
     state = snapshot(interrupted)
-    rows = first_sample.first_sample(state)
+    rows = np.isin(np.arange(len(state.rows)), work_order.looks(state)[-1])
     assert state.pending
     assert np.ptp(np.bincount(state.dataset.labels.codes[rows])) < ROWS / 5
     assert len(set(state.groups[rows]) & set(state.groups[~rows])) <= 1
 
     said = Page(interrupted.folder, "results").text
-    assert "provisional" in said
+    assert "provisional" in said and f"From {ROWS} of" in said and "Not yet measured" not in said
     assert "follows mostly patch share" in said.partition("“shortcut”")[2].partition("“fair”")[0]
     assert not any(outcome in said.lower() for outcome in ("not met", "gate"))
 
@@ -52,6 +52,7 @@ def test_the_shortcut_is_named_before_the_run_ends_and_nothing_is_judged(interru
 @pytest.mark.parametrize("saving", [0.5, 0])
 def test_bfloat16_is_offered_where_it_is_faster(interrupted, monkeypatch, saving):
     monkeypatch.setattr(precision, "WORTH_IT", 1)
+    monkeypatch.setattr(precision, "TRIED", ROWS)
     monkeypatch.setattr(precision, "processor_has_bfloat16", lambda: True)
     monkeypatch.setattr("featureuse_ui.session.compute", lambda _: None)
     scored = precision._scored

@@ -10,10 +10,12 @@ from PIL import Image
 
 import featureuse
 from featureuse import InputError
+from featureuse._base.cluster import Machine
 from featureuse._base.errors import Cancelled
 from featureuse._base.progress import silent
 from featureuse.answer import findings
 from featureuse.data.filters import Filter
+from featureuse.data.images import read_image
 from featureuse.runner.run import run
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.jobs import Job
@@ -65,7 +67,8 @@ def test_only_what_changed_is_recomputed(study):
     Image.open(image).rotate(90).save(image)
     assert snapshot(study).pending
     steps = work_done(study)
-    assert (steps["Running the models"], steps["Measuring features"]) == (1, 1)
+    assert steps["Running the models"] == 1
+    assert "Measuring features" not in steps  # they were measured in the same pass
     with study.editing() as settings:
         settings.models[0] = settings.models[0].with_classes(["nevus", "melanoma"])
     assert list(work_done(study)) == ["Testing"]
@@ -115,18 +118,32 @@ def test_one_bad_image_is_listed_and_one_bad_model_stops_no_other(study, cli):
 
 
 @pytest.mark.small_example
-def test_cancelled_work_resumes_where_it_stopped(study):
-    shutil.rmtree(study.folder / "cache")
+@pytest.mark.parametrize("stopped", ["Running the models", "Measuring features"])
+def test_cancelled_work_resumes_where_it_stopped(study, stopped, monkeypatch):
+    monkeypatch.setattr("featureuse.models.predict.CPU_PIXELS", 10 * 48 * 48)
+    state = snapshot(study)
+    for part in [state.features["border"], *(state.models.values() if stopped == "Running the models" else [])]:
+        shutil.rmtree(part.store.folder)
 
     def cancel(step, done, total):
-        if step == "Measuring features" and done == 20:
+        if step == stopped and done == 20:
             raise Cancelled
 
     with pytest.raises(Cancelled):
         run(study, cancel)
-    steps = work_done(study)
-    assert "Running the models" not in steps
-    assert steps["Measuring features"] == len(snapshot(study).table) - 20
+    assert snapshot(study).features["border"].values.count().item() == 20
+    assert work_done(study)[stopped] == len(state.table) - 20
+
+
+@pytest.mark.small_example
+def test_models_and_scorers_share_one_decode(study, monkeypatch):
+    before, decoded = snapshot(study).table, []
+    shutil.rmtree(study.folder / "cache")
+    for module in ("models.predict", "features.sample"):
+        monkeypatch.setattr(f"featureuse.{module}.read_image", lambda path: decoded.append(path) or read_image(path))
+    run(study, silent, Machine("cpu"))
+    assert len(decoded) == len(before)
+    pd.testing.assert_frame_equal(snapshot(study).table, before, atol=1e-5)
 
 
 @pytest.mark.slow

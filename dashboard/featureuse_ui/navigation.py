@@ -74,7 +74,7 @@ def main() -> None:
     with explained_errors():
         if study := session.current():
             with progress:
-                job.show(study)
+                job.show(study, provisional=page.title == "Results")
         last_change = study.history()[:1] if study and study.exists() else None
         if study and last_change is not None:
             with st.container(), explained_errors():

@@ -1,8 +1,13 @@
-"""What the first sample shows while the rest is computed. It names reliance only, and judges nothing."""
+"""What the first rows show while the rest is computed. It names reliance only, and judges nothing."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
+import numpy as np
+
+from featureuse._base.arrays import Ints
 from featureuse._base.errors import listing
 from featureuse.answer import wording
 from featureuse.data.names import uncapitalised
@@ -10,10 +15,9 @@ from featureuse.data.scores import Score
 from featureuse.figures import blocks
 from featureuse.figures.blocks import Block, Chart
 from featureuse.figures.drivers import driver_bars
-from featureuse.independence.methods import TESTS
 from featureuse.study.columns import Computed
-from featureuse.study.first_sample import first_sample
 from featureuse.study.results import Results
+from featureuse.study.work_order import looks
 from featureuse.usage.drivers import find_drivers
 from featureuse.usage.estimated import without_doubtful
 from featureuse.usage.ranking import strongest_scores
@@ -21,20 +25,29 @@ from featureuse.usage.ranking import strongest_scores
 NEARLY = 0.1  # of the sample may be lacking: an unreadable image leaves it, and another takes its place
 
 
-def first_look(results: Results) -> Iterator[Block]:
-    """Nothing until a model and a feature are known on the sample."""
+@lru_cache(maxsize=2)
+def first_look(results: Results) -> list[Block]:
+    """Of the largest sample on which the most models and features are known. Nothing until there is one of each."""
+    state = results.state
+
+    def known(rows: Ints) -> tuple[list[str], list[str]]:
+        models, features = (
+            [name for name, part in own.items() if isinstance(part, Computed) and part.pending[rows].mean() < NEARLY]
+            for own in (state.models, state.features)
+        )
+        return models, features
+
+    rows = max(looks(state)[::-1], key=lambda rows: math.prod(map(len, known(rows))), default=None)
+    if rows is None or not (all(known(rows)) and results.rules.closed_form):
+        return []
+    return list(_told(results, np.sort(rows), *known(rows)))
+
+
+def _told(results: Results, rows: Ints, models: list[str], features: list[str]) -> Iterator[Block]:
     state, names = results.state, results.state.names
-    if not ((rows := first_sample(state)).any() and all(TESTS[name].closed_form for name in results.rules.tests)):
-        return
-    models, features = (
-        [name for name, part in parts.items() if isinstance(part, Computed) and part.pending[rows].mean() < NEARLY]
-        for parts in (state.models, state.features)
-    )
-    if not (models and features):
-        return
     drivers, sentences = {}, []
     for model in models:
-        scores = state.table.loc[rows[state.rows], state.settings.model(model).tested_columns]
+        scores = state.table.loc[rows, state.settings.model(model).tested_columns]
         found = results.answer_on(scores.rename(columns=lambda column: Score.of(column).target))
         found = replace(found, verdicts=without_doubtful(found.verdicts, found.question, results.checks))
         (strongest,) = strongest_scores(found.verdicts, 1)
@@ -49,7 +62,7 @@ def first_look(results: Results) -> Iterator[Block]:
         yield Chart("Drivers so far", driver_bars(drivers, names))
     waiting = [names.feature(name) for name in state.feature_names if name not in features]
     yield blocks.note(
-        f"From {rows.sum():,} of {state.rows.sum():,} {names.samples}, drawn evenly from the labels. So few show only "
+        f"From {len(rows):,} of {state.rows.sum():,} {names.samples}, drawn evenly from the labels. So few show only "
         "strong reliance, and clear no model. The shares will change, and no criterion is judged until all are done."
         + (f" Not yet measured: {listing(waiting)}." if waiting else "")
     )

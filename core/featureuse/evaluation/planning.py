@@ -5,7 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
-from scipy.stats import binom
 
 from featureuse._base.errors import InputError
 from featureuse.evaluation.criteria import checked_floors, rounded_up, share
@@ -75,6 +74,8 @@ def to_settle(expected: float, floor: float | None) -> tuple[int, bool]:
 
 def _enough(floor: float, expected: float, power: float) -> int:
     """The exact interval's power rises in a sawtooth, so this is the size from which it stays high enough."""
+    from scipy.stats import binom  # slow to import
+
     reached = binom.sf(binom.isf(ALPHA / 2, SIZES, floor), SIZES, expected) >= power
     if not reached[-1]:
         raise InputError("The expected value is so close to its floor that it takes millions of cases.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy.special import stdtr
 
 from featureuse._base.arrays import Bools, Floats
 from featureuse._base.errors import InputError
@@ -41,5 +41,5 @@ def tcav(activations: Floats, slopes: Floats, present: Bools, seed: int) -> Tcav
     own = np.array([run(present) for _ in range(RUNS)])
     random = np.array([run(rng.permutation(present)) for _ in range(RUNS)])[:, 0]
     spread = np.sqrt((own[:, 0].var(ddof=1) + random.var(ddof=1)) / RUNS)
-    p_value = 2 * stats.t.sf(abs(own[:, 0].mean() - random.mean()) / max(spread, 1e-12), RUNS - 1)
+    p_value = 2 * stdtr(RUNS - 1, -abs(own[:, 0].mean() - random.mean()) / max(spread, 1e-12))
     return Tcav(own[:, 0], random, float(own[:, 1].mean()), float(p_value))

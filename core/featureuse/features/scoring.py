@@ -11,8 +11,10 @@ from itertools import islice
 from typing import Any
 
 import cv2
+import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
+from PIL import Image
 
 from featureuse._base.cluster import HERE, Machine, on_cluster
 from featureuse._base.parallel import cores, single_threaded_blas
@@ -89,14 +91,16 @@ def _files(chunk: Sequence[ScoringTask]) -> list[str]:
 def _score_chunk(
     recipes: Sequence[Recipe], chunk: Sequence[ScoringTask], caller: int | None = None
 ) -> list[dict[int, Measured]]:
-    cv2.setNumThreads(1)
     if caller not in (None, os.getpid()):  # a process of our pool, and no thread in one of the user's
         _end_with_parent()
-    results = []
-    for task in chunk:
-        sample = task.sample(recipes[0].has_masks)
-        results.append({index: measure(recipes[index], sample, own) for index, own in task.inputs.items()})
-    return results
+    return [measured(recipes, task) for task in chunk]
+
+
+def measured(recipes: Sequence[Recipe], task: ScoringTask, decoded: Image.Image | None = None) -> dict[int, Measured]:
+    cv2.setNumThreads(1)
+    sample = task.sample(recipes[0].has_masks)
+    sample = sample if decoded is None else sample.edited(np.asarray(decoded))
+    return {index: measure(recipes[index], sample, own) for index, own in task.inputs.items()}
 
 
 def measure(recipe: Recipe, sample: Sample, own_input: Any) -> Measured:

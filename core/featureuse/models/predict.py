@@ -1,10 +1,12 @@
 """Running networks over images. Each image is decoded once, however many networks need it."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,6 +31,7 @@ class PredictedBatch:
     rows: range
     outputs: list[Floats]  # per network, (rows, outputs); NaN where the image is unreadable or not wanted
     problems: list[str]  # per row
+    alongside: dict[int, Any]  # by row, where the image is readable
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,7 @@ class _Work:
     rows: range
     images: Sequence[Source]
     wanted: Bools  # (networks, rows)
+    alongside: list[Callable[[Image.Image], object]]
 
 
 def predict(
@@ -44,18 +48,20 @@ def predict(
     wanted: Bools | None = None,
     machine: Machine = HERE,
     seed: int = 0,
+    alongside: Iterable[Callable[[Image.Image], object]] = (),
 ) -> Iterator[PredictedBatch]:
-    """`wanted`, as (networks, images), limits which network sees which image. `spec.scores` finishes the outputs."""
-    images = in_one_range(images)
+    """`wanted`, as (networks, images), limits which network sees which image. `spec.scores` finishes the outputs.
+
+    `alongside` has other work for each decoded image.
+    """
+    images, others = in_one_range(images), iter(alongside)
     chosen = np.ones((len(networks), len(images)), bool) if wanted is None else wanted
     on_cpu = machine.device in ("auto", "cpu") if machine.scheduler else devices.pick(machine.device).type == "cpu"
     pixels = max(int(np.prod(one.preprocessing.input_size)) * one.spec.copies for one in networks)
     step = max(1, (CPU_PIXELS if on_cpu else GPU_PIXELS) // pixels)
+    batches = (slice(start, start + step) for start in range(0, len(images), step))
     work = (
-        _Work(
-            range(start, min(start + step, len(images))), images[start : start + step], chosen[:, start : start + step]
-        )
-        for start in range(0, len(images), step)
+        _Work(range(len(images))[rows], images[rows], chosen[:, rows], list(islice(others, step))) for rows in batches
     )
     run = _Runner(networks, machine.device, seed)
     if machine.scheduler:
@@ -73,7 +79,6 @@ class _Runner:
 
     @cached_property
     def device(self) -> torch.device:
-
         return devices.pick(self.device_name)
 
     @cached_property
@@ -102,12 +107,14 @@ class _Runner:
     def __call__(self, work: _Work) -> PredictedBatch:
         torch.set_num_threads(1)
         recipes = [(one.preprocessing, one.spec.copies) for one in self.networks]
-        decoded, problems = {}, [""] * len(work.rows)
+        decoded, alongside, problems = {}, {}, [""] * len(work.rows)
         for index, source in enumerate(work.images):
             try:
                 image = read_image(source)
                 needed = {recipe for recipe, wants in zip(recipes, work.wanted[:, index], strict=True) if wants}
                 decoded[index] = {recipe: self._inputs(image, *recipe) for recipe in needed}
+                if work.alongside:
+                    alongside[work.rows[index]] = work.alongside[index](image)
             except Unreachable:
                 raise
             except Unreadable as error:
@@ -123,4 +130,4 @@ class _Runner:
                     scores = activate(values, spec.activation).reshape(len(ready), spec.copies, -1)
                     values = aggregated(scores.swapaxes(0, 1), spec.aggregate)
                 outputs[position][ready] = values
-        return PredictedBatch(work.rows, outputs, problems)
+        return PredictedBatch(work.rows, outputs, problems, alongside)

@@ -14,9 +14,11 @@ from featureuse.storage.settings import Model
 from featureuse.study.changes.models import put_model
 from featureuse.study.columns import Computed
 from featureuse.study.decision import decisions_of
-from featureuse.study.first_sample import WORTH_IT, first_sample
 from featureuse.study.models import load_network
 from featureuse.study.snapshot import Snapshot
+from featureuse.study.work_order import WORTH_IT, work_order
+
+TRIED = 200  # images: a change in 1.5% of the decisions then shows 19 times in 20
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,7 @@ def adopt(study: StudyFolder, model: Model) -> None:
 
 def trial(state: Snapshot, model: Model) -> PrecisionTrial:
     """A target's threshold is fitted on these images, in full precision."""
-    files = state.dataset.files["image"][first_sample(state)].dropna()
+    files = state.dataset.files["image"].iloc[work_order(state)].dropna().head(TRIED)
     (full, slow), (rounded, quick) = (_scored(state.study, one, files.to_list()) for one in (model, reduced(model)))
     if not (read := ~np.isnan(full).any(axis=1)).any():
         raise InputError("None of the images that were tried can be read. Check the image folder.")

@@ -18,7 +18,6 @@ from featureuse.data.filters import Filter
 from featureuse.data.names import ESTIMATED
 from featureuse.data.scores import Score
 from featureuse.evaluation.estimates import Check
-from featureuse.independence.methods import TESTS
 from featureuse.storage.cache import read_part, write_part
 from featureuse.storage.settings import Settings
 from featureuse.study import duplicates
@@ -152,10 +151,8 @@ class Results:
     def quick(self) -> bool:
         """Whether what is missing takes about a second, and needs no worker."""
         size = len(self.state.table) * len(self.question.predictions) * len(self.question.features)
-        closed_form = all(TESTS[name].closed_form for name in self.rules.tests)
-        return (
-            closed_form and size < QUICK_VALUES and len(self.question.table) > 40 and "random-check" not in self.missing
-        )
+        small = size < QUICK_VALUES and len(self.question.table) > 40
+        return self.rules.closed_form and small and "random-check" not in self.missing
 
     def table(self, name: str) -> pd.DataFrame | None:
         """One of the tables, if it is wanted and has been computed."""

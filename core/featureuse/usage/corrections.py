@@ -8,13 +8,12 @@ from featureuse._base.arrays import Floats
 def adjusted(p: Floats, correction: str) -> Floats:
     if correction == "none":
         return p
-    if correction == "fdr":
-        from scipy.stats import false_discovery_control  # slow to import
-
-        return false_discovery_control(p)
-    order, holm = p.argsort(), np.empty(len(p))
-    holm[order] = np.maximum.accumulate(p[order] * np.arange(len(p), 0, -1))
-    return np.minimum(holm, 1)
+    order, corrected, larger = p.argsort(), np.empty(len(p)), np.arange(len(p), 0, -1)
+    if correction == "fdr":  # as scipy.stats does it, whose import takes longer than an audit
+        corrected[order[::-1]] = np.minimum.accumulate(p[order[::-1]] * (len(p) / larger))
+    else:
+        corrected[order] = np.maximum.accumulate(p[order] * larger)
+    return np.minimum(corrected, 1)
 
 
 def threshold(p: Floats, alpha: float, correction: str) -> float:

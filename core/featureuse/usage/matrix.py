@@ -11,7 +11,6 @@ from featureuse._base.parallel import single_threaded_blas
 from featureuse._base.progress import Progress
 from featureuse.data.kinds import Column
 from featureuse.independence.design import Design
-from featureuse.independence.methods import TESTS
 from featureuse.independence.tails import simes
 from featureuse.usage import obstacles
 from featureuse.usage.batch import MOST_LEVELS, PER_TEST, ScoreBatch
@@ -87,7 +86,6 @@ def _measure(question: Question, rules: Rules, progress: Progress, sizes: bool) 
     scores, features = list(question.predictions.values()), list(question.features.items())
     matrix = Matrix.empty(len(scores), len(features), len(rules.tests))
     total, done = matrix.cells["n"].size, 0
-    quick = all(TESTS[name].closed_form for name in rules.tests)
     for chosen, score_indices, feature_indices in blocks(question):
         count = int(chosen.sum())
         prepared = question.design(chosen) if count else None
@@ -100,7 +98,9 @@ def _measure(question: Question, rules: Rules, progress: Progress, sizes: bool) 
             continue
         design, rows = prepared
         # Slow tests take one score at a time, so that progress shows and a cancel is heard.
-        step = scores_at_once(design, [features[position][1] for position in feature_indices]) if quick else 1
+        step = (
+            scores_at_once(design, [features[position][1] for position in feature_indices]) if rules.closed_form else 1
+        )
         for start in range(0, len(score_indices), step):
             indices = score_indices[start : start + step]
             batch = ScoreBatch(design, np.stack([scores[index][rows] for index in indices]), rules, sizes)

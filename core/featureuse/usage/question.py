@@ -57,6 +57,10 @@ class Rules:
             raise InputError(f"No test is chosen. Choose from {listing(TESTS)}.")
         return cls(tuple(TESTS.pick(name).name for name in names), rule, float(alpha), correction, int(seed))
 
+    @property
+    def closed_form(self) -> bool:
+        return all(TESTS[name].closed_form for name in self.tests)
+
 
 @dataclass(frozen=True)
 class Question:

@@ -8,8 +8,9 @@ from featureuse.runner.records import CANCELLED, Record, put_analysis, records
 from featureuse.storage import cache
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.jobs import Job
-from featureuse.study.first_sample import FIRST_LOOK
+from featureuse.study.compute import MEASURING, PREDICTING
 from featureuse.study.snapshot import snapshot
+from featureuse.study.work_order import WORTH_IT, looks_passed
 from featureuse_ui import session
 from featureuse_ui.widgets import chart, error, plain
 
@@ -21,7 +22,8 @@ def active(study: StudyFolder) -> bool:
     return bool(status and status.active)
 
 
-def show(study: StudyFolder) -> None:
+def show(study: StudyFolder, provisional: bool) -> None:
+    """`provisional`: the page below shows answers from the rows that are done."""
     job = Job(study.folder)
     status = job.status()
     if status is None or status.state == "done":
@@ -31,7 +33,7 @@ def show(study: StudyFolder) -> None:
                 st.button("Try again", on_click=session.compute, args=[study], icon=":material/refresh:")
         return
     if status.active:
-        _progress(study, job)
+        _progress(study, job, provisional)
         return
     with st.container(horizontal=True, vertical_alignment="center"):
         if status.state != "cancelled":
@@ -48,11 +50,12 @@ def show(study: StudyFolder) -> None:
 
 
 @st.fragment(run_every=1)
-def _progress(study: StudyFolder, job: Job) -> None:
+def _progress(study: StudyFolder, job: Job, provisional: bool) -> None:
     status = job.status()
     if status is None or not status.active:
         st.rerun()
-    at = job.current or status.step.endswith(FIRST_LOOK)
+    looking = provisional and status.step in (PREDICTING, MEASURING) and status.total >= WORTH_IT
+    at = job.current or (looking and looks_passed(status.done))
     if st.session_state.setdefault("job at", at) != at:  # a result has come in
         st.session_state["job at"] = at
         st.rerun()

@@ -74,7 +74,7 @@ def _ready(results: Results) -> bool:
         elif st.button("Run the tests", type="primary", icon=":material/play_arrow:"):
             session.compute_and_redraw(state.study)
     if state.pending:
-        blocks.show(state, list(first_look(results)), "first look")
+        blocks.show(state, first_look(results), "first look")
         precision.offer(state)
     return not state.pending and "verdicts" not in results.missing
 

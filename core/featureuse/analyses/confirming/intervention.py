@@ -9,7 +9,6 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageOps
 from pydantic import Field
-from scipy.stats import binomtest
 
 from featureuse._base.arrays import Bools, Floats, Ints, Pixels
 from featureuse._base.errors import InputError, counted, listing
@@ -237,6 +236,8 @@ def _blocks(result: InterventionResult, names: Names) -> Iterator[Block]:
     flipped, harmless = (
         np.average(labels[name].fillna(0), weights=labels["images"]) for name in ("flipped", "harmless")
     )
+    from scipy.stats import binomtest  # slow to import
+
     # The word follows what is certain: the edit's interval, on the number of images, against the harmless one's.
     sure = binomtest(round(flipped * labels["images"].sum()), int(labels["images"].sum())).proportion_ci()
     size = next(
