@@ -6,6 +6,7 @@ DATA holds `ham10000`, `ham10000-patched` and `models`. It downloads 813 MB. Tim
 """
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -50,7 +51,7 @@ def after_pressing_run(study: StudyFolder) -> None:
         user.page.get_by_role("button", name="Run the tests").click()
         start = time.perf_counter()
         for what, text in (
-            ("The shortcut is named", "follows mostly patch share"),
+            ("The shortcut is named", re.compile("follows mostly (patch share|coloured patches)")),
             ("All is done", "Download the results"),
         ):
             user.page.get_by_text(text).first.wait_for(timeout=900_000)

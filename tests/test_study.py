@@ -17,6 +17,7 @@ from featureuse.answer import findings
 from featureuse.data.filters import Filter
 from featureuse.data.images import read_image
 from featureuse.runner.run import run
+from featureuse.storage import cache
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.jobs import Job
 from featureuse.storage.settings import Data, Feature, Model, ScoreColumns, Settings, TableFile, Training
@@ -73,6 +74,28 @@ def test_only_what_changed_is_recomputed(study):
         settings.models[0] = settings.models[0].with_classes(["nevus", "melanoma"])
     assert list(work_done(study)) == ["Testing"]
     assert snapshot(study).performance["fair"].better_order == ["melanoma", "nevus"]
+
+
+@pytest.mark.small_example
+@pytest.mark.parametrize("changed", [None, "files/metadata.csv", "files/images/IMG_0003.jpg", "results/gaps.csv"])
+def test_a_run_is_skipped_only_where_nothing_has_changed(study, cli, changed):
+    first, table = cli("run", study.folder), study.folder / "results" / "verdicts.csv"
+    written = table.stat()
+    if changed:
+        (study.folder / changed).touch()
+    assert cli("run", study.folder)[:2] == first[:2]
+    assert (table.stat().st_mtime_ns == written.st_mtime_ns) == (changed is None)
+
+
+def test_many_small_parts_of_the_cache_become_one(tmp_path):
+    store, keys = cache.Store(tmp_path, "recipe"), pd.Series(list(map(str, range(cache.MOST_PARTS))))
+    with store.adding() as writer:
+        for number, key in enumerate(keys):
+            writer.add(key, problem="", **({"number": number} if number % 2 else {"text": key}))
+            writer.save()
+        before = store.look_up(keys)[0]
+    assert len(list(store.folder.iterdir())) == 1
+    pd.testing.assert_frame_equal(store.look_up(keys)[0], before, check_like=True)
 
 
 @pytest.mark.small_example

@@ -9,8 +9,8 @@ from featureuse._base.errors import InputError, unknown
 from featureuse._base.methods import Entry
 from featureuse._base.progress import progress_bar, say
 from featureuse.cli.console import Trust
+from featureuse.cli.findings import print_findings
 from featureuse.cli.model_flags import ModelFlags, with_model_flags
-from featureuse.cli.studies import print_findings
 from featureuse.examples import EXAMPLES, data_sets, published
 from featureuse.examples.data_sets import DATA_SETS
 from featureuse.experiments.methods import EXPERIMENTS

@@ -1,30 +1,22 @@
 """`featureuse run`."""
 
-from collections.abc import Iterator
+import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import featureuse
 from featureuse._base.cluster import Machine
-from featureuse._base.errors import InputError, counted
+from featureuse._base.errors import InputError
 from featureuse._base.parallel import limited_cores
-from featureuse._base.progress import say
-from featureuse.answer import findings
-from featureuse.answer.assembly import all_warnings
-from featureuse.answer.summary import summaries_of
-from featureuse.cli.assess import EXIT_CODES
-from featureuse.cli.audit import gate_code
+from featureuse._base.progress import silent
+from featureuse.cli import last_run
 from featureuse.cli.console import Device, Jobs, Scheduler, Trust
-from featureuse.evaluation.criteria import UNDECIDED
-from featureuse.runner.records import records
-from featureuse.runner.run import compute, require_whole
 from featureuse.storage.folder import StudyFolder
+from featureuse.storage.jobs import Job
 from featureuse.study.models import trust_all
-from featureuse.study.results import current_results
-from featureuse.study.snapshot import Snapshot
-from featureuse.usage import random_check
+from featureuse.study.snapshot import snapshot
 
 StudyArgument = Annotated[Path, typer.Argument(metavar="STUDY", help="The study's folder.")]
 
@@ -53,54 +45,37 @@ def run(
     if trust:
         trust_all(opened)
     with limited_cores(n_jobs):
-        print_findings(state := compute(opened, Machine(device, scheduler), retry=retry))
-        codes = [EXIT_CODES[outcome] for outcome in _outcomes(state)] if criteria else []
-        if gated:
-            codes.append(gate_code(featureuse.Study(study).result.gate(unwanted)))
+        if printed := last_run.still_valid(snapshot(opened)):
+            with Job(opened.folder).working(silent):
+                printed.show()
+        else:
+            _compute(opened, Machine(device, scheduler), retry)
+        codes = _exit_codes(opened, criteria, unwanted if gated else []) if criteria or gated else []
     raise typer.Exit(min(filter(None, codes), default=0))
 
 
-def _outcomes(state: Snapshot) -> Iterator[str]:
-    """A model that cannot take a decision has not shown that it meets its floors."""
-    results = current_results(state)
-    for model in state.settings.models:
-        found = [summary for summary in summaries_of(results, model.name) if summary.outcome]
-        yield from (str(summary.outcome) for summary in found)
-        if len(found) < sum(bool(decision.require) for decision in state.settings.decision):
-            yield UNDECIDED
+# These two import the rest of the engine, which takes longer than a run with nothing to do.
+def _compute(study: StudyFolder, machine: Machine, retry: bool) -> None:
+    from featureuse.cli.findings import print_findings
+    from featureuse.runner.run import compute
+
+    show, warned = warnings.showwarning, []
+
+    def noting(*warning: Any, **more: Any) -> None:
+        warned.append(warning)
+        show(*warning, **more)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = noting
+        printed = print_findings(state := compute(study, machine, retry=retry))
+    if not warned:  # a table may be unwritten
+        last_run.keep(state, printed)
 
 
-def print_findings(state: Snapshot) -> None:
-    """What could be computed is printed before any part's error is raised."""
-    lines = []
-    if state.testable:
-        results = current_results(state)
-        verdicts = results.audit.verdicts
-        lines = [
-            featureuse.Study(state.study.folder).summary,
-            "",
-            findings.tally(verdicts),
-            *verdicts["trained_on"].unique(),
-        ]
-        if (check := results.table("random-check")) is not None:
-            lines.append(random_check.summary(check, results.rules.alpha))
-        lines.append(f"The tables are in {state.study.folder / 'results'}")
-        for message in all_warnings(results):
-            say(f"Warning: {message}")
-    elif not (state.settings.analyses or state.errors):
-        lines = ["The study is up to date. There is nothing to test until it has a model and a feature."]
-        if state.feature_names and not state.settings.models:
-            lines = [
-                "There is no model yet. The data invites these shortcuts:",
-                featureuse.Study(state.study.folder).summary,
-            ]
-    for record in records(state):
-        if record.result:
-            lines += ["", record.heading, repr(record.result), f"Its tables are in {record.folder}"]
-    if len(state.problems):
-        say(
-            f"{counted(state.problems['id'].nunique(), 'sample lacks', 'samples lack')} a value. See "
-            "results/problems.csv."
-        )
-    typer.echo("\n".join(lines))
-    require_whole(state)
+def _exit_codes(study: StudyFolder, criteria: bool, unwanted: list[str]) -> list[int]:
+    from featureuse.cli.assess import EXIT_CODES
+    from featureuse.cli.audit import gate_code
+    from featureuse.cli.findings import outcomes
+
+    codes = [EXIT_CODES[outcome] for outcome in outcomes(snapshot(study))] if criteria else []
+    return [*codes, gate_code(featureuse.Study(study.folder).result.gate(unwanted))] if unwanted else codes

@@ -30,7 +30,12 @@ COMPANIONS = (*TABLE_SUFFIXES, ".json", ".xml", ".md", ".pdf", ".toml", ".yaml",
 LOOKED_AT = 5  # images, to tell whether they are masks
 
 
-def find_images(folder: Path, what: str = "images") -> pd.DataFrame:
+def files_in(folder: Path) -> list[tuple[str, str, str]]:
+    """The name below the folder, the path and the stamp of each file that may be an image."""
+    return sorted(_walk(str(folder), "", {folder.resolve()})) if folder.is_dir() else []
+
+
+def find_images(folder: Path, what: str = "images", files: list[tuple[str, str, str]] | None = None) -> pd.DataFrame:
     """A row per image at any depth: `id` (its path below the folder, without suffix), `path` and `stamp`.
 
     The stamp changes when the file does. An array file, or a folder with only such files, counts as a folder of images.
@@ -40,7 +45,7 @@ def find_images(folder: Path, what: str = "images") -> pd.DataFrame:
         raise InputError(f"There is no folder of {what} at '{folder}'. Check the path, or choose the folder again.")
     rows: list[tuple[str, str, str, dicom.Header | None]] = []
     skipped: dict[str, list[str]] = {}
-    for name, path, stamp in sorted(_walk(str(folder), "", {folder.resolve()})) if folder.is_dir() else []:
+    for name, path, stamp in files_in(folder) if files is None else files:
         is_picture = name.lower().endswith(PICTURE_SUFFIXES)
         stem = id_of(name)
         header = None if is_picture else dicom.header(path, stamp)
@@ -73,7 +78,6 @@ def _skip_note(names: list[str], reason: str) -> str:
 
 
 def _walk(folder: str, prefix: str, seen: set[Path]) -> Iterator[tuple[str, str, str]]:
-    """The name below the folder, the path and the stamp of each file that may be an image."""
     try:
         with os.scandir(folder) as scan:
             entries = [entry for entry in scan if not entry.name.startswith(".")]

@@ -39,8 +39,8 @@ class Labels:
 
     @cached_property
     def of_each_finding(self) -> Bools:
-        """(findings, rows): whether the row has it."""
-        return np.array([self.are(labels_covered([name], self.names)) for name in self.findings])
+        """(findings, labels): whether the label has it."""
+        return np.array([np.isin(self.names, labels_covered([name], self.names)) for name in self.findings])
 
     def text(self) -> pd.Series:
         return pd.Series(pd.array(self.names, dtype="str").take(self.codes, allow_fill=True))

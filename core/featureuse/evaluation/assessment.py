@@ -192,6 +192,15 @@ class Assessment:
 
         A crossed group is there only if it adds to what its two parts show, and comes `later` if either stands out.
         """
+        if measure not in self._worst:
+            self._worst[measure] = self._ranked(measure)
+        return self._worst[measure]
+
+    @cached_property
+    def _worst(self) -> dict[str, pd.DataFrame]:
+        return {}
+
+    def _ranked(self, measure: str) -> pd.DataFrame:
         rows = self.table[(self.table["measure"] == measure) & (self.table["kind"] != "all")].dropna(subset="value")
         crossed = (rows["kind"] == "crossed").to_numpy()
         high, own = (

@@ -17,7 +17,7 @@ from featureuse.data.findings import labels_covered
 from featureuse.data.labels import Labels
 from featureuse.data.scores import LabelIndex, Score, spaced
 from featureuse.evaluation import scales
-from featureuse.evaluation.rates import auc, aucs
+from featureuse.evaluation.rates import auc, aucs_by_class
 from featureuse.evaluation.scales import SCALES, Scale
 
 NEAR_CHANCE_AUC = 0.6  # a convention
@@ -127,8 +127,8 @@ class ModelScores:
         alone, findings = [column for column, labels in self.stands_for.items() if not labels], self.labels.findings
         if not (self.labels.discrete and alone and findings) or len(alone) * len(findings) > MOST_TRIED:
             return {}
-        cases = self.labels.of_each_finding
-        fits = {column: aucs(self.each[column].to_numpy(), cases) for column in alone}
+        codes, classes, joined = self.labels.codes, len(self.labels.names), self.labels.of_each_finding
+        fits = {column: aucs_by_class(self.each[column].to_numpy(), codes, classes, joined) for column in alone}
         return {
             column: (str(findings[np.nanargmax(fit)]), float(np.nanmax(fit)))
             for column, fit in fits.items()

@@ -11,6 +11,7 @@ from featureuse.data.scores import Score, matching_label
 from featureuse.evaluation.decision import Rule
 from featureuse.evaluation.doubts import CHECK
 from featureuse.evaluation.meaning import NEAR_CHANCE_AUC, ModelScores
+from featureuse.evaluation.rates import aucs_by_class
 from featureuse.evaluation.scales import SCALES
 
 CLEAR_AUC = 0.65  # a convention: the best of many orders is above 0.5 by chance alone
@@ -110,7 +111,10 @@ def _by_class(scores: ModelScores, rule: Rule | None) -> Performance:
     classes = [labels[0] if len(labels) == 1 else _target(column) for column, labels in meant.items()]
     joined = {label: name for name, labels in zip(classes, meant.values(), strict=True) for label in labels}
     labels = scores.labels.text()[known]
-    truth, predicted = labels.replace(joined).to_numpy(object), np.array(classes, object)[values.argmax(axis=1)]
+    truth, predicted = (
+        labels.map(joined).fillna(labels).to_numpy(object),
+        np.array(classes, object)[values.argmax(axis=1)],
+    )
     rest, full = [name for name in scores.labels.names if name not in joined], SCALES[scores.scale].high
     if rest and not (0 < full < np.inf and np.allclose(values.sum(axis=1), full, rtol=0.02)):
         # The scores do not cover every label: a sample that none of them claims belongs to the rest.
@@ -121,7 +125,7 @@ def _by_class(scores: ModelScores, rule: Rule | None) -> Performance:
         predicted = np.where(claimed, predicted, rest[0] if len(rest) == 1 else OTHER)
     correct = pd.Series((predicted == truth) | ((predicted == OTHER) & np.isin(truth, rest)))
     order = list(dict.fromkeys([*sorted(set(truth) | set(rest)), *predicted]))
-    confusion = pd.crosstab(truth, predicted, rownames=["true"], colnames=["predicted"])
+    confusion = pd.DataFrame({"true": truth, "predicted": predicted}).value_counts().unstack(fill_value=0)
     confusion = confusion.reindex(
         index=[name for name in order if name in confusion.index], columns=order, fill_value=0
     )
@@ -139,15 +143,11 @@ def _better_order(values: Floats, truth: np.ndarray, classes: list[str], targets
 
     present = sorted(set(truth))
     candidates = present if len(present) == len(classes) else classes
-    members = (truth[:, None] == np.array(candidates, object)).astype(float)
-    positives = members.sum(axis=0)
-    pairs = positives * (len(truth) - positives)
-    wins = pd.DataFrame(values).rank().to_numpy().T @ members - positives * (positives + 1) / 2
-    aucs = np.where(pairs > 0, wins / pairs.clip(min=1), 0.5)
+    place = {name: index for index, name in enumerate(candidates)}
+    codes = np.array([place.get(name, -1) for name in truth])
+    aucs = np.nan_to_num([aucs_by_class(score, codes, len(candidates)) for score in values.T], nan=0.5)
     rows, columns = linear_sum_assignment(aucs, maximize=True)
-    now = np.array(
-        [aucs[row, candidates.index(name)] if name in candidates else 0.5 for row, name in enumerate(classes)]
-    )
+    now = np.array([aucs[row, place[name]] if name in place else 0.5 for row, name in enumerate(classes)])
     moved = np.array([candidates[column] != name for column, name in zip(columns, classes, strict=True)])
     # An order that is worse than chance gives way to any that is better than chance.
     needed = 0.5 if now.mean() <= 1 - NEAR_CHANCE_AUC else CLEAR_AUC

@@ -87,14 +87,20 @@ def for_few(patients: Floats) -> Floats:
 
 def auc(scores: Floats, positive: Bools) -> float:
     """Ties count half. NaN unless both sides have a score."""
-    return float(aucs(scores, positive[None])[0])
+    return float(aucs_by_class(scores, positive.astype(np.intp), 2)[1])
 
 
-def aucs(scores: Floats, positives: Bools) -> Floats:
-    """For each row of `positives`, from one ranking of the scores."""
-    known = ~np.isnan(scores)
-    _, place, counts = np.unique(scores[known], return_inverse=True, return_counts=True)
-    ranks, positives = (counts.cumsum() - counts / 2)[place], positives.compress(known, axis=1)
-    cases = np.count_nonzero(positives, axis=1)
-    pairs = cases * (len(ranks) - cases)
-    return (positives @ ranks - cases**2 / 2) / np.where(pairs, pairs, np.nan)
+def aucs_by_class(scores: Floats, codes: Ints, classes: int, joined: Bools | None = None) -> Floats:
+    """Of each class against all other rows, from one ranking. A code of -1 is of no class.
+
+    With `joined`, as (sets, classes), of each set of classes instead.
+    """
+    order = scores.argsort()[: np.count_nonzero(~np.isnan(scores))]
+    ascending, codes = scores[order], codes[order] + 1
+    edges = np.flatnonzero(np.r_[True, ascending[1:] != ascending[:-1], len(order) > 0])
+    ranks = ((edges[:-1] + edges[1:]) / 2).repeat(np.diff(edges))
+    cases, sums = (np.bincount(codes, weights, classes + 1)[1:] for weights in (None, ranks))
+    if joined is not None:
+        cases, sums = joined @ cases, joined @ sums
+    pairs = cases * (len(order) - cases)
+    return (sums - cases**2 / 2) / np.where(pairs, pairs, np.nan)

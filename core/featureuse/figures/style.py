@@ -23,7 +23,9 @@ def tint(rgb: tuple[int, int, int], amount: float) -> str:
 
 
 def lines_of(text: object, width: int) -> list[str]:
-    return textwrap.wrap(str(text), max(width, 4), max_lines=MOST_LINES, placeholder="…") or [""]
+    if len(words := str(text)) <= width and words.isprintable() and words == words.strip():
+        return [words]  # wrapping takes most of the time of a figure with a label on each point
+    return textwrap.wrap(words, max(width, 4), max_lines=MOST_LINES, placeholder="…") or [""]
 
 
 def plain(text: object, width: int = 40) -> str:

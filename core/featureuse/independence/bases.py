@@ -3,8 +3,8 @@
 docs/method.md, "Bases".
 """
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from featureuse.independence.ranks import Ranks
 from featureuse.independence.tails import ratio
 from featureuse.independence.variable import Variable
 
+T = TypeVar("T")
 ROWS_PER_FUNCTION = 25
 FEATURE_WAVES = 5
 SCORE_WAVES = 2
@@ -42,11 +43,18 @@ class Basis:
     ) -> None:
         self._watched = watched
         self._products: dict[tuple[bool, int], tuple[Floats, Floats]] = {}
+        self._derived: dict[Callable[[Basis], Any], Any] = {}
         self.design = design
         self.functions = functions
         self.flat = functions.reshape(-1, design.n)
         # Each row's variance, where it differs within a label. (S K, n), or (S, n) as a share of the label's.
         self.row_variance = row_variance
+
+    def once(self, derive: Callable[["Basis"], T]) -> T:
+        """`derive(self)`, shared by all features that meet these scores."""
+        if derive not in self._derived:
+            self._derived[derive] = derive(self)
+        return self._derived[derive]
 
     def times(self, other: Floats, *, squared: bool = False) -> Floats:
         """(L, J, K): each label's sums of products of the functions, or their squares, with `other` (K, n)."""
@@ -58,9 +66,7 @@ class Basis:
     def multiply(bases: Sequence["Basis"], other: Floats, squared: bool) -> None:
         """Work out `times` for several features in one pass over `other`, which is too large for the cache."""
         parts = [basis.watched_squares if squared else basis.flat for basis in bases]
-        products = np.stack(
-            [np.concatenate([part[:, span] for part in parts]) @ other[:, span].T for span in bases[0].design.spans]
-        )
+        products = bases[0].design.products(parts[0] if len(parts) == 1 else np.concatenate(parts), other)
         for basis, own in zip(
             bases, np.split(products, np.cumsum([len(part) for part in parts])[:-1], axis=1), strict=True
         ):
@@ -69,6 +75,9 @@ class Basis:
     @cached_property
     def power_sums(self) -> Floats:
         """(3, L, S K): the sums of squares, cubes and fourth powers."""
+        if self.design.small_labels:
+            squares = np.square(self.flat)
+            return np.stack([self.design.totals(powers) for powers in (squares, squares * self.flat, squares**2)])
         result = np.empty((3, len(self.design.spans), len(self.flat)))
         for label, span in enumerate(self.design.spans):
             values = self.flat[:, span]
@@ -341,6 +350,10 @@ class FeatureBasis:
         used = inverse[:, : grams.shape[1], : grams.shape[1]] = np.linalg.pinv(grams, rtol=1e-9, hermitian=True)
         return inverse, np.einsum("ljk,ljk->l", used, grams).round()
 
+    def forget_products(self) -> None:
+        self.basis._products.clear()
+        self.by_label._products.clear()
+
     def prepare(self) -> None:
         """Do now the work on whole columns that the tests would do on first use."""
         _ = self.by_label.grams, self.by_label.cluster_grams
@@ -383,4 +396,7 @@ def _fill_waves(out: Floats, phase: Floats) -> None:
 
 def grams(functions: Floats, spans: list[slice]) -> Floats:
     """(S, K, n) to (L, S, K, K)."""
-    return np.stack([functions[..., span] @ functions[..., span].transpose(0, 2, 1) for span in spans])
+    result = np.empty((len(spans), *functions.shape[:2], functions.shape[1]))
+    for own, span in zip(result, spans, strict=True):
+        np.matmul(part := functions[..., span], part.transpose(0, 2, 1), out=own)
+    return result

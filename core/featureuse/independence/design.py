@@ -16,6 +16,7 @@ from featureuse.independence.interactions import Pair, simple_functions
 from featureuse.independence.variable import Variable
 
 MODIFIER_CURVES, MODIFIER_LEVELS = 8, 40  # of all covariates together; each costs as much as a feature's function
+SMALL_LABEL = 100  # rows on average, under which a loop over the labels costs more than a copy
 MOST_WITHIN_REGRESSORS = 2000  # past this, inverting their Gram matrix would dominate the audit
 
 
@@ -31,6 +32,7 @@ class Design:
         self.sizes = np.diff(np.r_[self.starts, self.n])
         self.spans = [slice(start, start + size) for start, size in zip(self.starts, self.sizes, strict=True)]
         self.labels = np.repeat(np.arange(len(self.sizes)), self.sizes)
+        self.small_labels = self.n < SMALL_LABEL * len(self.sizes)
         self.groups: Ints | None = None
         self.group_count = self.n
         if groups is not None:
@@ -71,7 +73,10 @@ class Design:
 
     def products(self, a: Floats, b: Floats) -> Floats:
         """(J, n) and (K, n) to (L, J, K): the sums of products in each label."""
-        return np.stack([a[:, span] @ b[:, span].T for span in self.spans])
+        result = np.empty((len(self.spans), len(a), len(b)))
+        for own, span in zip(result, self.spans, strict=True):
+            np.matmul(a[:, span], b[:, span].T, out=own)
+        return result
 
     def centre(self, values: Floats) -> Floats:
         """Remove, in place, what the label and the covariates predict."""
@@ -90,6 +95,9 @@ class Design:
         # A constant must become exactly zero, not its rounding error.
         first = values.take(self.starts, axis=-1)
         means = np.where(np.abs(means - first) <= 1e-13 * np.abs(first), first, means)
+        if self.small_labels:
+            values -= means.repeat(self.sizes, axis=-1)
+            return
         for label, span in enumerate(self.spans):
             values[..., span] -= means[..., label, None]
 

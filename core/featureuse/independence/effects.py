@@ -19,11 +19,11 @@ class RankCorrelation:
     """Spearman's correlation within labels, of several scores with one feature after another."""
 
     def __init__(self, scores: Scores) -> None:
-        self._scores = _Ranking(scores)
+        self._scores = Ranking(scores)
 
-    def __call__(self, feature: Ordered) -> tuple[Floats, Floats, Floats]:
+    def __call__(self, feature: "Ranking") -> tuple[Floats, Floats, Floats]:
         """The correlation and its 95% interval, from each group's influence on it, ranking included."""
-        design, a, b = feature.design, _Ranking(feature), self._scores
+        design, a, b = feature.design, feature, self._scores
         norm = np.sqrt(a.squares * b.squares)
         r = ratio(b.ranks @ a.ranks[0], norm).clip(-1, 1)
         by_spread = np.broadcast_to((-r * norm / 2)[:, None], (len(design.spans), len(r), 1))
@@ -34,9 +34,14 @@ class RankCorrelation:
             np.concatenate([own, by_spread], 2, dtype=np.float32) for own in (score_curves, feature_curves)
         )
         influence: np.ndarray = a.single * b.single
-        for label, span in enumerate(design.spans):
-            influence[:, span] += of_feature[label] @ a.shifts[0, :, span]
-            influence[:, span] += (of_scores[label, :, None] @ b.shifts[..., span])[:, 0]
+        if design.small_labels:
+            for own, shifts in ((of_feature, a.shifts), (of_scores, b.shifts)):
+                for power in range(POWERS + 1):
+                    influence += own[..., power].T.repeat(design.sizes, axis=1) * shifts[:, power]
+        else:
+            for label, span in enumerate(design.spans):
+                influence[:, span] += of_feature[label] @ a.shifts[0, :, span]
+                influence[:, span] += (of_scores[label, :, None] @ b.shifts[..., span])[:, 0]
         if design.groups is not None:
             influence = design.clusters.sums(influence)
         count = influence.shape[1]
@@ -52,7 +57,7 @@ class RankCorrelation:
         return r, np.minimum(np.tanh(centre - half), r), np.maximum(np.tanh(centre + half), r)
 
 
-class _Ranking:
+class Ranking:
     """How a row moves the correlation by shifting the ranks of all rows above it.
 
     That depends on the other column's mean at each rank. A parabola in the rank stands in for this curve, so that the
@@ -60,7 +65,7 @@ class _Ranking:
     """
 
     def __init__(self, columns: Ordered) -> None:
-        design = columns.design
+        self.design = design = columns.design
         self.ranks = ranks = columns.uniform
         self.squares = np.vecdot(ranks, ranks)
         squares = np.square(ranks)

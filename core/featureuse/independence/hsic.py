@@ -9,7 +9,7 @@ import numpy as np
 
 from featureuse._base.arrays import Floats
 from featureuse.independence import quadratic
-from featureuse.independence.bases import FIRST_WAVE, SCORE_WAVES, FeatureBasis
+from featureuse.independence.bases import FIRST_WAVE, SCORE_WAVES, Basis, FeatureBasis
 from featureuse.independence.cells import Cells, Outcome
 from featureuse.independence.tails import chi_square_fit, quadratic_tail, ratio
 
@@ -22,30 +22,39 @@ def test(cells: Cells) -> Outcome:
     """The statistic is the labels' weighted mean of trace(KHLH) / n²."""
     products, design = cells.label_products, cells.design
     functions, kernel = _feature_kernel(cells.feature)
-    score_functions, score_kernel = slice(FIRST_WAVE, None), _gaussian(SCORE_WIDTH, SCORE_WAVES)
+    score_side = products.scores.once(_score_side)
     label = quadratic.label_weights(design.dof)
     weights = quadratic.variances(products.feature, functions) * kernel * label[:, None, None]
-    score_weights = quadratic.variances(products.scores, score_functions) * score_kernel
-    total, powers = quadratic.summed_over_labels(products, functions, weights, score_functions, score_weights)
-    squares = products.sums[:, :, functions, score_functions] ** 2
-    statistic = np.einsum("lsjk,j,k,l->s", squares, kernel, score_kernel, label / design.sizes**2) / label.sum()
+    total, powers = quadratic.summed_over_labels(products, functions, weights, score_side)
+    sums = products.sums[:, :, functions, score_side.functions]
+    squares = np.einsum("lsjk,lsjk,l->sjk", sums, sums, label / design.sizes**2)
+    statistic = squares @ _gaussian(SCORE_WIDTH, SCORE_WAVES) @ kernel / label.sum()
     p = quadratic_tail(total, powers)
     if not cells.feature.ordered:
         return Outcome(statistic, p)
-
-    def along_line(grams: Floats, part: slice) -> Floats:
-        """Each function's squared correlation with the line."""
-        return quadratic.correlations(grams)[..., 0, part] ** 2
-
-    signal = np.einsum(
-        "l,l,ls->s",
-        design.dof,
-        np.vecdot(along_line(products.feature.grams, functions), weights)[:, 0],
-        np.vecdot(along_line(products.scores.cluster_grams, score_functions), score_weights),
-    )
+    along_line = _along_line(products.feature.grams, functions, weights)[:, 0]
+    signal = (design.dof * along_line) @ products.scores.once(_scores_along_line)
     scale, dof = chi_square_fit(powers)
     noise = np.sqrt(ratio(scale * products.design_effect[:, 0, 0], signal))
     return Outcome(statistic, p, noise * cells.rank_scale, dof, cells.damping)
+
+
+def _score_side(scores: Basis) -> quadratic.ScoreSide:
+    waves = slice(FIRST_WAVE, None)
+    return quadratic.ScoreSide.of(
+        scores, waves, quadratic.variances(scores, waves) * _gaussian(SCORE_WIDTH, SCORE_WAVES)
+    )
+
+
+def _scores_along_line(scores: Basis) -> Floats:
+    side = scores.once(_score_side)
+    return _along_line(scores.cluster_grams, side.functions, side.weights)
+
+
+def _along_line(grams: Floats, functions: slice, weights: Floats) -> Floats:
+    """(L, S): the weighted sum of the functions' squared correlations with the line."""
+    squares = np.einsum("...jj->...j", grams)
+    return np.vecdot(ratio(grams[..., 0, functions] ** 2, squares[..., :1] * squares[..., functions]), weights)
 
 
 def _feature_kernel(feature: FeatureBasis) -> tuple[slice, Floats]:

@@ -43,7 +43,7 @@ def test(cells: Cells) -> Outcome:
     p = simes(candidates, shares)
     feature_squares = products.feature.power_sums[0].sum(axis=0)[:, None]
     score_squares = products.scores.power_sums[0].sum(axis=0).reshape(count, 1, -1)
-    correlations = ratio(np.abs(products.sums.sum(axis=0)), np.sqrt(feature_squares * score_squares))
+    correlations = ratio(np.abs(products.total), np.sqrt(feature_squares * score_squares))
     return Outcome(correlations.max(axis=(1, 2)), p)
 
 

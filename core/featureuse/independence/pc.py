@@ -3,6 +3,7 @@
 import numpy as np
 
 from featureuse.independence import quadratic
+from featureuse.independence.bases import Basis
 from featureuse.independence.cells import Cells, Outcome
 from featureuse.independence.tails import chi_square_fit, quadratic_tail, ratio, simes, two_sided
 
@@ -53,8 +54,11 @@ def by_label(cells: Cells) -> Outcome:
     """The statistic is the weighted mean of the labels' squared deviates: about 1 without an effect."""
     products, functions = cells.label_products, cells.feature.linear
     counts = quadratic.variances(products.feature, functions) * cells.design.dof[:, None, None]
-    score_weights = (quadratic.variances(products.scores, LINE) > 0).astype(float)
     statistic, powers = quadratic.summed_over_labels(
-        products, functions, quadratic.label_weights(counts), LINE, score_weights
+        products, functions, quadratic.label_weights(counts), products.scores.once(_score_side)
     )
     return Outcome(ratio(statistic, powers[0]), quadratic_tail(statistic, powers))
+
+
+def _score_side(scores: Basis) -> quadratic.ScoreSide:
+    return quadratic.ScoreSide.of(scores, LINE, (quadratic.variances(scores, LINE) > 0).astype(float))

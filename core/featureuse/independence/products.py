@@ -11,6 +11,8 @@ from featureuse.independence.bases import Basis, InClusters
 from featureuse.independence.clusters import GroupBlocks
 from featureuse.independence.tails import calibrated, ratio
 
+IN_CACHE = 2**15  # deviates that are calibrated at once
+
 
 class Products:
     """Results are (S, J, K) when pooled over labels, and (L, S, J, K) by label.
@@ -20,26 +22,40 @@ class Products:
     """
 
     def __init__(self, feature: Basis, scores: Basis) -> None:
-        self.design = design = feature.design
+        self.design = feature.design
         self.feature, self.scores = feature, scores
         self.sums = self._by_score(feature.times(scores.flat))
         count, width = scores.functions.shape[:2]
         self._a = feature.shape_terms[:, :, None, :, None]
         self._b = scores.shape_terms.reshape(4, -1, count, 1, width)
-        self.shuffle_variance = self._a[0] * self._b[0]
-        self._row_variance = self.shuffle_variance
-        if scores.row_variance is not None:
-            uneven = feature.times(scores.row_variance, squared=True)
-            if design.covariates:
-                uneven = self._by_score(uneven)
-            else:
-                score_variance = ratio(scores.power_sums[0], design.dof[:, None]).reshape(-1, count, 1, width)
-                uneven = uneven.transpose(0, 2, 1)[..., None] * score_variance
-            self._row_variance = np.maximum(self.shuffle_variance, uneven)
 
     def _by_score(self, products: Floats) -> Floats:
         labels, functions = products.shape[:2]
-        return products.reshape(labels, functions, len(self.scores.functions), -1).transpose(0, 2, 1, 3).copy()
+        return products.reshape(labels, functions, len(self.scores.functions), -1).transpose(0, 2, 1, 3)
+
+    @cached_property
+    def total(self) -> Floats:
+        return self.sums.sum(axis=0)
+
+    @cached_property
+    def shuffle_variance(self) -> Floats:
+        return _over_labels(self._a[0], self._b[0])
+
+    @cached_property
+    def _row_variance(self) -> Floats:
+        """By label, for independent rows: that of shuffling, or more where the rows' variances differ."""
+        scores, shuffled = self.scores, self._a[0] * self._b[0]
+        if scores.row_variance is None:
+            return shuffled
+        uneven = self.feature.times(scores.row_variance, squared=True)
+        if self.design.covariates:
+            return np.maximum(shuffled, self._by_score(uneven))
+        score_variance = ratio(scores.power_sums[0], self.design.dof[:, None]).reshape(self._b[0].shape)
+        return np.maximum(shuffled, uneven.transpose(0, 2, 1)[..., None] * score_variance)
+
+    @cached_property
+    def _pooled_variance(self) -> Floats:
+        return self.shuffle_variance if self.scores.row_variance is None else self._row_variance.sum(axis=0)
 
     @cached_property
     def _own_squares(self) -> Floats:
@@ -72,7 +88,7 @@ class Products:
         if self.design.groups_span_labels:
             whole = self._excess(self.design.clusters, self.feature.in_clusters, self.scores.in_clusters)
             observed, predicted = whole[0][0], np.maximum(predicted, whole[1][0])
-        own, variance = self._own_squares.sum(axis=0), self._row_variance.sum(axis=0)
+        own, variance = self._own_squares.sum(axis=0), self._pooled_variance
         effect, expected = _design_effects(observed, own, predicted, variance)
         lost = 1 - self.design.dof.sum() / self.design.n
         return _with_lost_freedom(effect, lost), _with_lost_freedom(expected, lost)
@@ -88,30 +104,37 @@ class Products:
     @cached_property
     def expected_variance(self) -> Floats:
         """The pooled variance, without a look at how the feature and the score line up."""
-        return self._row_variance.sum(axis=0) * self.expected_effect
+        return self._pooled_variance * self.expected_effect
 
     @cached_property
     def pooled(self) -> Floats:
-        a, b = self._a[..., 0, :, 0], self._b[..., 0, :]
-        second = self.shuffle_variance.sum(axis=0)
-
-        def total(left: Floats, right: Floats) -> Floats:
-            return np.tensordot(right, left, (0, 0)).transpose(0, 2, 1)
-
-        bounded = 6 / (self.design.sizes[:, None] + 1)
-        fourth = total(a[2], b[2]) - total(bounded * a[0] ** 2, b[0] ** 2)
-        step = ratio(total(a[0] * a[3], b[0] * b[3]), second)
-        z = ratio(self.sums.sum(axis=0), np.sqrt(self._row_variance.sum(axis=0) * self.design_effect))
-        return _deviates(z, self.design_effect, *_standardised(np.stack([second, total(a[1], b[1]), fourth, step])))
+        a, b, second = self._a, self._b, self.shuffle_variance
+        bounded = 6 / (self.design.sizes[:, None, None, None] + 1)
+        fourth = _over_labels(a[2], b[2]) - _over_labels(bounded * a[0] ** 2, b[0] ** 2)
+        step = ratio(_over_labels(a[0] * a[3], b[0] * b[3]), second)
+        z = ratio(self.total, np.sqrt(self._pooled_variance * self.design_effect))
+        shape = _standardised(np.stack([second, _over_labels(a[1], b[1]), fourth, step]))
+        return _deviates(z, self.design_effect, *shape)
 
     def by_label(self, functions: slice, score_functions: slice) -> Floats:
         """Within one label, each cumulant is the product of the two sides' own."""
-        part = np.s_[:, :, functions, score_functions]
-        skew, kurtosis, step = _standardised(self._a[:, :, :, functions]) * _standardised(self._b[..., score_functions])
-        kurtosis -= 6 / (self.design.sizes[:, None, None, None] + 1)
-        effect = None if self.design.groups is None else self._label_effect[part]
-        variance = self._row_variance[part] if effect is None else self._row_variance[part] * effect
-        return _deviates(ratio(self.sums[part], np.sqrt(variance)), effect, skew, kurtosis, step)
+        part, design = np.s_[:, :, functions, score_functions], self.design
+        sums, a, b = self.sums[part], self._a[:, :, :, functions], self._b[..., score_functions]
+        variance = None if self.scores.row_variance is None else self._row_variance[part]
+        deviates, at_once = np.empty(sums.shape), max(1, IN_CACHE // sums[0].size)
+        for labels in (slice(start, start + at_once) for start in range(0, len(sums), at_once)):
+            skew, kurtosis, step = _standardised(a[:, labels]) * _standardised(b[:, labels])
+            kurtosis -= 6 / (design.sizes[labels, None, None, None] + 1)
+            effect = None if design.groups is None else self._label_effect[part][labels]
+            own = a[0, labels] * b[0, labels] if variance is None else variance[labels]
+            z = ratio(sums[labels], np.sqrt(own if effect is None else own * effect))
+            deviates[labels] = _deviates(z, effect, skew, kurtosis, step)
+        return deviates
+
+
+def _over_labels(feature: Floats, scores: Floats) -> Floats:
+    """(L, 1, J, 1) and (L, S, 1, K) to (S, J, K): their products, summed."""
+    return np.tensordot(scores[:, :, 0], feature[:, 0, :, 0], (0, 0)).transpose(0, 2, 1)
 
 
 def _design_effects(observed: Floats, own: Floats, predicted: Floats, variance: Floats) -> tuple[Floats, Floats]:

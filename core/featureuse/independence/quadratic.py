@@ -1,5 +1,7 @@
 """Weighted sums of squared deviates, and their null distributions. docs/method.md, "Quadratic forms"."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from featureuse._base.arrays import Floats
@@ -35,15 +37,26 @@ def variances(basis: Basis, part: slice) -> Floats:
     return ratio(sums, basis.design.dof[:, None, None])
 
 
+class ScoreSide(NamedTuple):
+    """The scores' part in a sum over labels, which is the same for every feature."""
+
+    functions: slice
+    weights: Floats  # (L, S, K)
+    powers: Floats  # (4, L, S)
+
+    @classmethod
+    def of(cls, scores: Basis, functions: slice, weights: Floats) -> "ScoreSide":
+        return cls(functions, weights, spectrum(scores.cluster_grams[..., functions, functions], weights))
+
+
 def summed_over_labels(
-    products: Products, functions: slice, weights: Floats, score_functions: slice, score_weights: Floats
+    products: Products, functions: slice, weights: Floats, score_side: ScoreSide
 ) -> tuple[Floats, Floats]:
-    """The statistic (S,) and its null's power sums (4, S). The weights are (L, 1, J) and (L, S, K)."""
+    """The statistic (S,) and its null's power sums (4, S). The feature's weights are (L, 1, J)."""
+    score_functions, score_weights, score_powers = score_side
     z = products.by_label(functions, score_functions)
-    statistic = np.einsum("lsjk,lj,lsk->s", z**2, weights[:, 0], score_weights)
-    powers = spectrum(products.feature.cluster_grams[..., functions, functions], weights) * spectrum(
-        products.scores.cluster_grams[..., score_functions, score_functions], score_weights
-    )
+    statistic = np.einsum("lsk,lsk->s", (weights[:, :, None] @ np.square(z, out=z))[:, :, 0], score_weights)
+    powers = spectrum(products.feature.cluster_grams[..., functions, functions], weights) * score_powers
     total = powers.sum(axis=1)
     if products.design.groups_span_labels:
         effect = products.design_effect[:, functions, score_functions].max(axis=(1, 2))

@@ -25,11 +25,11 @@ def test(cells: Cells) -> Outcome:
     everything = slice(None)
     grams = quadratic.pooled_grams(products, everything)
     score_grams = score_basis.cluster_grams.sum(axis=0)
-    variance = products.shuffle_variance.sum(axis=0) / design.n
+    variance = products.shuffle_variance / design.n
     weights, score_weights = variance.sum(axis=2), ratio(variance.sum(axis=1), variance.sum(axis=(1, 2))[:, None])
     total = np.einsum("sjk,sj,sk->s", products.pooled**2, weights, score_weights)
     powers = quadratic.spectrum(grams, weights) * quadratic.spectrum(score_grams, score_weights)
-    return Outcome(np.square(products.sums.sum(axis=0)).sum(axis=(1, 2)) / design.n, quadratic_tail(total, powers))
+    return Outcome(np.square(products.total).sum(axis=(1, 2)) / design.n, quadratic_tail(total, powers))
 
 
 def _fourier(scores: Floats, rng: np.random.Generator) -> Floats:

@@ -45,7 +45,7 @@ class Shifts:
 
     def smallest_first(self) -> "Shifts":
         """Two halves have the same shift, up to rounding, and the smaller is the one to name."""
-        order = self.members.sum(axis=1).argsort()
+        order = np.diff(self.members.indptr).astype(float).argsort()
         shift, error = self.shift[order].round(9), self.error[order].round(9)
         return Shifts(self.members[order], shift, error, self.partition[order], self.information[order])
 
@@ -68,10 +68,13 @@ def shifts(design: Design, cuts: list[Ints], responses: Floats, icc: Floats, *, 
     large = design.sizes[design.labels] >= FEWEST_IN_LABEL
     if by_label and len(design.sizes) > 1 and large.any():
         cuts = cuts + [np.where(large, 1 + design.labels * (cut.max() + 1) + cut, 0) for cut in cuts]
-    parts = [indicators(np.unique(cut, return_inverse=True)[1]).T for cut in cuts]
-    members = sparse.vstack(parts or [sparse.csr_array((0, design.n))], format="csr")
-    partition = np.repeat(np.arange(len(parts)), [part.shape[0] for part in parts]).astype(np.intp)
-    sizes, in_labels = members.sum(axis=1), members @ indicators(design.labels)
+    codes = np.array([np.unique(cut, return_inverse=True)[1] for cut in cuts], np.intp).reshape(-1, design.n)
+    counts = codes.max(axis=1) + 1
+    subset, partition = (codes + (counts.cumsum() - counts)[:, None]).T.ravel(), np.arange(len(cuts)).repeat(counts)
+    members = sparse.csc_array(
+        (np.ones(codes.size), subset, np.arange(design.n + 1) * len(cuts)), (counts.sum(), design.n)
+    ).tocsr()
+    sizes, in_labels = np.diff(members.indptr), members @ indicators(design.labels)
     information = sizes - in_labels.power(2) @ (1 / design.sizes)
     kept = (sizes >= FEWEST_ROWS) & (information > 1)
     members, sizes, information = members[kept], sizes[kept, None], information[kept, None]

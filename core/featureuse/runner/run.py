@@ -51,7 +51,7 @@ def run(study: StudyFolder, progress: Progress, machine: Machine = HERE, *, retr
                 exported = state
             if missing := next((record for record in records(state) if record.missing), None):
                 _analyse(missing, progress, machine)
-            elif study.settings() == state.settings:  # otherwise someone changed them meanwhile
+            elif snapshot(study).stamp == state.stamp:  # otherwise a setting or a file changed meanwhile
                 return results
 
 

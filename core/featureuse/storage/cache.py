@@ -14,6 +14,7 @@ import pandas as pd
 from featureuse._base.files import write_bytes
 
 SAVE_SECONDS = 5
+MOST_PARTS, MERGED_BYTES = 8, 2**24
 KEPT_STORES = 128
 FAILED = ".failed"
 _NO_ROWS = pd.DataFrame(index=pd.Index([], dtype="str"))
@@ -46,6 +47,16 @@ class Store:
             yield writer
         finally:
             writer.save()
+        self._merge()
+
+    def _merge(self) -> None:
+        """Many small parts take seconds to read. Their rows are in the new one before any of them goes."""
+        present = sorted(self.folder.glob("*.parquet"))
+        with suppress(OSError, ValueError):
+            if len(present) >= MOST_PARTS and sum(part.stat().st_size for part in present) < MERGED_BYTES:
+                write_part(self.folder, uuid.uuid4().hex[:8], pd.concat(map(read_part, present), ignore_index=True))
+                for part in present:
+                    part.unlink()
 
 
 class Writer:

@@ -8,10 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from featureuse._base.errors import InputError
-from featureuse.data.folders import find_images
+from featureuse.data.folders import files_in, find_images
 from featureuse.data.grey import in_grey_range
+from featureuse.data.ids import PICTURE_SUFFIXES
 
-SLOW_SECONDS = 0.2
+SLOW_SECONDS = 0.05  # a tenth of what a click may take
 KEPT = 8
 
 
@@ -22,6 +23,7 @@ class Listing:
     what: str
     seconds: float
     taken: float
+    walked: int | None  # while its files hash to this, the listing holds
 
     @property
     def period(self) -> float:
@@ -36,11 +38,15 @@ class Listing:
 class Listings:
     def __init__(self) -> None:
         self.watched = False  # whether someone keeps calling `changed`
-        self._slow: dict[Path, Listing] = {}
+        self._known: dict[Path, Listing] = {}
 
     def of(self, folder: Path, what: str = "images") -> Listing:
         known = self._slow.get(folder)
         return known if self.watched and known and known.age < 2 * known.period else self._look(folder, what)
+
+    @property
+    def _slow(self) -> dict[Path, Listing]:
+        return {folder: known for folder, known in list(self._known.items()) if known.seconds > SLOW_SECONDS}
 
     @property
     def any_slow(self) -> bool:
@@ -48,23 +54,29 @@ class Listings:
 
     def changed(self) -> bool:
         """Look again at the large folders that are due."""
-        due = [(folder, known) for folder, known in list(self._slow.items()) if known.age > known.period]
+        due = [(folder, known) for folder, known in self._slow.items() if known.age > known.period]
         changes = [self._look(folder, known.what).stamp != known.stamp for folder, known in due]
         return any(changes)
 
     def _look(self, folder: Path, what: str) -> Listing:
-        start = time.monotonic()
+        start, known, walked = time.monotonic(), self._known.get(folder), None
         files: pd.DataFrame | InputError
         try:
-            with in_grey_range(None):  # the listing is shared, and each study applies its own
-                files = find_images(folder, what)
-            stamp = hashlib.sha256("".join(files["stamp"].to_list()).encode(errors="replace")).hexdigest()
+            found = files_in(folder)
+            if known and known.what == what and known.walked == hash(tuple(found)):
+                files, stamp = known.files, known.stamp
+            else:
+                with in_grey_range(None):  # the listing is shared, and each study applies its own
+                    files = find_images(folder, what, found)
+                stamp = hashlib.sha256("".join(files["stamp"].to_list()).encode(errors="replace")).hexdigest()
+            # How any other file is read depends on the decoders that are installed, too.
+            if found and all(name.lower().endswith(PICTURE_SUFFIXES) for name, _, _ in found):
+                walked = hash(tuple(found))
         except InputError as error:
             files, stamp = error, ""
-        listing = Listing(files, stamp, what, time.monotonic() - start, time.monotonic())
-        self._slow.pop(folder, None)
-        if listing.seconds > SLOW_SECONDS:
-            self._slow = dict([*self._slow.items(), (folder, listing)][-KEPT:])
+        listing = Listing(files, stamp, what, time.monotonic() - start, time.monotonic(), walked)
+        others = [(other, kept) for other, kept in list(self._known.items()) if other != folder]
+        self._known = dict([*others, (folder, listing)][-KEPT:])
         return listing
 
 

@@ -63,6 +63,7 @@ class Dataset:
     study: StudyFolder
     data: Data
     listings: dict[str, pd.DataFrame | InputError]
+    stamp: str  # changes with its settings, and with any of its files
 
     @cached_property
     def _tables(self) -> Joined:
@@ -245,7 +246,7 @@ def load_dataset(study: StudyFolder, data: Data) -> Dataset:
             listings[kind] = found.files
             stamps.append(found.stamp)
     key = value_hash(str(study.folder), data.model_dump(), stamps)
-    dataset = _loaded.get(key) or Dataset(study, data.model_copy(deep=True), listings)
+    dataset = _loaded.get(key) or Dataset(study, data.model_copy(deep=True), listings, key)
     _loaded[key] = dataset
     for old in list(_loaded)[:-4]:
         _loaded.pop(old, None)

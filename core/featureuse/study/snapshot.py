@@ -34,6 +34,7 @@ class Snapshot:
 
     dataset: Dataset
     settings: Settings
+    stamp: str = ""  # changes with any setting, input file or cached value
 
     @property
     def study(self) -> StudyFolder:
@@ -236,4 +237,4 @@ def snapshot_of(dataset: Dataset, settings: Settings) -> Snapshot:
 
 @lru_cache(maxsize=4)
 def _snapshot(dataset: Dataset, settings: str, stamps: tuple[str, ...]) -> Snapshot:
-    return Snapshot(dataset, Settings.model_validate_json(settings))
+    return Snapshot(dataset, Settings.model_validate_json(settings), value_hash(dataset.stamp, settings, stamps))

@@ -15,7 +15,7 @@ from featureuse.data.names import Names
 from featureuse.evaluation.estimates import Check
 from featureuse.evaluation.meaning import ModelScores
 from featureuse.usage import corrections
-from featureuse.usage.cautions import cautions
+from featureuse.usage.cautions import Caution, cautions
 from featureuse.usage.copies import united
 from featureuse.usage.matrix import measure
 from featureuse.usage.question import Question, Rules, group_codes
@@ -63,7 +63,7 @@ def answer(question: Question, rules: Rules, progress: Progress) -> Answer:
     if other := regrouped(question):
         changed = _changed_by_group(verdicts, other, rules, progress)
         verdicts.loc[changed.index, "note"] += f" {CHANGES} '" + changed + "'."
-    return Answer(verdicts, tests, warnings_of(question, verdicts), question, rules)
+    return Answer(verdicts, tests, warnings_of(question, verdicts, found), question, rules)
 
 
 def _changed_by_group(verdicts: pd.DataFrame, grouped: Question, rules: Rules, progress: Progress) -> pd.Series:
@@ -98,8 +98,8 @@ def regrouped(question: Question) -> Question | None:
     )
 
 
-def warnings_of(question: Question, verdicts: pd.DataFrame) -> list[str]:
-    found = [caution.message for caution in cautions(question)]
+def warnings_of(question: Question, verdicts: pd.DataFrame, known: list[Caution] | None = None) -> list[str]:
+    found = [caution.message for caution in (cautions(question) if known is None else known)]
     if len(changed := verdicts[verdicts["note"].str.contains(CHANGES, regex=False)]):
         cells = listing((f"{cell.feature}' in '{cell.prediction}" for cell in changed.itertuples()), 3)
         few = ", among the few that were tested again" * (len(verdicts) > ALL_RETESTED)

@@ -24,6 +24,7 @@ MOST_LEVELS = 300
 LEVEL_VALUES = 2**25  # levels x rows
 PER_TEST = ("statistic", "p_value", "noise", "dof", "damping")
 
+Interval = tuple[Floats, Floats, Floats]  # a correlation, and its ends
 Measured = tuple[dict[str, object], dict[str, Floats]]  # a value per score; and per score and test
 
 
@@ -32,8 +33,42 @@ class _Ready:
     column: Column
     feature: FeatureBasis
     varies: np.ndarray  # by label
-    note: str
-    interval: tuple[Floats, Floats, Floats] | None
+    caution: str
+    ranking: effects.Ranking | None
+
+
+class FeatureBatches:
+    """Features on one set of rows, a few at a time. Where those are all, they are prepared once for all scores."""
+
+    def __init__(self, design: Design, columns: list[Column], rows: Ints, sizes: bool) -> None:
+        self.design, self.columns, self.rows, self.sizes = design, columns, rows, sizes
+        self._kept: list[_Ready | str] | None = None
+
+    def batches(self, workers: int) -> Iterator[list[_Ready | str]]:
+        step = int(np.clip(FEATURE_ROWS_AT_ONCE // len(self.rows), 1, MOST_FEATURES_AT_ONCE))
+        for start in range(0, len(self.columns), step):
+            ready = self._kept or list(in_threads(self._ready, self.columns[start : start + step], workers))
+            self._kept = ready if len(self.columns) <= step else None
+            yield ready
+
+    def _ready(self, whole: Column) -> _Ready | str:
+        """The feature on these rows, or why it cannot be tested."""
+        pooled = with_rare_levels_pooled(whole, self.rows)
+        if isinstance(pooled, str):
+            return pooled
+        column, note = pooled
+        feature = FeatureBasis(self.design, as_variable(column))
+        varies = feature.basis.power_sums[0][:, feature.linear].sum(axis=1) > 0
+        if obstacle := obstacles.of_column("feature", self.design, column.values, varies.any()):
+            ticks = np.ptp(column.values) == 0 and np.isnan(whole.values).any()
+            return obstacles.ONLY_TICKS if ticks else obstacle
+        feature.prepare()
+        if not self.sizes:
+            return _Ready(column, feature, varies, "", None)
+        caution = " ".join(
+            filter(None, [obstacles.feature_caution(feature), note, obstacles.design_caution(self.design)])
+        )
+        return _Ready(column, feature, varies, caution, effects.Ranking(feature.ordered) if feature.ordered else None)
 
 
 class ScoreBatch:
@@ -51,37 +86,30 @@ class ScoreBatch:
     def correlation(self) -> effects.RankCorrelation | None:
         return effects.RankCorrelation(self.scores) if self.sizes else None
 
-    def against_each(self, columns: list[Column], rows: Ints) -> Iterator[Measured]:
+    def against_each(self, features: FeatureBatches) -> Iterator[Measured]:
         workers = cores() if self.scores.values.size >= SHARED_FROM else 1
         # What all features share is prepared first, so that no two threads do it twice.
         shared: list[Callable[[], object]] = [self.scores.prepare, lambda: (self.correlation, self.scores.contrasts)]
         list(in_threads(lambda prepare: prepare(), shared, workers))
-        step = int(np.clip(FEATURE_ROWS_AT_ONCE // len(rows), 1, MOST_FEATURES_AT_ONCE))
-        for start in range(0, len(columns), step):
-            yield from self._against(columns[start : start + step], rows, workers)
+        for ready in features.batches(workers):
+            yield from self._against(ready, workers)
 
-    def _against(self, columns: list[Column], rows: Ints, workers: int) -> Iterator[Measured]:
-        ready = list(in_threads(lambda column: self._ready(column, rows), columns, workers))
-        if len(bases := [one.feature.basis for one in ready if isinstance(one, _Ready)]) > 1:
+    def _against(self, ready: list[_Ready | str], workers: int) -> Iterator[Measured]:
+        intervals = list(in_threads(self._interval, ready, workers))
+        bases = [one.feature.basis for one in ready if isinstance(one, _Ready)]
+        if len(bases) > 1 and not self.design.small_labels:  # with those, the products are larger than the scores
             list(in_threads(lambda factor: Basis.multiply(bases, *factor), self.scores.prepare(), workers))
-        return map(self._measure, ready)  # many steps on small arrays, which threads would only slow down
+        for one, interval in zip(ready, intervals, strict=True):
+            yield self._measure(one, interval)  # many steps on small arrays, which threads would only slow down
+            if isinstance(one, _Ready):
+                one.feature.forget_products()
 
-    def _ready(self, whole: Column, rows: Ints) -> _Ready | str:
-        """The feature on these rows, or why it cannot be tested."""
-        pooled = with_rare_levels_pooled(whole, rows)
-        if isinstance(pooled, str):
-            return pooled
-        column, note = pooled
-        feature = FeatureBasis(self.design, as_variable(column))
-        varies = feature.basis.power_sums[0][:, feature.linear].sum(axis=1) > 0
-        if obstacle := obstacles.of_column("feature", self.design, column.values, varies.any()):
-            ticks = np.ptp(column.values) == 0 and np.isnan(whole.values).any()
-            return obstacles.ONLY_TICKS if ticks else obstacle
-        feature.prepare()
-        interval = self.correlation(feature.ordered) if self.correlation and feature.ordered else None
-        return _Ready(column, feature, varies, note, interval)
+    def _interval(self, ready: _Ready | str) -> Interval | None:
+        if isinstance(ready, str) or not (self.correlation and ready.ranking):
+            return None
+        return self.correlation(ready.ranking)
 
-    def _measure(self, ready: _Ready | str) -> Measured:
+    def _measure(self, ready: _Ready | str, interval: Interval | None) -> Measured:
         if isinstance(ready, str):
             return {"obstacle": ready}, {}
         tested = Cells(ready.feature, self.scores, self.rules.seed)
@@ -97,23 +125,19 @@ class ScoreBatch:
         reasons = [
             own or ("" if both else obstacles.NO_OVERLAP) for own, both in zip(self.obstacles, overlap, strict=True)
         ]
-        return {"p_value": p, "obstacle": reasons, **self._sizes(ready, tested)}, tests
+        return {"p_value": p, "obstacle": reasons, **self._sizes(ready, tested, interval)}, tests
 
-    def _sizes(self, ready: _Ready, tested: Cells) -> dict[str, object]:
+    def _sizes(self, ready: _Ready, tested: Cells, interval: Interval | None) -> dict[str, object]:
         if self.correlation is None:
             return {}
-        caution = obstacles.feature_caution(ready.feature)
         fit = effects.CurveFit(ready.feature, self.scores)
         cells: dict[str, object] = {
-            "caution": [
-                " ".join(filter(None, [caution, ready.note, obstacles.design_caution(self.design), own]))
-                for own in self.cautions
-            ],
+            "caution": [f"{ready.caution} {own}".strip() for own in self.cautions],
             "explained": fit.share,
             **dict(zip(("explained_low", "explained_high"), fit.interval(), strict=True)),
         }
-        if ready.interval:
-            r, low, high = ready.interval
+        if interval:
+            r, low, high = interval
             cells |= {"correlation": r, "correlation_low": low, "correlation_high": high}
             cells["reversed"] = effects.reversed_in_a_label(tested, r)
         if named := levels.natural_levels(ready.column, ready.column.values):

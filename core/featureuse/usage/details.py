@@ -52,7 +52,8 @@ def _sizes(question: Question, scores: Floats, column: Column, chosen: Bools) ->
     feature, ranked = FeatureBasis(design, as_variable(column).take(rows)), Scores(design, scores[rows][None])
     if not (feature.basis.flat.any() and ranked.line.any()):
         return [np.nan] * 4
-    interval = effects.RankCorrelation(ranked)(feature.ordered) if feature.ordered else np.full((3, 1), np.nan)
+    ranking = feature.ordered and effects.Ranking(feature.ordered)
+    interval = effects.RankCorrelation(ranked)(ranking) if ranking else np.full((3, 1), np.nan)
     return [*(float(value[0]) for value in interval), float(effects.CurveFit(feature, ranked).share[0])]
 
 

@@ -94,7 +94,7 @@ def _judged_cells(found: Answer, keys: set[tuple[str, str]], tolerance: float) -
         step = scores_at_once(prepared[0], [question.features[features[index]] for index in feature_indices])
         for start in range(0, len(score_indices), step):
             names = [scores[index] for index in score_indices[start : start + step]]
-            responses = Responses(question, names, *prepared)
+            responses, sides = Responses(question, names, *prepared), [_sides(found, name) for name in names]
             for feature in (features[index] for index in feature_indices):
                 doubts = unseen.Doubts(found, feature, chosen, names)
                 blanks = Blanks(question, feature, names, tolerance)
@@ -104,7 +104,7 @@ def _judged_cells(found: Answer, keys: set[tuple[str, str]], tolerance: float) -
                 for index, name in enumerate(names):
                     if (name, feature) in keys:
                         judged[name, feature] = _decided(
-                            cells[name, feature], index, _sides(found, name), readings, doubts, blanks, tolerance
+                            cells[name, feature], index, sides[index], readings, doubts, blanks, tolerance
                         )
     return judged
 

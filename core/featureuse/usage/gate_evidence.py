@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations
 
 import numpy as np
@@ -63,6 +63,14 @@ class Responses:
         line = self.scores.line
         self.standardised = np.ascontiguousarray(ratio(line, np.sqrt(np.mean(line**2, axis=1, keepdims=True))).T)
         self.icc = self.scores.icc
+        self.among = cache(self._among)
+
+    def _among(self, labels: tuple[str, ...]) -> tuple[Ints, Design] | None:
+        """The rows of these labels, and their design. None where they are the majority, which nothing can hide."""
+        rows, design = np.flatnonzero(self.question.labels.are(labels)[self.rows]), self.design
+        if not 0 < len(rows) <= design.n / 2:
+            return None
+        return rows, Design(design.labels[rows], None if design.groups is None else design.groups[rows])
 
 
 class Blanks:
@@ -207,33 +215,37 @@ class Evidence:
     def open_among(self, index: int, labels: Sequence[str]) -> Iterator[Unsettled]:
         """The same in the rows of these labels alone. A strength over all rows hides them, if they are few."""
         responses = self.responses
-        among = responses.question.labels.are(labels)[responses.rows]
-        if not (self.cuts and among.any()) or among.mean() > 0.5:
+        if not self.cuts or (found := responses.among(tuple(labels))) is None:
             return
-        cut, level = self.cuts[0], responses.of_score[index][0]
-        response, icc = responses.standardised[:, [level]], responses.icc[[level]]
-        shifts = subsets.shifts(responses.design, [np.where(among, cut + 1, 0)], response, icc, by_label=False)
-        shifts = shifts.smallest_first()
-        measured = cut[shifts.members.indices[shifts.members.indptr[:-1]]]
+        (rows, design), cut, level = found, self.cuts[0], responses.of_score[index][0]
+        response, icc = responses.standardised[rows, level, None], responses.icc[[level]]
+        shifts = subsets.shifts(design, [cut[rows]], response, icc, by_label=False).smallest_first()
+        measured = cut[rows[shifts.members.indices[shifts.members.indptr[:-1]]]]
         for lacking in np.setdiff1d(np.flatnonzero(np.bincount(cut) >= FEWEST_IN_LABEL), measured):
-            if (count := int((among & (cut == lacking)).sum())) < among.sum():
+            if (count := int((cut[rows] == lacking).sum())) < len(rows):
                 values = self.column.values[cut == lacking]
                 yield Unsettled(
                     Reason("too few cases", count=count, labels=labels, span=Subset(self.column, values, None))
                 )
                 return
-        large = shifts.members.sum(axis=1) >= LARGE_SUBSET * among.sum()
+        large = shifts.members.sum(axis=1) >= LARGE_SUBSET * len(rows)
         allowed = np.where(large, CASE_SHIFT * self.tolerance, max(DECISIVE, CASE_SHIFT * self.tolerance))
-        yield from self._unbounded("unbounded cases", shifts, 0, allowed, labels=labels)
+        yield from self._unbounded("unbounded cases", shifts, 0, allowed, rows, labels=labels)
 
     def _unbounded(
-        self, rule: str, shifts: subsets.Shifts, response: int, allowed: Floats, **more: object
+        self,
+        rule: str,
+        shifts: subsets.Shifts,
+        response: int,
+        allowed: Floats,
+        among: Ints | None = None,
+        **more: object,
     ) -> Iterator[Unsettled]:
         """The largest bound first."""
         size = np.abs(shifts.shift[:, response])
         bound = size + ONE_SIDED * shifts.error[:, response]
         for subset in (subset for subset in np.argsort(-bound, kind="stable") if bound[subset] >= allowed[subset]):
-            reason = Reason(rule, shift=bound[subset], subset=self._subset(subset, shifts), **more)
+            reason = Reason(rule, shift=bound[subset], subset=self._subset(subset, shifts, among), **more)
             yield Unsettled(reason, size[subset], bound[subset], allowed[subset])
 
     @cached_property
@@ -263,7 +275,10 @@ class Evidence:
         labels = self.responses.question.labels
         return labels.names[labels.codes[self.responses.rows[position]]]
 
-    def _subset(self, subset: int | np.intp, shifts: subsets.Shifts) -> Subset:
-        rows, design = shifts.members[[subset]].indices, self.responses.design
+    def _subset(self, subset: int | np.intp, shifts: subsets.Shifts, among: Ints | None = None) -> Subset:
+        """`among` are the rows that the shifts were taken on, if not all."""
+        members, design = shifts.members, self.responses.design
+        rows = members.indices[members.indptr[subset] : members.indptr[subset + 1]]
+        rows = rows if among is None else among[rows]
         of_one_label = len(design.sizes) > 1 and not np.ptp(design.labels[rows])
         return Subset(self.column, self.column.values[rows], self._label(rows[0]) if of_one_label else None)

@@ -13,7 +13,7 @@ from featureuse.data.kinds import Column
 from featureuse.independence.design import Design
 from featureuse.independence.tails import simes
 from featureuse.usage import obstacles
-from featureuse.usage.batch import MOST_LEVELS, PER_TEST, ScoreBatch
+from featureuse.usage.batch import MOST_LEVELS, PER_TEST, FeatureBatches, ScoreBatch
 from featureuse.usage.question import Question, Rules
 
 VALUES_AT_ONCE = 2**20  # scores x rows; bounds the memory
@@ -77,9 +77,12 @@ def _unite_readings(matrix: Matrix, place: int, coded: Matrix, index: int) -> No
 
 
 def scores_at_once(design: Design, features: Sequence[Column]) -> int:
-    """What bounds the memory is scores x rows, or scores x labels x the functions of both sides."""
+    """What bounds the memory is scores x rows, or scores x labels x the functions of both sides.
+
+    The 2 keeps the latter under the 32 MB from which glibc asks the system for every array anew.
+    """
     functions = max(14, *(min(len(column.levels), MOST_LEVELS) for column in features)) + len(design.modifiers)
-    return max(1, VALUES_AT_ONCE // max(design.n, 2000, len(design.spans) * functions))
+    return max(1, VALUES_AT_ONCE // max(design.n, 2000, 2 * len(design.spans) * functions))
 
 
 def _measure(question: Question, rules: Rules, progress: Progress, sizes: bool) -> Matrix:
@@ -97,14 +100,14 @@ def _measure(question: Question, rules: Rules, progress: Progress, sizes: bool) 
         if prepared is None or obstacle:
             continue
         design, rows = prepared
+        columns = [features[position][1] for position in feature_indices]
+        batches = FeatureBatches(design, columns, rows, sizes)
         # Slow tests take one score at a time, so that progress shows and a cancel is heard.
-        step = (
-            scores_at_once(design, [features[position][1] for position in feature_indices]) if rules.closed_form else 1
-        )
+        step = scores_at_once(design, columns) if rules.closed_form else 1
         for start in range(0, len(score_indices), step):
             indices = score_indices[start : start + step]
             batch = ScoreBatch(design, np.stack([scores[index][rows] for index in indices]), rules, sizes)
-            results = batch.against_each([features[position][1] for position in feature_indices], rows)
+            results = batch.against_each(batches)
             for position, (cells, tests) in zip(feature_indices, results, strict=True):
                 progress("Testing", done, total)
                 for name, values in cells.items():

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 
 import pandas as pd
+from pandas.api.typing import DataFrameGroupBy
 
 from featureuse._base.errors import InputError
 from featureuse.data.cells import as_text
@@ -35,9 +36,9 @@ def _folded(question: Question) -> tuple[pd.DataFrame, Sequence[str], str] | Non
     for key in dict.fromkeys(filter(None, [*keys, question.group])):
         repeats = table[table[key].notna() & table[key].duplicated(keep=False)]
         rows = repeats[repeats[key].isin(repeats[key].head(IDS_LOOKED_AT))].groupby(key)
-        if repeats.empty or (rows[tested].nunique() > 1).any(axis=None):
+        if repeats.empty or not _agree(rows, tested):
             continue
-        same_scores = rows[predictions].nunique().max(axis=None) <= 1
+        same_scores = _agree(rows, predictions)
         if same_scores and any(is_discrete(table[name]) for name in predictions):  # grades agree by chance
             continue
         classes = [] if same_scores else _class_columns(question, repeats, key)
@@ -57,6 +58,10 @@ def _folded(question: Question) -> tuple[pd.DataFrame, Sequence[str], str] | Non
         spread = [column for name in predictions for column in folded.spread.get(name, [name])]
         return folded.frame.join(first), spread, folded.note
     return None
+
+
+def _agree(rows: DataFrameGroupBy, columns: list[str]) -> bool:
+    return all(rows[name].nunique().max() <= 1 for name in columns)
 
 
 def _class_columns(question: Question, repeats: pd.DataFrame, key: str) -> list[str]:

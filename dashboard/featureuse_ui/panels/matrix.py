@@ -1,5 +1,7 @@
 """The matrix with its controls, and which cell is open."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -14,8 +16,7 @@ from featureuse.usage.ranking import strongest_first, strongest_scores
 from featureuse_ui import session
 from featureuse_ui.widgets import chart, download
 
-Key = tuple[str, str]  # a prediction and a feature
-
+CLICKED = "clicked cell"
 MOST_SCORES, WIDTH = 28, 890  # the width is what a window of 1280 pixels leaves
 
 
@@ -32,8 +33,7 @@ def show(results: Results, model: str) -> None:
     votes = findings.votes(results.audit) if results.rules.rule == "majority" else None
     legend = findings.about_votes(results.rules) if votes else LEGEND
     st.caption(f"**Click a cell to open it.** {legend} {EDITED_LEGEND if shown['edited'].any() else ''}")
-    if clicked := clickable(results, shown, least_strength=least, votes=votes):
-        session.open_cell(*clicked)
+    clickable(results, shown, lambda *cell: st.session_state.update({CLICKED: cell}), least_strength=least, votes=votes)
     for name, title in findings.BESIDE.items():
         if (table := results.table(name)) is not None:
             st.markdown(f"**{title}**")
@@ -48,19 +48,25 @@ def show(results: Results, model: str) -> None:
         )
 
 
-def clickable(results: Results, shown: pd.DataFrame, **drawing: Any) -> Key | None:
-    """Returns the cell that was just clicked."""
-    clicked = None
+def clickable(results: Results, shown: pd.DataFrame, on_click: Callable[[str, str], None], **drawing: Any) -> None:
+    """`on_click` gets the prediction and the feature."""
+
+    def clicked(key: str, cells: list[tuple[str, str]]) -> None:
+        for point in st.session_state[key]["selection"]["points"][:1]:
+            on_click(*cells[point["point_index"]])
+
     for part in pages(shown, results.audit.names, WIDTH):
         cells = list(zip(part["prediction"], part["feature"], strict=True))
         key = f"matrix {value_hash(cells, drawing.get('selected'))}"
         figure = matrix(part, results.audit.names, width=WIDTH, **drawing)
-        event = chart(
-            figure, key=key, on_select="rerun", selection_mode="points", width="content", alt="The matrix of verdicts"
-        )
-        if points := event["selection"]["points"]:
-            clicked = cells[points[0]["point_index"]]
-    return clicked
+        events = {"on_select": partial(clicked, key, cells), "selection_mode": "points"}
+        chart(figure, key=key, width="content", alt="The matrix of verdicts", **events)
+
+
+def follow_click() -> None:
+    """Before the page is drawn again for nothing."""
+    if clicked := st.session_state.pop(CLICKED, None):
+        session.open_cell(*clicked)
 
 
 def _unconditional_toggle(results: Results) -> None:

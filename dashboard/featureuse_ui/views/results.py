@@ -19,6 +19,7 @@ from featureuse_ui.widgets import download, explained_errors, plain, save_button
 
 
 def show() -> None:
+    matrix.follow_click()
     top = st.container(horizontal=True, vertical_alignment="center")
     top.header("Results", anchor=False, width="content")
     state = session.required()

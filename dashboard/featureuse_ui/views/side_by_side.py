@@ -48,11 +48,12 @@ def show() -> None:
         ]
         at_stake = verdicts[verdicts["prediction"].isin(deciding)]
         selected = first_cell(at_stake if len(at_stake) else verdicts)
-    if (
-        clicked := matrix.clickable(results, results.with_drivers(verdicts), selected=selected)
-    ) and clicked != selected:
-        st.session_state.update(score=clicked[0], feature=clicked[1])
-        st.rerun()
+    matrix.clickable(
+        results,
+        results.with_drivers(verdicts),
+        lambda score, feature: st.session_state.update(score=score, feature=feature),
+        selected=selected,
+    )
     cell = Cell(results, *map(str, selected))
     st.caption(f"{LEGEND} **Click a cell** to choose the class and the images.")
     st.markdown(f"**{cell.verdict['verdict'].capitalize()}.** {plain(cell.verdict['finding'])}")
