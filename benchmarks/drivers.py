@@ -83,12 +83,19 @@ def audited(table, scores, features):
     )
 
 
-def recovery(table, features, shape, seed=0):
+def planted_audit(table, features, shape, seed=0):
     rng = np.random.default_rng(seed)
     scores, causes = planted_scores(table, features, shape, rng)
     if shape == "missing":
         table = table.assign(**{name: table[name].mask(rng.random(len(table)) < 0.15) for name in features})
-    result = audited(table, scores, features)
+    return audited(table, scores, features), causes
+
+
+def a_third(table):
+    return table[pd.factorize(table["lesion_id"])[0] % 10 < 3].reset_index(drop=True)
+
+
+def recovery(result, causes):
     found = result.drivers()
     cause = np.array([name in causes[score] for score, name in zip(found["prediction"], found["feature"], strict=True)])
     return {
@@ -101,7 +108,7 @@ def recovery(table, features, shape, seed=0):
 
 def seconds(work):
     times = []
-    for _ in range(5):
+    for _ in range(3):
         start = time.process_time()
         work()
         times.append(time.process_time() - start)
@@ -112,13 +119,14 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore", featureuse.AuditWarning)
     source = Path(sys.argv[1])
     whole, names = real_features(source)
-    third = whole[pd.factorize(whole["lesion_id"])[0] % 10 < 3].reset_index(drop=True)
     shapes = ["line", "raw", "step", "u", "bump", "wave", "one label", "opposite", "product", "spread", "missing"]
-    for rows in (third, whole):
+    for rows in (a_third(whole), whole):
         print(f"{len(rows):,} rows, {len(names)} features, {SCORES} scores of each shape")
-        found = pd.DataFrame({shape: recovery(rows, names, shape) for shape in shapes}).T.iloc[:, :3]
+        found = pd.DataFrame({shape: recovery(*planted_audit(rows, names, shape)) for shape in shapes}).T.iloc[:, :3]
         print(pd.concat([found, found.mean().to_frame("mean").T]).round(2))
-        idle = np.mean([recovery(rows, names, "none", seed)["scores with a driver"] for seed in range(10)])
+        idle = np.mean(
+            [recovery(*planted_audit(rows, names, "none", seed))["scores with a driver"] for seed in range(10)]
+        )
         print(f"Of {10 * SCORES} scores without a cause, {idle:.1%} get a driver")
 
     real = pd.read_csv(source / "predictions" / "ham10000-barata.csv").set_index("image").iloc[:, :7]

@@ -28,7 +28,7 @@ SIDE_BY_SIDE = {
     "clinical": "clinical.py {data}",
     "detection": "detection.py {data}",
     "verdicts": "verdicts.py --jobs 1",
-    "constants": "constants.py",
+    "constants": "constants.py {data}",
     "assessment": "assessment.py {data}",
     "forecast": "forecast.py {data} {peer}",
     "gate": "gate.py",

@@ -13,6 +13,7 @@ from featureuse.independence.ranks import Ranks
 from featureuse.independence.variable import Variable
 
 # What the spline misses of a covariate stays in both residuals and looks like use, so it is generous.
+SPLINE_WIDTH, PAIR_WIDTH = 4.5, 1.2  # times the third and the fourth root of the rows. See benchmarks/constants.py
 MOST_COLUMNS, MOST_PAIR_COLUMNS = 200, 600
 ALL_PAIRS_UP_TO = 3  # covariates
 FEW_LEVELS = 12  # up to here each value gets its own column, so it cannot matter whether the values are codes
@@ -32,7 +33,7 @@ def regressors(covariates: Sequence[Variable], n: int, needed: Sequence[Pair]) -
     varying = {index: covariate for index, covariate in enumerate(covariates) if np.ptp(covariate.values) > 0}
     flags = {index: values == values.max() for index in varying if len(np.unique(values := varying[index].values)) == 2}
     smooth = max(1, len(varying) - len(flags))
-    width = max(4, int(min(4.5 * n ** (1 / 3), n / (2.2 * smooth), MOST_COLUMNS) / smooth**0.5))
+    width = max(4, int(min(SPLINE_WIDTH * n ** (1 / 3), n / (2.2 * smooth), MOST_COLUMNS) / smooth**0.5))
     blocks = [indicators(np.zeros(n, np.intp)), *(_expand(covariate, width) for covariate in varying.values())]
     room, needed = min(n / 2, MOST_PAIR_COLUMNS), [pair for pair in needed if set(pair) <= varying.keys()]
     if (
@@ -53,7 +54,7 @@ def _pairs(
     covariates: Mapping[int, Variable], pairs: Sequence[Pair], n: int, room: float
 ) -> list[sparse.csr_array] | None:
     """As finely as they fit into this many columns. None if they do not."""
-    for width in range(max(4, int(1.2 * n**0.25)), 1, -1):
+    for width in range(max(4, int(PAIR_WIDTH * n**0.25)), 1, -1):
         if len(pairs) * 4 > room:
             break
         sizes = {index: _width(covariates[index], width) for index in {index for pair in pairs for index in pair}}

@@ -11,6 +11,7 @@ from featureuse.independence.bases import Basis, InClusters
 from featureuse.independence.clusters import GroupBlocks
 from featureuse.independence.tails import calibrated, ratio
 
+MOST_GROWTH = 2  # of a design effect, for the degrees of freedom that centring costs
 IN_CACHE = 2**15  # deviates that are calibrated at once
 
 
@@ -152,7 +153,7 @@ def _design_effects(observed: Floats, own: Floats, predicted: Floats, variance: 
 
 def _with_lost_freedom(effect: Floats, lost: Floats | float) -> Floats:
     """Centring costs a whole group's worth of dof, not a row's. `lost` is the share of rows that it costs."""
-    return effect * np.clip((1 - lost) / np.maximum(1 - lost * effect, 1e-9), 1, 2)
+    return effect * np.clip((1 - lost) / np.maximum(1 - lost * effect, 1e-9), 1, MOST_GROWTH)
 
 
 def _standardised(terms: Floats) -> Floats:

@@ -5,6 +5,8 @@ from scipy.special import chdtrc, ndtr
 
 from featureuse._base.arrays import Floats
 
+CALIBRATED_FROM = 1  # smaller deviates stay as they are. See benchmarks/constants.py
+
 
 def ratio(top: Floats, bottom: Floats) -> Floats:
     """top / bottom, and 0 where there is nothing to divide by."""
@@ -23,14 +25,14 @@ def calibrated(z: Floats, skew: Floats, kurtosis: Floats, step: Floats) -> Float
     `step` is the spacing of the sum's possible values, where that is known. No tail is taken to be thinner than normal.
     The deviate is Barndorff-Nielsen's (1991) r*.
     """
-    result, beyond = z.copy(), np.flatnonzero(np.abs(z) > 1)  # the others stay as they are
+    result, beyond = z.copy(), np.flatnonzero(np.abs(z) > CALIBRATED_FROM)
     z, skew, kurtosis, step = (np.broadcast_to(one, z.shape).take(beyond) for one in (z, skew, kurtosis, step))
     lean = np.maximum(skew * np.sign(z), 0)
     jump = np.maximum(np.sqrt(np.maximum(kurtosis, 0)), lean)
     size = np.abs(z)
     # Fade the half-step correction in, so that ordinary values keep their variance.
-    size = size - np.minimum(np.maximum(step, jump) / 2, size - 1)
-    far = (size > 1) & (jump > 0.01)
+    size = size - np.minimum(np.maximum(step, jump) / 2, size - CALIBRATED_FROM)
+    far = (size > CALIBRATED_FROM) & (jump > 0.01)
     x, h = size[far], jump[far]
     up = (1 + lean[far] / h) / 2
     down = 1 - up

@@ -11,7 +11,7 @@ from featureuse.independence.ranks import Ranks
 from featureuse.independence.variable import Variable
 
 # What a driver's curve misses would be credited to whatever moves with it, so the curves are generous.
-KNOTS = np.array([0.02, 0.1, 0.22, 0.36, 0.5, 0.64, 0.78, 0.9, 0.98])  # quantiles, between which a curve is straight
+KNOTS = 9  # between which a curve is straight
 MOST_LEVELS, OWN_LEVELS = 1000, 3  # of a category: in all, and with an effect of their own in each label
 OWN_SLOPES, OWN_CURVES, FEWEST_ROWS = 8, 3, 25  # the largest labels get a slope of their own, and a parabola
 HARMONICS = 3
@@ -75,11 +75,12 @@ def _ordered(design: Design, values: Floats, known: np.ndarray) -> tuple[Floats,
     if not known.any():
         return line, np.empty((0, design.n))
     levels = np.unique(values[known])
-    if len(levels) <= len(KNOTS) + 3:
+    if len(levels) <= KNOTS + 3:
         return line, (levels[1:, None] == values).astype(float)
     ranks = np.where(known, Ranks(filled, [slice(0, design.n)]).uniform[0] / known.mean(), 0.5)
     # The knots follow the distinct values, so that a feature which is mostly 0 has a curve where it is not.
-    knots = np.r_[0, np.quantile(np.unique(ranks[known]), KNOTS), 1]
+    quantiles = np.sin(np.pi / 2 * (np.arange(KNOTS) + 0.75) / (KNOTS + 0.5)) ** 2  # closer together in the tails
+    knots = np.r_[0, np.quantile(np.unique(ranks[known]), quantiles), 1]
     ramps = ((ranks - knots[:-1, None]) / np.diff(knots)[:, None].clip(min=1e-9)).clip(0, 1)
     scaled = np.where(known, values - values[known].mean(), 0) / (values[known].std() or 1)
     return line, np.concatenate([[line**2, scaled.clip(-8, 8)], ramps])

@@ -31,6 +31,7 @@ STRONG = 0.02  # the share that an unticked column, a joint effect or a change i
 MOST_EXPLAINING, MOST_UNTICKED = 3, 60
 LEVELS_A_FEATURE = 25  # a category with this many takes the memory of a numeric feature's curves
 FEWEST_KNOWN = 50  # rows with a value, in which a stand-in can be seen to fade
+STAND_IN_FADED = 0.4  # of its gain, what a stand-in keeps in those rows
 SUSPECT, FADED = 0.15, 1 / 3  # of its gain alone, and of what it adds. Checked on benchmarks/drivers.py
 COLUMNS = ["prediction", "feature", "driver", "share", "share_low", "share_high", "explained_by", "tied_with"]
 COLUMNS += ["acts_with", "family", "unexplained", "n", "missing", "note", "adds", "blank_share"]
@@ -300,7 +301,7 @@ class _DriverSearch:
             complete = Regression(fit.regressors, fit.response, self.known[gappy]).restart(fit.chosen)
             complete.effects, whole = fit.effects, fit.losses()
             for term, gain in complete.losses().items():
-                faded = gain.squares < 0.4 * self.known[gappy].mean() * whole[term].squares
+                faded = gain.squares < STAND_IN_FADED * self.known[gappy].mean() * whole[term].squares
                 if term not in (gappy, len(self.terms)) and gain.log_p > self.log_level and faded:
                     roles[term].explained_by, roles[term].note = (gappy,), STAND_IN
                     fit.restart([other for other in fit.chosen if other != term])
