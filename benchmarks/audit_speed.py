@@ -45,7 +45,7 @@ def seconds(function):
 
 
 def audit(table: pd.DataFrame, group: str | None, names: dict[str, list[str]]) -> None:
-    """Without a group, the ids are left out: an id that is not set makes the audit run a second time, with it."""
+    """Without a group, the ids are left out: an id that is not set has a few cells tested again."""
     featureuse.audit(table if group else table.drop(columns="lesion"), label="label", group=group, n_jobs=1, **names)
 
 

@@ -1,33 +1,31 @@
-"""The published experiments that need no data, and how far their results depend on our choices.
+"""The published experiments as they ship, and how far their results depend on our choices.
 
-    python benchmarks/experiments.py [PART ...]
+    python benchmarks/experiments.py DATA [PART ...]
 
-`verdicts` runs four experiments as they ship, `box` changes the start and the overshoot, and `penalties` sweeps the
-unconditional penalty's weight, without and with ("tuned") a late start. `featureuse example debiasing` has the other
-penalties.
+DATA holds `mnist`. `box` changes the start and the overshoot, and `penalties` the unconditional penalty's weight,
+without and with ("tuned") a late start.
 """
 
 import sys
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 
-from featureuse.experiments import debiasing, linear, small_images, tables
+from featureuse.experiments import debiasing, linear
+from featureuse.experiments.methods import EXPERIMENTS
 from featureuse.experiments.setup import Setup
 
-WEIGHTS, SEEDS = (0.25, 0.5, 1.0, 2.0, 4.0), 3
+WEIGHTS, SEEDS = (0.5, 2.0, 4.0), 3
 
 
-def verdicts() -> None:
-    for experiment in (tables.two_features, tables.football):
-        print(experiment(Setup()).published.to_string())
-    print(small_images.patterns(Setup()).each_seed.to_string())
-    estimators = small_images.estimators(Setup())
-    print(estimators.published.to_string(), estimators.errors.to_string(), sep="\n")
+def shipped() -> None:
+    for name, experiment in EXPERIMENTS.items():
+        print(f"\n## {name}", repr(experiment.load()(Setup(digits=Path(sys.argv[1]) / "mnist"))), sep="\n", flush=True)
 
 
 def box() -> None:
-    for start, overshoot in ((linear.START, linear.OVERSHOOT), (linear.START, 0.02), (0.01, linear.OVERSHOOT)):
+    for start, overshoot in ((linear.START, 0.02), (0.01, linear.OVERSHOOT)):
         with patch.multiple(linear, START=start, OVERSHOOT=overshoot):
             runs = linear.box(Setup()).resemblance
         as_published = ((runs["ℜ"] > 0) == (runs["L2 weight"] > 0)).groupby(runs["Seed"]).all()
@@ -41,8 +39,8 @@ def box() -> None:
 def penalties() -> None:
     print("| Penalty | Weight | Accuracy I | Correlation I | Accuracy II | Correlation II |\n" + "|---" * 6 + "|")
     unconditional = [("Unconditional HSIC", weight) for weight in WEIGHTS]
-    unconditional += [("Unconditional HSIC, tuned", weight) for weight in WEIGHTS[1:]]
-    for method, weight in [("Baseline", 0.0), ("Conditional HSIC", debiasing.WEIGHT), *unconditional]:
+    unconditional += [("Unconditional HSIC, tuned", weight) for weight in WEIGHTS[:2]]
+    for method, weight in unconditional:
         means = [
             np.mean([debiasing.trial("95%", setup, method, seed, weight) for seed in range(SEEDS)], axis=0)
             for setup in debiasing.SETUPS
@@ -50,8 +48,8 @@ def penalties() -> None:
         print(f"| {method} | {weight:g} | {' | '.join(f'{mean:.3f}' for mean in np.ravel(means))} |", flush=True)
 
 
-PARTS = {part.__name__: part for part in (verdicts, box, penalties)}
+PARTS = {part.__name__: part for part in (shipped, box, penalties)}
 
 if __name__ == "__main__":
-    for name in sys.argv[1:] or PARTS:
+    for name in sys.argv[2:] or PARTS:
         PARTS[name]()

@@ -20,7 +20,7 @@ SIDE_BY_SIDE = {
     "scan": "scan.py {data}",
     "words": "words.py {data}",
     "stress": "stress.py {data}",
-    "experiments": "experiments.py",
+    "experiments": "experiments.py {data}",
     "attacks": "attacks.py {data}",
     "explanations": "explanations.py {data}",
     "shortcut": "shortcut.py {data}",

@@ -24,7 +24,7 @@ from featureuse.models.backbone import backbone
 from featureuse.models.predict import predict
 from featureuse.study.embeddings import BACKBONE
 
-LESIONS, NULLS, REAL = 800, 100, 1000
+LESIONS, NULLS, REAL = 800, 50, 1000
 EFFECT = 1.05  # in deviations. On a quarter of the images, that is a correlation of 0.41
 
 

@@ -232,7 +232,7 @@ NULLS = COMMON_NULLS | {
     "adjusted, 0/1 feature": adjusted(lambda z: 1.5 * z, code=lambda x: (x > 2) * 1),
     "adjusted, two covariates": two_covariates,
     "adjusted and grouped": adjusted(lambda z: z + np.abs(z), sizes=[1, 3, 8]),
-    "100,000 rows": plain(n=100_000),
+    "30,000 rows": plain(n=30_000),
 }
 
 SHAPES = {

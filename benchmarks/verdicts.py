@@ -162,8 +162,8 @@ PARTS = {part.__name__: part for part in (nulls, tail, peers, conditioned, inter
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; by default, all")
-    parser.add_argument("--repeats", type=int, default=600)
-    parser.add_argument("--kci-repeats", type=int, default=30)
+    parser.add_argument("--repeats", type=int, default=400)
+    parser.add_argument("--kci-repeats", type=int, default=20)
     parser.add_argument("--jobs", type=int, default=-1)
     arguments = parser.parse_args()
     JOBS = arguments.jobs

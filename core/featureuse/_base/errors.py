@@ -53,6 +53,11 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
+def capitalised(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the other letters alone."""
+    return text[:1].upper() + text[1:]
+
+
 def counted(count: int, noun: str, plural: str | None = None) -> str:
     """As in '1 row' and '2,000 rows'."""
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
@@ -85,7 +90,7 @@ def in_words(error: ValidationError, kind: type[BaseModel] | None = None) -> str
     name = f"“{(field and field.title) or path[-1]}”" if path else "It"
     if first["type"] == "value_error":
         cause = str(context["error"])
-        return f"{cause[0].upper()}{cause[1:].rstrip('.')}."
+        return f"{capitalised(cause.rstrip('.'))}."
     cure = next((text for ending, text in _CURES.items() if first["type"].endswith(ending)), "cannot be {given}")
     return f"{name} {cure.format(given=repr(first['input'])[:60], **context)}."
 

@@ -6,6 +6,7 @@ from itertools import cycle
 import pandas as pd
 import plotly.graph_objects as go
 
+from featureuse._base.errors import capitalised
 from featureuse.data.names import Names
 from featureuse.figures.charts import COLORS, PATTERNS
 from featureuse.figures.style import color, plain
@@ -19,7 +20,7 @@ def driver_bars(models: Mapping[str, pd.DataFrame], names: Names, most: int = 5)
     drivers = pd.concat(models.values()).query("driver and share > 0").sort_values("share", ascending=False)
     shown = drivers.drop_duplicates("feature").head(most).to_dict("records")
     titles = [" or ".join([driver_title(row, names), *map(names.within, row["tied_with"][:1])]) for row in shown]
-    labels = [plain(title[0].upper() + title[1:], NAME_LETTERS) for title in [*titles, UNEXPLAINED]]
+    labels = [plain(capitalised(title), NAME_LETTERS) for title in [*titles, UNEXPLAINED]]
     figure = go.Figure()
     for (model, table), rgb, pattern in zip(models.items(), cycle(COLORS), cycle(PATTERNS)):
         rows = table.set_index("feature").loc[[row["feature"] for row in shown]].fillna({"share": 0})

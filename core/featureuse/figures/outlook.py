@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 import plotly.graph_objects as go
 
-from featureuse._base.errors import counted
+from featureuse._base.errors import capitalised, counted
 from featureuse.data.names import Names, joined
 from featureuse.evaluation.planning import PRECISION
 from featureuse.figures import blocks, charts
@@ -111,14 +111,10 @@ def _main_difference(outlook: Outlook, names: Names) -> str:
     here, there = outlook.among_cases(row["feature"], row["code"])
     effects = [f"{'adds' if size > 0 else 'costs'} {in_points(abs(size))} of {name}" for name, size in changes.items()]
     return (
-        f"The difference that matters most is {names.within(row['feature'])}. {_lead(row['level'])}: "
+        f"The difference that matters most is {names.within(row['feature'])}. {capitalised(row['level'])}: "
         f"{percent(row['there'])} of the {names.samples} there and {percent(row['here'])} here, and about "
         f"{percent(there)} of the cases there against {percent(here)} here. That alone {joined(effects)}."
     )
-
-
-def _lead(phrase: str) -> str:
-    return phrase[0].upper() + phrase[1:]
 
 
 def basis(outlook: Outlook, names: Names) -> str:
@@ -178,7 +174,7 @@ def _differences(outlook: Outlook) -> Iterator[Block]:
     moves = table[["sensitivity_change", "specificity_change"]].abs().max(axis=1) >= NOTABLE / 2
     if (table := table[moves | ((table["here"] - table["there"]).abs() >= MANY)].head(MOST_DIFFERENCES)).empty:
         return
-    shown = pd.DataFrame({"What differs": table["level"].map(_lead)})
+    shown = pd.DataFrame({"What differs": table["level"].map(capitalised)})
     shown[["Here", "There"]] = table[["here", "there"]].map(percent)
     if not outlook.obstacles:
         shares = map(outlook.among_cases, table["feature"], table["code"])

@@ -81,4 +81,5 @@ def _chi_square_tail(cells: Cells, feature: Ints, scores: Ints) -> Floats:
         :, None, None
     ]
     score_weights = (quadratic.variances(products.scores, everything) > 0).astype(float)
-    return quadratic_tail(*quadratic.summed_over_labels(products, everything, weights, everything, score_weights))
+    score_side = quadratic.ScoreSide.of(products.scores, everything, score_weights)
+    return quadratic_tail(*quadratic.summed_over_labels(products, everything, weights, score_side))

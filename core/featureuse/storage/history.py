@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from featureuse._base.errors import listing
+from featureuse._base.errors import capitalised, listing
 from featureuse._base.files import write_bytes
 from featureuse.data.names import Nouns
 from featureuse.features.wording import wording_of
@@ -101,7 +101,7 @@ def described(before: Settings, after: Settings) -> str:
         keys = [key for key, value in first if value != getattr(second, key) and key not in SECTIONS]
         told += [f"changed {SETTING_WORDS.get(key, 'the ' + key.replace('_', ' '))}" for key in keys]
     text = ", ".join(told[:3]) or "changed the settings"
-    return text[0].upper() + text[1:]
+    return capitalised(text)
 
 
 def _parts(settings: Settings) -> dict[str, dict[str, object]]:

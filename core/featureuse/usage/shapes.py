@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from featureuse._base.arrays import Floats, Ints
+from featureuse._base.errors import capitalised
 from featureuse.data.kinds import Column
 from featureuse.data.names import joined, uncapitalised
 from featureuse.independence.bases import Ordered
@@ -145,8 +146,7 @@ class _Teller:
         rising, falling, high = clear & (z > 0), clear & (z < 0), self.ends[1]
         if rising.any() and falling.any():
             yield (
-                f"goes both ways. {high[0].upper()}{high[1:]}, it is higher in {where(rising)}, but lower in "
-                f"{where(falling)}"
+                f"goes both ways. {capitalised(high)}, it is higher in {where(rising)}, but lower in {where(falling)}"
             )
         if clear.any() and len(design.sizes) > 1 and np.abs(z).max() > self._clearest_pair(index)[2]:
             yield f"is {'higher' if rising.any() else 'lower'} {high}, but clearly so only in {where(clear)}"

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from featureuse._base.arrays import Bools
-from featureuse._base.errors import InputError
+from featureuse._base.errors import InputError, capitalised
 from featureuse.data.cells import NO_NUMBER
 from featureuse.data.kinds import MOST_ORDINAL_LEVELS, Column
 from featureuse.data.labels import Labels
@@ -74,7 +74,7 @@ def _by(column: Column, names: Names) -> Grouping:
     titles = [
         f"{title}: {level.replace('_', ' ').removeprefix(f'{uncapitalised(title)} is ')}"
         if phrase.startswith("where ")
-        else phrase[0].upper() + phrase[1:]
+        else capitalised(phrase)
         for level, phrase in zip(levels, phrases, strict=True)
     ]
     return Grouping("group", codes, [f"{column.name}={level}" for level in levels], titles, phrases)

@@ -49,9 +49,7 @@ def _dialog(summary: Summary, taken: Decided) -> None:
         point = _point(summary, taken, key, can_type=len(chosen) == 1)
     with right:
         criteria, by = _criteria(summary, current, key)
-        label, margin = "Accepted loss under an edit or in a new version, in points", state.settings.use.margin
-        points = st.number_input(label, 0.1, 99.0, round(100 * margin, 6), 1.0, format="%g", key=f"{key} {margin}")
-    use: dict[str, Any] = {"by": by, "margin": round(points / 100, 10)}
+        use: dict[str, Any] = {"by": by, "margin": margin_input(state.settings.use.margin, key)}
     new = [{"classes": positive, "name": name, **point, **criteria} for positive in chosen]
     others = [saved for saved in state.settings.decision if sorted(saved.classes) not in map(sorted, chosen)]
     # An edited decision keeps its place among the others.
@@ -64,6 +62,12 @@ def _dialog(summary: Summary, taken: Decided) -> None:
             session.configure(state.study, decision=[*others, *new], **use)
         if not taken.proposed and st.button("Remove it", type="tertiary", help="Undo brings it back."):
             session.configure(state.study, decision=[saved for saved in state.settings.decision if saved != current])
+
+
+def margin_input(margin: float, key: str, **style: Any) -> float:
+    label, points = "Accepted loss under an edit or in a new version, in points", round(100 * margin, 6)
+    given = st.number_input(label, 0.1, 99.0, points, 1.0, format="%g", key=f"{key} {margin}", **style)
+    return margin if given == points else round(given / 100, 10)
 
 
 def _criteria(summary: Summary, current: Decision, key: str) -> tuple[dict[str, Any], list[str] | None]:

@@ -7,7 +7,7 @@ from featureuse.study.assessment import compared
 from featureuse.study.results import Results
 from featureuse.usage import assessed
 from featureuse_ui import session
-from featureuse_ui.panels import answer, mistakes
+from featureuse_ui.panels import answer, decision, mistakes
 from featureuse_ui.widgets import chart, download, plain
 
 GROUPS = 7
@@ -32,17 +32,9 @@ def show(results: Results) -> None:
         old = session.remembered(
             "old", [name for name in names if name != new], "In place of", summary.model.derived_from, width=220
         )
-        points = st.number_input(
-            "Accepted loss, in points, here and under edits",
-            0.1,
-            99.0,
-            round(100 * margin, 6),
-            1.0,
-            format="%g",
-            width=320,
-        )
-    if points != round(100 * margin, 6):
-        session.configure(results.state.study, margin=points / 100)
+        accepted = decision.margin_input(margin, "margin of versions", width=380)
+    if accepted != margin:
+        session.configure(results.state.study, margin=accepted)
     assert summary.decided
     found = compared(results, summary.decided, old)
     outcome, why, changed = rates.no_worse(found, new, old, summary.score)

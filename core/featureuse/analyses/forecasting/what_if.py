@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from featureuse._base.errors import capitalised
 from featureuse.analyses.forecasting.forecast import levels_in
 from featureuse.analyses.kind import Kind
 from featureuse.analyses.options import Options
@@ -131,7 +132,7 @@ def _blocks(result: WhatIfResult, names: Names) -> Iterator[Block]:
                 + [_rate(row, measure) for measure in ("sensitivity", "specificity")]
                 for name, row in links.items()
             ]
-            lead = f"{names.samples.capitalize()} {links[HERE]['level']}"
+            lead = capitalised(links[HERE]["level"])
             yield Grid(
                 "what-if",
                 pd.DataFrame(
