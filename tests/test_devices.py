@@ -67,7 +67,7 @@ def test_the_rules_are_kept():
 def test_a_function_and_a_module_score_as_on_the_cpu(model, monkeypatch):
     images = list(np.random.default_rng(0).integers(255, size=(3, 8, 8, 3), dtype=np.uint8))
     network = in_memory.network_of(model, NetworkSpec(weights="", preprocessing=Preprocessing(size=(8, 8))))
-    work = _Work(range(3), images, np.ones((1, 3), bool))
+    work = _Work(range(3), images, np.ones((1, 3), bool), [])
     with devices.one_core_per_thread():
         expected = _Runner([network], "cpu", 0)(work).outputs[0]
         monkeypatch.setattr(devices, "pick", lambda name: APPLE)

@@ -1,6 +1,7 @@
 """The manual's commands and snippets work."""
 
 import re
+import runpy
 import shlex
 import shutil
 from dataclasses import replace
@@ -67,8 +68,18 @@ def test_a_study_written_in_format_1_runs(study, cli):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r'\]\((?!http)([^)#]+)|src="([^"]+)', page.read_text(encoding="utf-8"))
-    assert [target for target in map("".join, targets) if not (page.parent / target).exists()] == []
+    for target in re.findall(r'(?:\]\(|src=")(?!http)([^)"]+)', page.read_text(encoding="utf-8")):
+        name, _, anchor = target.partition("#")
+        file = page.parent / name if name else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", file.read_text(encoding="utf-8"))
+            assert anchor in [re.sub(r"[^\w\- ]", "", title.lower()).replace(" ", "-") for title in headings], target
+
+
+def test_the_reference_is_that_of_the_code():
+    for page, text in runpy.run_path(ROOT / "scripts" / "write_reference.py")["pages"]().items():
+        assert page.read_text(encoding="utf-8") == text, "Run scripts/write_reference.py."
 
 
 def test_every_scorer_is_described():

@@ -96,7 +96,7 @@ def plan(
     ] = None,
     subgroups: Annotated[int, typer.Option(help="In how many subgroups the floors must be shown.")] = 1,
     smallest: Annotated[float | None, typer.Option(help="The share of the patients in the smallest.")] = None,
-    images_per_patient: float = 1,
+    images_per_patient: Annotated[float, typer.Option(help="On average.")] = 1,
     icc: Annotated[float, typer.Option(help="How alike the errors in one patient's images are, from 0 to 1.")] = 0.5,
     out: Out = None,
 ) -> None:

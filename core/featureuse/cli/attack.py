@@ -10,7 +10,7 @@ from featureuse._base.errors import DoesNotFit, InputError, listing, unknown
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import progress_bar, say
 from featureuse.adversarial.methods import ATTACKS
-from featureuse.cli.console import Device, Jobs, Out, Trust, check_output, write
+from featureuse.cli.console import Device, Jobs, Out, Seed, Trust, check_output, write
 from featureuse.cli.model_flags import ModelFile, ModelFlags, with_model_flags
 from featureuse.data.images import Unreadable, read_image
 from featureuse.models.formats import FORMATS
@@ -32,7 +32,7 @@ def attack(
     finding: Annotated[str | None, typer.Option(metavar="CLASS", help="Of sigmoid outputs, the one to turn.")] = None,
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="Attack a random sample of at most N images.")] = 100,
     trust: Trust = False,
-    seed: Annotated[int, typer.Option(min=0)] = 0,
+    seed: Seed = 0,
     images_out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write the adversarial images into this new folder.")
     ] = None,

@@ -10,7 +10,7 @@ from featureuse._base.errors import InputError, listing
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import progress_bar, reporting, say
 from featureuse.api.auditing import GateResult
-from featureuse.cli.console import Jobs, Out, check_output, pairs, write
+from featureuse.cli.console import Jobs, Out, Seed, check_output, pairs, write
 from featureuse.cli.tables import (
     BlankLabels,
     Group,
@@ -56,7 +56,7 @@ def audit(
     rule: Annotated[str, typer.Option(help="combined or majority.")] = "combined",
     alpha: Annotated[float, typer.Option(help="The error rate.")] = 0.01,
     correction: Annotated[str, typer.Option(help="fdr, holm or none.")] = "fdr",
-    seed: int = 0,
+    seed: Seed = 0,
     unconditional: Annotated[bool, typer.Option("--unconditional", help="Add the verdicts without the label.")] = False,
     random_check: Annotated[bool, typer.Option("--random-check", help="Also test random features.")] = False,
     inputs_cause_label: Annotated[

@@ -18,6 +18,7 @@ Scheduler = Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on t
 Jobs = Annotated[
     int | None, typer.Option(metavar="N", help="How many cores to use. By default all; -2 leaves one free.")
 ]
+Seed = Annotated[int, typer.Option(min=0, metavar="N", help="Seeds whatever is drawn at random.")]
 Trust = Annotated[bool, typer.Option("--trust", help="Load model files that can run code, now and later.")]
 
 

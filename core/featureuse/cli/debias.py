@@ -31,18 +31,21 @@ def debias(
         list[str] | None, typer.Option("--edit", metavar="NAME", help="As the stress test names it. Repeatable.")
     ] = None,
     target: Annotated[
-        str | None, typer.Option(metavar="CLASS", help="Whose reliance counts. By default, the strongest.")
+        str | None,
+        typer.Option(
+            metavar="CLASS", help="The finding to fix, or the class to show. By default, the one that relies most."
+        ),
     ] = None,
     method: Annotated[
         Literal["pairs", "penalties"] | None,
         typer.Option(help="By default pairs, where the feature can be edited and no penalty is set up."),
     ] = None,
-    part: Annotated[Literal["head", "network"], typer.Option(help="What to retrain.")] = "head",
-    penalty: Annotated[Literal["hsic", "cmi", "mpcc"], typer.Option()] = "hsic",
+    part: Annotated[Literal["head", "network"], typer.Option(help="What the penalties retrain.")] = "head",
+    penalty: Annotated[Literal["hsic", "cmi", "mpcc"], typer.Option(help="For the method penalties.")] = "hsic",
     weights: Annotated[
         list[float] | None, typer.Option("--weight", help="Of the penalty. Repeatable. [1, 4, 16, 64]")
     ] = None,
-    epochs: int | None = None,
+    epochs: Annotated[int | None, typer.Option(help="By default, the method's own.")] = None,
     rate: Annotated[float | None, typer.Option(help="The learning rate.")] = None,
     split: Annotated[str | None, typer.Option(metavar="COL", help="Split by this column, not at random.")] = None,
     training: Values = None,
@@ -54,7 +57,10 @@ def debias(
         Path | None, typer.Option(metavar="FILE", help="Write the new weights here, as safetensors.")
     ] = None,
 ) -> None:
-    """Retrain a model against a feature or edits, add the best result to the study, and audit it on the test rows."""
+    """Retrain a model against a feature or edits, add the best result to the study, and audit it on the test rows.
+
+    It exits 0, whether the model is fixed or not.
+    """
 
     opened, folder = featureuse.Study(study), StudyFolder.open(study)
     original = folder.settings().model(model)

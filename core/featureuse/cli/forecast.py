@@ -30,7 +30,10 @@ def forecast(
     scale: ScoreScale = None,
     out: Out = None,
 ) -> None:
-    """Forecast a decision at a site without labels. With --require, exit 3 if it falls short, and else 4."""
+    """Forecast a decision at a site without labels. With --require, exit 3 if it falls short, and else 4.
+
+    It also exits 4 if it cannot forecast.
+    """
     check_output(out, table, new)
     here, there = (joined_tables([path], [], []) for path in (table, new))
     result = featureuse.forecast(

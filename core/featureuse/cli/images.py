@@ -9,7 +9,7 @@ import typer
 from featureuse._base.cluster import Machine
 from featureuse._base.parallel import limited_cores
 from featureuse._base.progress import progress_bar, say
-from featureuse.cli.console import Device, Jobs, Out, Scheduler, Trust, check_output, write
+from featureuse.cli.console import Device, Jobs, Out, Scheduler, Seed, Trust, check_output, write
 from featureuse.cli.model_flags import ModelFlags, with_model_flags
 from featureuse.data import folders, grey_sets
 from featureuse.data.grey import in_grey_range
@@ -39,7 +39,7 @@ def score(
     structures: Annotated[Path | None, typer.Option(metavar="DIR", help="ISIC 2018 attribute masks.")] = None,
     grey_range: Grey = None,
     scheduler: Scheduler = None,
-    seed: Annotated[int, typer.Option(min=0, help="Seeds the random controls.")] = 0,
+    seed: Seed = 0,
     n_jobs: Jobs = None,
     out: Out = None,
 ) -> None:
@@ -79,7 +79,7 @@ def predict(
     device: Device = "auto",
     scheduler: Scheduler = None,
     trust: Trust = False,
-    seed: Annotated[int, typer.Option(min=0, help="Seeds the copies.")] = 0,
+    seed: Seed = 0,
     n_jobs: Jobs = None,
     out: Out = None,
 ) -> None:

@@ -7,24 +7,22 @@ import typer
 
 import featureuse
 from featureuse._base.progress import progress_bar, reporting, say
-from featureuse.cli.console import Device, Jobs, Out, check_output, write
-from featureuse.cli.tables import joined_tables, remark_on_unmatched
+from featureuse.cli.console import Device, Jobs, Out, Seed, check_output, write
+from featureuse.cli.tables import Group, Ids, Label, joined_tables, remark_on_unmatched
 
 
 def scan(
     images: Annotated[Path, typer.Argument(metavar="IMAGES", help="The folder of images.")],
     tables: Annotated[list[Path], typer.Argument(metavar="TABLE...", help="With the labels and the scores.")],
-    label: Annotated[list[str], typer.Option(metavar="COL", help="The true label. Repeat it for one-hot columns.")],
+    label: Label,
     predictions: Annotated[list[str], typer.Option("--prediction", metavar="COL", help="Scores. Repeatable.")],
-    group: Annotated[str | None, typer.Option(metavar="COL", help="The id of the lesion or patient.")] = None,
+    group: Group = None,
     features: Annotated[
         list[str] | None, typer.Option("--feature", metavar="COL", help="What is known already. Repeatable.")
     ] = None,
-    ids: Annotated[
-        list[str] | None, typer.Option("--id", metavar="COL", help="The column to join on, once or once per table.")
-    ] = None,
+    ids: Ids = None,
     masks: Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of lesion masks.")] = None,
-    seed: int = 0,
+    seed: Seed = 0,
     device: Device = "auto",
     n_jobs: Jobs = None,
     out: Out = None,

@@ -236,8 +236,8 @@ class Dataset:
 _loaded: dict[str, Dataset] = {}
 
 
-def load_dataset(study: StudyFolder, data: Data) -> Dataset:
-    """The same object as before while no setting and no file has changed."""
+def listings_of(study: StudyFolder, data: Data) -> tuple[dict[str, pd.DataFrame | InputError], str]:
+    """Of its folders; and the stamp of a `Dataset`."""
     listings: dict[str, pd.DataFrame | InputError] = {}
     stamps = [_stamp(study, file) for file in data.tables]
     for kind, key in FILE_KINDS.items():
@@ -245,7 +245,12 @@ def load_dataset(study: StudyFolder, data: Data) -> Dataset:
             found = LISTINGS.of(study.path(stored), key)
             listings[kind] = found.files
             stamps.append(found.stamp)
-    key = value_hash(str(study.folder), data.model_dump(), stamps)
+    return listings, value_hash(str(study.folder), data.model_dump(), stamps)
+
+
+def load_dataset(study: StudyFolder, data: Data) -> Dataset:
+    """The same object as before while no setting and no file has changed."""
+    listings, key = listings_of(study, data)
     dataset = _loaded.get(key) or Dataset(study, data.model_copy(deep=True), listings, key)
     _loaded[key] = dataset
     for old in list(_loaded)[:-4]:

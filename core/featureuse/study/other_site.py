@@ -17,11 +17,10 @@ from featureuse.data.tables import Table
 from featureuse.features.concepts import presence
 from featureuse.features.options import Examples
 from featureuse.features.presence import DOUBTFUL, Presence
-from featureuse.storage.listings import LISTINGS
 from featureuse.storage.settings import Feature, Model, ScoreColumns, Settings, TableFile, Training
 from featureuse.study.columns import Computed
 from featureuse.study.compute import compute_columns
-from featureuse.study.dataset import FILE_KINDS, Dataset, table_of
+from featureuse.study.dataset import Dataset, listings_of, table_of
 from featureuse.study.embeddings import Embeddings
 from featureuse.study.features import recipe_of
 from featureuse.study.snapshot import Snapshot, snapshot_of
@@ -51,11 +50,7 @@ def dataset_at(state: Snapshot, table: str | None, images: str | None, masks: st
         raise InputError("Give the other site's images, a table of its scores and features, or both.")
     data = own.model_copy(deep=True, update={"tables": [], "prefer": {}, "images": images, "masks": masks})
     data.modality, data.image_column = (state.dataset.modality or ANY).name, None
-    listings = {
-        kind: LISTINGS.of(study.path(folder), key).files
-        for kind, key in FILE_KINDS.items()
-        if (folder := getattr(data, key))
-    }
+    listings = listings_of(study, data)[0]
     for problem in (files for files in listings.values() if isinstance(files, InputError)):
         raise problem
     if table:
@@ -64,7 +59,7 @@ def dataset_at(state: Snapshot, table: str | None, images: str | None, masks: st
             frame, files["id"] if isinstance(files := listings.get("image"), pd.DataFrame) else None
         )[0]
         data.tables = [file]
-    found = _Unlabelled(study, data, listings)
+    found = _Unlabelled(study, data, *listings_of(study, data))
     if images:
         found.require("image", "The forecast")
     return found
