@@ -58,6 +58,7 @@ def walk(user, files: Path, scratch: Path) -> None:
     picture("example")
     user.click("Run the stress test")
     finished()
+    page.set_viewport_size({"width": 1280, "height": 1080})
     picture("stress-test")
     user.go("Report")
     page.get_by_role("textbox", name="Intended use").fill("Deciding which lesions a dermatologist should see.")
