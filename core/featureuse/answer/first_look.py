@@ -13,8 +13,7 @@ from featureuse.answer import wording
 from featureuse.data.names import uncapitalised
 from featureuse.data.scores import Score
 from featureuse.figures import blocks
-from featureuse.figures.blocks import Block, Chart
-from featureuse.figures.drivers import driver_bars
+from featureuse.figures.blocks import Block
 from featureuse.study.columns import Computed
 from featureuse.study.results import Results
 from featureuse.study.work_order import looks
@@ -22,6 +21,8 @@ from featureuse.usage.drivers import find_drivers
 from featureuse.usage.estimated import without_doubtful
 from featureuse.usage.ranking import strongest_scores
 
+# The square of a very strong link. Rare labels weigh more in the sample, and smaller shares often vanish in the end.
+STANDS_OUT = 0.25
 NEARLY = 0.1  # of the sample may be lacking: an unreadable image leaves it, and another takes its place
 
 
@@ -45,24 +46,19 @@ def first_look(results: Results) -> list[Block]:
 
 def _told(results: Results, rows: Ints, models: list[str], features: list[str]) -> Iterator[Block]:
     state, names = results.state, results.state.names
-    drivers, sentences = {}, []
+    yield blocks.heading("A first look (provisional)")
     for model in models:
         scores = state.table.loc[rows, state.settings.model(model).tested_columns]
         found = results.answer_on(scores.rename(columns=lambda column: Score.of(column).target))
         found = replace(found, verdicts=without_doubtful(found.verdicts, found.question, results.checks))
         (strongest,) = strongest_scores(found.verdicts, 1)
-        drivers[model] = table = find_drivers(found, [strongest], results.not_features).table
+        strong = find_drivers(found, [strongest], results.not_features).table.query(f"share_low >= {STANDS_OUT}")
         score = uncapitalised(names.label(Score.of(strongest).target))
-        stands_out = (table["share"] >= wording.LITTLE).any()
-        told = wording.reliance(table, found.verdicts, score, names) if stands_out else "No feature stands out yet."
-        sentences.append(blocks.finding(f"“{model}”: {told}"))
-    yield blocks.heading("A first look (provisional)")
-    yield from sentences
-    if any(table["share"].gt(0).any() for table in drivers.values()):
-        yield Chart("Drivers so far", driver_bars(drivers, names))
+        told = wording.reliance(strong, found.verdicts, score, names) if len(strong) else "No feature stands out yet."
+        yield blocks.finding(f"“{model}”: {told}")
     waiting = [names.feature(name) for name in state.feature_names if name not in features]
     yield blocks.note(
-        f"From {len(rows):,} of {state.rows.sum():,} {names.samples}, drawn evenly from the labels. So few show only "
-        "strong reliance, and clear no model. The shares will change, and no criterion is judged until all are done."
-        + (f" Not yet measured: {listing(waiting)}." if waiting else "")
+        f"From {len(rows):,} of {state.rows.sum():,} {names.samples}, drawn evenly from the labels. A feature is named "
+        f"only where it surely accounts for {STANDS_OUT:.0%} of a score, so this clears no model. No criterion is "
+        "judged until all are done." + (f" Not yet measured: {listing(waiting)}." if waiting else "")
     )

@@ -132,7 +132,7 @@ def about_forest(summary: Summary) -> str:
 def unedited(summary: Summary) -> str:
     """What breaks it, while no edit has been tried."""
     if not summary.results.state.settings.data.images:
-        return "Unknown. Only an edit of the images shows a cause, and this study has none."
+        return "Unknown. Only an edit of the images shows a cause, and this study has no images."
     suspect = f" The first suspect is {summary.names.within(summary.suspect.feature)}." if summary.suspect else ""
     return f"Unknown: no feature has been edited yet.{suspect}"
 

@@ -98,7 +98,10 @@ def _not_shown(summary: Summary) -> dict[str, str]:
         column, _, level = title.partition(": ")
         by_column.setdefault(column, []).append(level)
     text = " ".join(f"{column}: {', '.join(levels)}.".replace(": .", ".") for column, levels in by_column.items())
-    return {"Not shown for": text + (f" And {len(titles) - MOST_LISTED} more." if len(titles) > MOST_LISTED else "")}
+    return {
+        "Not shown to be met for": text
+        + (f" And {len(titles) - MOST_LISTED} more." if len(titles) > MOST_LISTED else "")
+    }
 
 
 def _overall(summary: Summary) -> Iterator[Grid]:

@@ -21,7 +21,7 @@ class Listing:
     files: pd.DataFrame | InputError
     stamp: str  # changes when any file does
     what: str
-    seconds: float
+    seconds: float  # that the next look will take
     taken: float
     walked: int | None  # while its files hash to this, the listing holds
 
@@ -63,6 +63,7 @@ class Listings:
         files: pd.DataFrame | InputError
         try:
             found = files_in(folder)
+            walking = time.monotonic() - start
             if known and known.what == what and known.walked == hash(tuple(found)):
                 files, stamp = known.files, known.stamp
             else:
@@ -74,7 +75,8 @@ class Listings:
                 walked = hash(tuple(found))
         except InputError as error:
             files, stamp = error, ""
-        listing = Listing(files, stamp, what, time.monotonic() - start, time.monotonic(), walked)
+        seconds = time.monotonic() - start if walked is None else walking
+        listing = Listing(files, stamp, what, seconds, time.monotonic(), walked)
         others = [(other, kept) for other, kept in list(self._known.items()) if other != folder]
         self._known = dict([*others, (folder, listing)][-KEPT:])
         return listing

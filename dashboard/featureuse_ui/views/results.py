@@ -71,7 +71,9 @@ def _ready(results: Results) -> bool:
         current_results(state)
     if state.pending or results.missing:
         if job.active(state.study):
-            st.info("The results will appear here. You can leave this page or close the tab meanwhile.")
+            st.info(
+                "The results will appear here when all is done. You can leave this page or close the tab meanwhile."
+            )
         elif st.button("Run the tests", type="primary", icon=":material/play_arrow:"):
             session.compute_and_redraw(state.study)
     if state.pending:

@@ -17,6 +17,7 @@ def show() -> None:
     st.markdown(
         "FeatureUse compares samples that have the same true diagnosis. If a model's score still changes with a "
         "feature, such as the lesion's border, the patient's age or a coloured patch, the model uses it. "
+        "It also shows for whom the model works and what breaks it, on a page to sign. "
         "Your data stays on this computer."
     )
     example, new = st.columns(2, border=True)
