@@ -173,7 +173,6 @@ PARTS: dict[str, tuple[str, list[tuple[Callable[[], Figures], dict[str, object]]
                     "usage.drivers.STRONG": None,
                     "usage.drivers.RIVAL": 1,
                     "usage.drivers.SUSPECT": 0,
-                    "usage.drivers.FADED": np.inf,
                     "usage.drivers.STAND_IN_FADED": np.inf,
                 },
             )

@@ -47,9 +47,9 @@ class FeatureBatches:
     def batches(self, workers: int) -> Iterator[list[_Ready | str]]:
         step = int(np.clip(FEATURE_ROWS_AT_ONCE // len(self.rows), 1, MOST_FEATURES_AT_ONCE))
         for start in range(0, len(self.columns), step):
-            ready = self._kept or list(in_threads(self._ready, self.columns[start : start + step], workers))
-            self._kept = ready if len(self.columns) <= step else None
-            yield ready
+            if len(self.columns) <= step:
+                self._kept = self._kept or list(in_threads(self._ready, self.columns, workers))
+            yield self._kept or list(in_threads(self._ready, self.columns[start : start + step], workers))
 
     def _ready(self, whole: Column) -> _Ready | str:
         """The feature on these rows, or why it cannot be tested."""
@@ -93,6 +93,7 @@ class ScoreBatch:
         list(in_threads(lambda prepare: prepare(), shared, workers))
         for ready in features.batches(workers):
             yield from self._against(ready, workers)
+            del ready  # before the next ones are prepared
 
     def _against(self, ready: list[_Ready | str], workers: int) -> Iterator[Measured]:
         intervals = list(in_threads(self._interval, ready, workers))

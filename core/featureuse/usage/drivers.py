@@ -32,7 +32,7 @@ MOST_EXPLAINING, MOST_UNTICKED = 3, 60
 LEVELS_A_FEATURE = 25  # a category with this many takes the memory of a numeric feature's curves
 FEWEST_KNOWN = 50  # rows with a value, in which a stand-in can be seen to fade
 STAND_IN_FADED = 0.4  # of its gain, what a stand-in keeps in those rows
-SUSPECT, FADED = 0.15, 1 / 3  # of its gain alone, and of what it adds. Checked on benchmarks/drivers.py
+SUSPECT = 0.15  # of its gain alone, under which a driver may be an echo. Checked on benchmarks/drivers.py
 COLUMNS = ["prediction", "feature", "driver", "share", "share_low", "share_high", "explained_by", "tied_with"]
 COLUMNS += ["acts_with", "family", "unexplained", "n", "missing", "note", "adds", "blank_share"]
 UNTICKED = ["prediction", "column", "share", "p_value"]
@@ -259,12 +259,12 @@ class _DriverSearch:
             others = [other for other in fit.chosen if other != term]
             if len(others) < 2:
                 continue
-            before = fit.restart(others).gain(term)
+            fit.restart(others)
             bend = term_of(self.design, Variable(fit.response - fit.residuals(), "ordered"))
             terms = [*(fit.regressors.terms[other] for other in [term, *others]), bend]
             bent = Regression(Regressors(self.design, terms), fit.response).restart(range(1, len(terms)))
             bent.effects[0] = fit.effects[term]
-            if (after := bent.gain(0)).log_p > self.log_level and after.squares < FADED * before.squares:
+            if bent.gain(0).log_p > self.log_level:
                 roles[term].note = ECHO
             else:
                 fit.add(term)
