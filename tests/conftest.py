@@ -61,6 +61,12 @@ def no_waiting_for_the_disk(monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
 
 
+@pytest.fixture(autouse=True)
+def no_folder_is_slow(monkeypatch):
+    """On a busy machine a small one could seem so, and a page would then show its last listing."""
+    monkeypatch.setattr("featureuse.storage.listings.SLOW_SECONDS", np.inf)
+
+
 @pytest.fixture
 def few_architectures(monkeypatch):
     """Trying every common one on a file of weights takes seconds. Other processes still do."""
