@@ -13,6 +13,7 @@ from featureuse.answer import cohort, wording
 from featureuse.answer.assembly import MOST_IN_PRINT, model_answer, worst_groups
 from featureuse.answer.summary import Summary
 from featureuse.data.cells import spell
+from featureuse.data.names import joined
 from featureuse.evaluation.criteria import WITH_LIMITS
 from featureuse.figures.blocks import Chart, Grid
 from featureuse.figures.html import as_html
@@ -51,7 +52,7 @@ def sheet(summary: Summary) -> str:
         wording.WORKS: answer.questions[wording.WORKS],
     }
     after = {question: answer.questions[question] for question in (wording.RELIES, wording.BREAKS)}
-    after |= {"Limits": f"{trained} {LIMITS}", "Conclusion": wording.conclusion(summary) or NOT_STATED}
+    after |= _gate(summary) | {"Limits": f"{trained} {LIMITS}", "Conclusion": wording.conclusion(summary) or NOT_STATED}
     return (
         f'<section class="sheet"><h2>{escape(title)}</h2><p class="note">{escape(state.settings.name)}, '
         f"{date.today()}</p>"
@@ -102,6 +103,17 @@ def _not_shown(summary: Summary) -> dict[str, str]:
         "Not shown to be met for": text
         + (f" And {len(titles) - MOST_LISTED} more." if len(titles) > MOST_LISTED else "")
     }
+
+
+def _gate(summary: Summary) -> dict[str, str]:
+    """A model can meet every floor and still follow what the auditor has ruled out."""
+    by_outcome: dict[str, list[str]] = {outcome: [] for outcome in wording.OUTCOMES}
+    for concern in summary.concerns:
+        if not concern.proposed:
+            by_outcome[concern.outcome].append(summary.names.within(concern.feature))
+    told = [f"{wording.OUTCOMES[outcome]}: {joined(names)}." for outcome, names in by_outcome.items() if names]
+    tolerance = f"The gate tolerates a strength of {summary.results.state.settings.audit.tolerance:g}."
+    return {"What it should not use": " ".join([*told, tolerance])} if told else {}
 
 
 def _overall(summary: Summary) -> Iterator[Grid]:

@@ -153,7 +153,7 @@ def outcome_in_words(found: Assessment, condition: str, most: int = 2) -> str:
         named_groups = [] if len(under) else [_where(row) for row in _rows(thin.head(most))]
         more = len(thin) - len(named_groups)
         named_groups += [f"in {counted(more, 'other subgroup')}"] if more else []
-        texts.append(f"The data are too few to tell {joined(named_groups)}.")
+        texts.append(f"The data leave it open {joined(named_groups)}.")
     return " ".join(texts)
 
 
