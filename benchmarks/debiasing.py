@@ -18,6 +18,7 @@ import torch
 import featureuse
 import patched
 from featureuse.data.kinds import Column
+from featureuse.evaluation.performance import accuracies
 from featureuse.training import ConditionalHSIC, debias, trainer
 
 TIES, SEEDS = (0.5, 0.7, 0.9, 0.97), 3
@@ -39,9 +40,9 @@ def trial(table, embeddings, linear, tie, seed):
         )
         test = table[~training].assign(share=share[~training], nv=scores[:, 5])
         cell = featureuse.audit(test, label="dx", predictions=["nv"], features=["share"], group="lesion_id").verdicts
-        accuracies = debias.accuracies(scores.argmax(axis=1), codes[~training], has_patch[~training].astype(int))
+        right = accuracies(scores.argmax(axis=1), codes[~training], has_patch[~training].astype(int))
         effects = {"Correlation": cell["correlation"][0], "Pasting": (pasted - clean)[:, 5].mean()}
-        yield {"Tie": tie, "Method": name, **effects, **accuracies}
+        yield {"Tie": tie, "Method": name, **effects, **right}
 
 
 def overhead(batch=32, rounds=5):

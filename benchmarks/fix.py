@@ -8,7 +8,6 @@ cores. The schedule was tuned on seeds 0 and 100.
 """
 
 import argparse
-import sys
 import tempfile
 import time
 import warnings
@@ -140,7 +139,7 @@ def trial(data: Path, case: str, folder: Path, seed: int) -> dict[str, object]:
         row[f"accuracy {side}"] = (without.idxmax(axis=1) == test["dx"]).groupby(test["dx"]).mean().mean()
         if case == "contrast":
             row[f"sensitivity {side}"], row[f"paler {side}"] = sensitivities(file, cases, told)
-    print(repr(judged).splitlines()[len(judged.warnings)], file=sys.stderr)
+    print(repr(judged).splitlines()[len(judged.warnings)])
     return row
 
 

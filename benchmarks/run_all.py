@@ -60,7 +60,9 @@ def run(name: str, arguments: argparse.Namespace) -> bool:
     command = [sys.executable, "-u", Path(__file__).with_name(script), *filter(None, words)]
     environment, start = os.environ | (ONE_THREAD if name in SIDE_BY_SIDE else {}), time.monotonic()
     with partial.open("w") as output:
-        failed = subprocess.run(command, env=environment, stdout=output, stderr=output, check=False).returncode
+        ended = subprocess.run(command, env=environment, stdout=output, stderr=subprocess.PIPE, text=True, check=False)
+        if failed := ended.returncode:
+            output.write(ended.stderr)
     kept = partial if failed else partial.rename(done)
     print(
         f"{name} {'FAILED' if failed else 'ended'} after {(time.monotonic() - start) / 60:.1f} min: {kept}", flush=True

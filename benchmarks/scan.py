@@ -11,6 +11,7 @@ import tempfile
 import time
 import warnings
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,7 @@ from sklearn.metrics import roc_auc_score
 
 import featureuse
 from artefacts import ARTEFACTS, planted
+from featureuse.models import words_files
 from featureuse.models.backbone import backbone
 from featureuse.models.predict import predict
 from featureuse.study.embeddings import BACKBONE
@@ -86,9 +88,14 @@ def speed(data: Path, scratch: Path) -> None:
     featureuse.scan(images, table.head(100), label="dx", predictions="score")  # imports, and the network
     start = time.process_time()
     list(predict([backbone(BACKBONE)], [str(path) for path in images.iterdir()]))
-    forward, start = time.process_time() - start, time.process_time()
-    featureuse.scan(images, table, label="dx", predictions="score")
-    print(f"{LESIONS} images: {(time.process_time() - start) / forward:.2f} times the forward passes.")
+    forward = time.process_time() - start
+    words_files.fetch()
+    for words in (False, True):
+        start = time.process_time()
+        with patch.object(words_files, "is_ready", return_value=words):
+            featureuse.scan(images, table, label="dx", predictions="score")
+        ratio = (time.process_time() - start) / forward
+        print(f"{LESIONS} images, {'with' if words else 'no'} names of objects: {ratio:.2f} times the forward passes.")
 
 
 def copies(data: Path, scratch: Path) -> None:

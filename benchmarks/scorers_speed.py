@@ -69,7 +69,7 @@ def symmetry(masks):
 
 def tasks(pairs, count):
     inputs = {index: 0.3 if name == "random_symmetry" else None for index, name in enumerate(DISSERTATION)}
-    return (scoring.Task("", image, mask, inputs) for image, mask in islice(cycle(pairs), count))
+    return (scoring.ScoringTask("", image, mask, inputs) for image, mask in islice(cycle(pairs), count))
 
 
 def against_decoding(recipes, pairs):
@@ -77,8 +77,7 @@ def against_decoding(recipes, pairs):
         return np.asarray(Image.open(task.image).convert("RGB")), np.asarray(Image.open(task.mask).convert("L"))
 
     def score(task):
-        sample = task.sample(True)
-        return [scoring.measure(recipes[index], sample, own) for index, own in task.inputs.items()]
+        return scoring.measured(recipes, task)
 
     score(next(tasks(pairs, 1)))
     decoding, ours = np.mean([[timed(work, task)[1] for work in (decode, score)] for task in tasks(pairs, 330)], axis=0)

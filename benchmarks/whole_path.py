@@ -6,6 +6,7 @@ DATA holds `ham10000-patched` and `models`. The table is given without the colum
 wall time: leave the cores idle.
 """
 
+import os
 import re
 import sys
 import tempfile
@@ -15,6 +16,8 @@ from pathlib import Path
 import pandas as pd
 
 import patched
+from featureuse.storage import library
+from featureuse.storage.jobs import Job
 from scale import dashboard, server
 
 PATIENCE = 3_600_000  # milliseconds
@@ -27,6 +30,11 @@ def walk(user, data: Path, scratch: Path) -> None:
 
     def reached(step: str) -> None:
         print(f"{step}: {(time.perf_counter() - start) / 60:.1f} min, {user.page.evaluate('clicks')} clicks")
+
+    def until_idle() -> None:
+        while (status := Job(library.recent()[0].folder).status()) and status.active:
+            user.page.wait_for_timeout(500)
+        user.settle()
 
     source = data / "ham10000-patched"
     pd.read_csv(source / "metadata.csv")[["image_id", "lesion_id", "dx"]].to_csv(scratch / "labels.csv", index=False)
@@ -55,7 +63,7 @@ def walk(user, data: Path, scratch: Path) -> None:
     user.click("Run the stress test")
     until("It breaks under")
     reached("Its first finding")
-    user.page.get_by_role("button", name="Cancel").wait_for(state="detached", timeout=PATIENCE)
+    until_idle()
     reached("Stress test")
     user.page.get_by_role("button", name=re.compile("^Fix |build Fix")).first.click()
     user.click("Retrain it")
@@ -67,10 +75,12 @@ def walk(user, data: Path, scratch: Path) -> None:
         user.page.get_by_role("button", name="Download the report").click()
     assert "sticker" in Path(started.value.path()).read_text(encoding="utf-8").lower()
     reached("Report")
-    user.page.get_by_role("button", name="Cancel").wait_for(state="detached", timeout=PATIENCE)
-    reached("The new model's own stress test")
+    until_idle()
+    reached("Nothing is left to compute")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, server(Path(folder) / "home") as (url, _), dashboard(url) as person:
-        walk(person, Path(sys.argv[1]).resolve(), Path(folder))
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["FEATUREUSE_HOME"] = f"{folder}/home"
+        with server(library.home()) as (url, _), dashboard(url) as person:
+            walk(person, Path(sys.argv[1]).resolve(), Path(folder))
