@@ -23,7 +23,7 @@ from featureuse.adversarial.goal import Goal, lengths
 from featureuse.data.images import read_image
 from featureuse.models.network import as_batch
 
-FOOLED, COMPARED = 45, 4  # images
+FOOLED, COMPARED = 45, 12  # images
 PEERS = {
     "fgsm": (attacks.LinfFastGradientAttack(), 4 / 255, 5),
     "pgd": (attacks.LinfPGD(rel_stepsize=0.25, steps=20, random_start=False), 4 / 255, 1),
