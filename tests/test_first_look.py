@@ -6,6 +6,7 @@ import pytest
 
 from featureuse._base.errors import Cancelled
 from featureuse._base.progress import silent
+from featureuse.report.files import sheets_bytes
 from featureuse.runner.run import run
 from featureuse.study import precision, work_order
 from featureuse.study.snapshot import snapshot
@@ -49,8 +50,9 @@ def test_the_shortcut_is_named_before_the_run_ends_and_nothing_is_judged(interru
     assert "provisional" not in Page(interrupted.folder, "results").text
 
 
-@pytest.mark.parametrize("saving", [0.5, 0])
-def test_bfloat16_is_offered_where_it_is_faster(interrupted, monkeypatch, saving):
+@pytest.mark.parametrize(("saving", "refusal"), [(0.99, None), (0.11, "too near its end"), (0, "is no faster")])
+def test_bfloat16_is_offered_where_it_is_faster(interrupted, monkeypatch, saving, refusal):
+    monkeypatch.setattr(precision, "MOST_SAVING", 1)
     monkeypatch.setattr(precision, "WORTH_IT", 1)
     monkeypatch.setattr(precision, "TRIED", ROWS)
     monkeypatch.setattr(precision, "processor_has_bfloat16", lambda: True)
@@ -68,10 +70,14 @@ def test_bfloat16_is_offered_where_it_is_faster(interrupted, monkeypatch, saving
 
     monkeypatch.setattr(precision, "_scored", with_three_changes)
     page = Page(interrupted.folder, "results").click("Try that on a few images")
-    if not saving:
-        assert "is no faster" in page.text
-        assert "Use bfloat16" not in [button.label for button in page.app.button]
+    if refusal:
+        assert refusal in page.text
+        assert "Start again with rounded scores" not in [button.label for button in page.app.button]
         return
-    assert f"50% less time in bfloat16. The top class or a decision changes for 3 of {ROWS} images" in page.text
-    page.click("Use bfloat16")
+    assert "99% less time" in page.text and f"changes for 3 of {ROWS} images, and may for up to 6% of all" in page.text
+    page.click("Start again with rounded scores")
     assert {network.precision for network in interrupted.settings().networks} == {"bfloat16"}
+    run(interrupted, silent)
+    assert sheets_bytes(snapshot(interrupted)).count(b"run with rounded scores") == 2
+    page.run().click("Undo")
+    assert {network.precision for network in interrupted.settings().networks} == {"float32"}

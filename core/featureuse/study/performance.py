@@ -75,4 +75,7 @@ def reading_of(model: Model, scores: ModelScores, names: Names) -> str:
         for name, column in sources.items()
         if says_more(column, name)
     ]
-    return " ".join([doubts.statement(scores, names), *near[: doubts.MOST_NAMED]])
+    rounded = (
+        ["It is run with rounded scores (bfloat16)."] if model.network and model.network.precision == "bfloat16" else []
+    )
+    return " ".join([doubts.statement(scores, names), *near[: doubts.MOST_NAMED], *rounded])

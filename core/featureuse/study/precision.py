@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy.special import betaincinv
 
 from featureuse._base.arrays import Floats
 from featureuse._base.errors import InputError
@@ -19,6 +20,7 @@ from featureuse.study.snapshot import Snapshot
 from featureuse.study.work_order import WORTH_IT, work_order
 
 TRIED = 200  # images: a change in 1.5% of the decisions then shows 19 times in 20
+MOST_SAVING = 0.5  # benchmarks/waits.py measures a little less
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,12 @@ class PrecisionTrial:
     saving: float  # of the network's time
     images: int
     changed: int  # images whose top class, or any decision, differs
+
+    @property
+    def changed_at_most(self) -> float:
+        """The share of all images: the upper end of Clopper and Pearson's 95% interval."""
+        same = self.images - self.changed
+        return float(betaincinv(self.changed + 1, same, 0.975)) if same else 1
 
 
 def processor_has_bfloat16() -> bool:
@@ -35,14 +43,22 @@ def processor_has_bfloat16() -> bool:
     return any(present.get(name) for name in ("avx512_bf16", "amx_bf16", "bf16"))
 
 
-def could_be_faster(state: Snapshot) -> list[Model]:
-    slow = [
+def worth_it(state: Snapshot, model: Model, saving: float) -> bool:
+    """The rows that are done would be scored again."""
+    part = state.models[model.name]
+    if not isinstance(part, Computed) or (left := part.pending.sum()) < WORTH_IT:
+        return False
+    return bool(left > (1 - saving) * (left + part.values.notna().any(axis=1).sum()))
+
+
+def in_full_precision(state: Snapshot) -> list[Model]:
+    """The networks that still have rows to score."""
+    return [
         model
         for model in state.settings.models
         if model.network and model.network.precision == "float32" and "layers" in model.abilities
-        if isinstance(part := state.models[model.name], Computed) and part.pending.sum() >= WORTH_IT
+        if isinstance(part := state.models[model.name], Computed) and part.pending.any()
     ]
-    return slow if slow and processor_has_bfloat16() else []
 
 
 def reduced(model: Model) -> Model:
@@ -50,8 +66,10 @@ def reduced(model: Model) -> Model:
     return model.model_copy(update={"network": model.network.model_copy(update={"precision": "bfloat16"})})
 
 
-def adopt(study: StudyFolder, model: Model) -> None:
-    put_model(study, reduced(model), model.name)
+def adopt(study: StudyFolder, models: list[Model]) -> None:
+    with study.editing():  # one step to undo
+        for model in models:
+            put_model(study, reduced(model), model.name)
 
 
 def trial(state: Snapshot, model: Model) -> PrecisionTrial:
