@@ -226,7 +226,7 @@ def test_the_page_to_sign_holds_the_users_words_as_text(versions):
     assert "gate" not in sheet  # no role is confirmed yet
     versions.add_feature("sex", role="unwanted")
     sheet = versions.report().read_text(encoding="utf-8").split('<section class="sheet">')[2]
-    assert "Fails the gate: sex." in sheet
+    assert "Fails: sex." in sheet
     versions.configure(decision={"classes": ["mel"], "threshold": 0.8, "require": FLOORS})
     assert "This was written when the outcome was “met”" in versions.summary
     assert "Another threshold would find" in versions.summary

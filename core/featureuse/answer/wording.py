@@ -63,7 +63,8 @@ def reliance(drivers: pd.DataFrame, verdicts: pd.DataFrame, score: str, names: N
             return doubt.strip() or findings.nothing_used(verdicts)
         feature, other = names.within(used["feature"].iloc[0]), names.label(Score.of(used["prediction"].iloc[0]).target)
         return (
-            f"Its score for {uncapitalised(other)} uses {feature}, though nothing clearly drives the decision.{doubt}"
+            f"Nothing tested clearly drives the decision. Its score for {uncapitalised(other)} uses {feature}, and "
+            f"that link is {sentences.strength_word(used.iloc[0].to_dict())}.{doubt}"
         )
     named = ranked[ranked["share"] >= ranked["share"].iloc[0] / 4].head(MOST_NAMED).to_dict("records")
     parts = [
@@ -140,7 +141,7 @@ def unedited(summary: Summary) -> str:
 def untested(column: str, title: str, share: float) -> str:
     same = title.casefold() == column.replace("_", " ").casefold()
     named = f"The column “{title}”" if same else f"{title} (the column “{column}”)"
-    return f"{named} is not tested, and would explain {percent(share)} more."
+    return f"{named} is not tested, and would explain a further {percent(share)} of the score."
 
 
 def basis(results: Results, model: str | None = None) -> str:

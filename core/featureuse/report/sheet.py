@@ -19,7 +19,7 @@ from featureuse.figures.blocks import Chart, Grid
 from featureuse.figures.html import as_html
 from featureuse.study.dataset import files_behind
 from featureuse.study.training_rows import training_note
-from featureuse.usage import assessed
+from featureuse.usage import assessed, gate
 from featureuse.usage.sentences import in_points
 
 NOT_STATED = "Not stated."
@@ -107,13 +107,15 @@ def _not_shown(summary: Summary) -> dict[str, str]:
 
 def _gate(summary: Summary) -> dict[str, str]:
     """A model can meet every floor and still follow what the auditor has ruled out."""
-    by_outcome: dict[str, list[str]] = {outcome: [] for outcome in wording.OUTCOMES}
+    titles = {gate.BEYOND: "Fails", gate.UNDECIDED: "Undecided, which is no pass", gate.BELOW: "Passes"}
+    by_outcome: dict[str, list[str]] = {outcome: [] for outcome in titles}
     for concern in summary.concerns:
         if not concern.proposed:
             by_outcome[concern.outcome].append(summary.names.within(concern.feature))
-    told = [f"{wording.OUTCOMES[outcome]}: {joined(names)}." for outcome, names in by_outcome.items() if names]
-    tolerance = f"The gate tolerates a strength of {summary.results.state.settings.audit.tolerance:g}."
-    return {"What it should not use": " ".join([*told, tolerance])} if told else {}
+    told = [f"{titles[outcome]}: {joined(names)}." for outcome, names in by_outcome.items() if names]
+    tolerance = summary.results.state.settings.audit.tolerance
+    asked = f"The gate asks whether reliance stays under a strength of {tolerance:g}, on a scale to 1."
+    return {"What it should not use": " ".join([asked, *told])} if told else {}
 
 
 def _overall(summary: Summary) -> Iterator[Grid]:

@@ -19,14 +19,17 @@ Row = Mapping[Any, Any]
 NO_BOUND = 0.995  # a bound on a gap that prints as 100 points says nothing
 
 
-def strength_in_words(cell: Row) -> str:
-    """The word follows the interval's lower end, which is what is certain."""
+def strength_word(cell: Row) -> str:
+    """It follows the interval's lower end, which is what is certain."""
     low, high = (
         next(word for least, word in STRENGTHS if cell[end] >= least) for end in ("strength_low", "strength_high")
     )
-    word = low if low == high else f"{low} to {high}" if low == "slight" else f"at least {low}"
+    return low if low == high else f"{low} to {high}" if low == "slight" else f"at least {low}"
+
+
+def strength_in_words(cell: Row) -> str:
     return (
-        f"Over all labels, the link is {word}: strength "
+        f"Over all labels, the link is {strength_word(cell)}: strength "
         f"{with_interval(cell['strength'], cell['strength_low'], cell['strength_high'], '.2f')}."
     )
 
