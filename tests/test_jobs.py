@@ -135,8 +135,8 @@ def samples_of(folder):
 def test_an_outage_of_the_images_is_not_remembered(study, example, step, monkeypatch):
     # Small batches, one at a time, so that some images are still unread when a step first reports.
     monkeypatch.setattr("featureuse.models.predict.CPU_PIXELS", 50_000)
-    lost = snapshot(study).features["border"].store.folder if step == "Measuring features" else study.folder / "cache"
-    shutil.rmtree(lost)
+    measured = snapshot(study).features["color_count"].store.folder  # a step of its own only where the scores are known
+    shutil.rmtree(measured if step == "Measuring features" else study.folder / "cache")
     images = study.folder / "files" / "images"
     with limited_cores(1), pytest.raises(InputError, match="cannot be reached"):
         run(study, lambda now, *_: now == step and images.exists() and images.rename(images.with_name("away")))
