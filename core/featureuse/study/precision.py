@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import betaincinv
 
 from featureuse._base.arrays import Floats
 from featureuse._base.errors import InputError
 from featureuse.evaluation.decision import top_class
+from featureuse.evaluation.rates import Rates
 from featureuse.storage.folder import StudyFolder
 from featureuse.storage.settings import Model
 from featureuse.study.changes.models import put_model
@@ -31,9 +31,9 @@ class PrecisionTrial:
 
     @property
     def changed_at_most(self) -> float:
-        """The share of all images: the upper end of Clopper and Pearson's 95% interval."""
-        same = self.images - self.changed
-        return float(betaincinv(self.changed + 1, same, 0.975)) if same else 1
+        """The share of all images: the upper end of its 95% interval."""
+        images = np.array([self.images])
+        return Rates(images, np.array([self.changed]), images.astype(float), images).interval()[1].item()
 
 
 def processor_has_bfloat16() -> bool:
